@@ -1,0 +1,114 @@
+"""Fast filtering and sampling of small volumes, shared by the numerical packages.
+
+Volumes are indexed (z, y, x). Channels, if any, come last.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+
+Array = NDArray[Any]
+Box = tuple[slice, ...]
+
+
+def apply_matrices(volume: Array, matrices: Sequence[Array | None]) -> Array:
+    """Multiply each leading axis by its (new length, old length) matrix; None skips an axis."""
+    volume = np.asarray(volume, np.float32)
+    for axis, matrix in enumerate(matrices):
+        if matrix is None:
+            continue
+        before, after = volume.shape[:axis], volume.shape[axis + 1 :]
+        if after:
+            flat = matrix @ volume.reshape(-1, volume.shape[axis], int(np.prod(after)))
+        else:
+            flat = volume.reshape(-1, volume.shape[axis]) @ matrix.T
+        volume = flat.reshape(*before, len(matrix), *after)
+    return volume
+
+
+@lru_cache(maxsize=512)
+def _gaussian_matrix(length: int, sigma: float) -> Array:
+    distance = np.subtract.outer(np.arange(length), np.arange(length)) / sigma
+    # Far weights would be subnormal floats, which slow a matrix product a hundredfold.
+    weights = np.where(np.abs(distance) < 5, np.exp(-0.5 * distance**2), 0)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def smooth(volume: Array, sigma_mm: float, spacing_mm: Sequence[float] | Array) -> Array:
+    """Gaussian blur, renormalised at the edges so that a constant stays constant."""
+    sigmas = (round(sigma_mm / float(step), 3) for step in spacing_mm)
+    return apply_matrices(
+        volume,
+        [_gaussian_matrix(n, s) if s > 0.2 else None for n, s in zip(volume.shape, sigmas, strict=False)],
+    )
+
+
+def smooth_within(volume: Array, valid: Array, sigma_mm: float, spacing_mm: Sequence[float] | Array) -> Array:
+    """Gaussian blur that draws on ``valid`` voxels alone."""
+    weight = np.asarray(valid, np.float32)
+    return smooth(volume * weight, sigma_mm, spacing_mm) / (smooth(weight, sigma_mm, spacing_mm) + 1e-6)
+
+
+def interpolation_matrix(positions: Array, length: int, width: float = 1.0) -> Array:
+    """Weights that sample an axis at fractional indices, holding its end values beyond it.
+
+    A ``width`` of 1 is linear interpolation; a wider tent also averages, against aliasing.
+    """
+    clamped = np.clip(positions, 0, length - 1)
+    weights = np.maximum(1 - np.abs(np.subtract.outer(clamped, np.arange(length))) / width, 0)
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+
+
+def pool(volume: Array, factors: Sequence[int]) -> Array:
+    """Mean over blocks; a last block that is not full averages what it has."""
+
+    def matrix(length: int, factor: int) -> Array:
+        member = np.equal.outer(np.arange(-(-length // factor)), np.arange(length) // factor)
+        return (member / member.sum(1, keepdims=True)).astype(np.float32)
+
+    return apply_matrices(
+        volume, [matrix(n, f) if f > 1 else None for n, f in zip(volume.shape, factors, strict=False)]
+    )
+
+
+def sampler(points: Array, shape: Sequence[int]) -> sparse.csr_array:
+    """Trilinear sampling at ``points`` (3, ...), in voxels, as a sparse matrix. Edges are held."""
+    count = points[0].size
+    columns, weights = np.zeros((1, count), np.int32), np.ones((1, count), np.float32)
+    for position, length in zip(points, shape[:3], strict=True):
+        position = np.clip(position.ravel(), 0, length - 1).astype(np.float32)
+        low = position.astype(np.int32)
+        fraction = position - low.astype(np.float32)
+        columns = np.concatenate([columns * length + low, columns * length + np.minimum(low + 1, length - 1)])
+        weights = np.concatenate([weights * (1 - fraction), weights * fraction])
+    rows = np.arange(0, 8 * count + 1, 8, dtype=np.int32)
+    return sparse.csr_array((weights.T.ravel(), columns.T.ravel(), rows), shape=(count, int(np.prod(shape[:3]))))
+
+
+def sample(volume: Array, points: Array) -> Array:
+    """Trilinear samples of every channel of ``volume`` at ``points`` (3, ...), in voxels."""
+    matrix = sampler(points, volume.shape)
+    flat = matrix @ np.asarray(volume, np.float32).reshape(matrix.shape[1], -1)
+    return np.asarray(flat).reshape(*points.shape[1:], *volume.shape[3:])
+
+
+def largest_component(mask: Array) -> Array:
+    """The largest connected piece of a mask; an empty mask stays empty."""
+    pieces, count = ndimage.label(mask)
+    if count == 0:
+        return np.zeros(mask.shape, bool)
+    return np.asarray(pieces == 1 + np.bincount(pieces.ravel())[1:].argmax())
+
+
+def bounding_box(mask: Array, margin_mm: float, spacing_mm: Sequence[float] | Array) -> Box:
+    """Slices around a mask that is not empty, widened by a margin and kept inside the volume."""
+    box = []
+    for axis, step in enumerate(spacing_mm):
+        used = np.flatnonzero(mask.any(axis=tuple(a for a in range(mask.ndim) if a != axis)))
+        margin = int(np.ceil(margin_mm / step))
+        box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis])))
+    return tuple(box)

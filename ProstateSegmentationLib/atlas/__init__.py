@@ -1,0 +1,1 @@
+"""Atlas libraries: the file format, building, and population templates."""

@@ -1,0 +1,1 @@
+"""The Gabor bank, patch signatures and subclass discriminant analysis."""

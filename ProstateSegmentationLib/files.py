@@ -1,0 +1,28 @@
+"""Writing files so that a kill or a full disk leaves nothing half-written."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path of the same name, which replaces ``path`` only if the block succeeds."""
+    target = Path(path).resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+            scratch = Path(folder, target.name)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path} ({error.strerror or error}); choose another place or free some space."
+        ) from error

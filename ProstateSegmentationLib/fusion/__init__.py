@@ -1,0 +1,1 @@
+"""Label fusion: voting, non-local means, sparse propagation and manifold refinement."""

@@ -1,0 +1,1 @@
+"""SVM density estimation, learned priors, narrow-band evolution and seed curves."""

@@ -1,0 +1,1 @@
+"""Descriptors, finding the gland, and deformable registration."""

@@ -1,0 +1,1 @@
+"""Measurements, quality flags, surfaces, DICOM objects, the report and metrics."""
