@@ -1,0 +1,29 @@
+"""Using the machine's cores. NumPy, SciPy and SimpleITK release the interpreter lock, so threads suffice."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+# Each thread holds one atlas's cost volume, so the cap also bounds memory.
+_limit = 8
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def limit_threads(count: int) -> None:
+    """Cap the threads of `map_threads` in this process."""
+    global _limit
+    _limit = count
+
+
+def map_threads(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    """``function`` of each item, in order."""
+    with ThreadPoolExecutor(min(core_count(), _limit)) as pool:
+        return list(pool.map(function, items))
