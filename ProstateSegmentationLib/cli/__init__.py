@@ -1,0 +1,87 @@
+"""The `prostate-seg` command. Each subcommand has a file, which imports nothing heavy until it runs."""
+
+import argparse
+import os
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError
+from .options import Subparsers
+from .terminal import say
+
+_COMMANDS = ("demo", "segment", "batch", "library", "contour", "evaluate")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.\n")
+
+
+def new_parser(prog: str = "prostate-seg") -> tuple[argparse.ArgumentParser, Subparsers]:
+    """A parser with no commands yet, and the object that they are added to."""
+    parser = _Parser(
+        prog, description="Outline the prostate in T2 MR.", epilog="Research software, not a medical device."
+    )
+    parser.add_argument("--version", action="version", version=f"prostate-seg {__version__}")
+    return parser, parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """The parser of every command. The arguments that it returns hold their command's function as ``run``."""
+    parser, subparsers = new_parser()
+    for command in _COMMANDS:
+        import_module(f".{command}", __name__).add_parser(subparsers)
+    return parser
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind the stack as Ctrl-C does, so that scratch files and workers are cleaned up."""
+
+    def interrupt(number: int, _frame: object) -> NoReturn:
+        raise KeyboardInterrupt(number)
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)
+
+
+def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> int:
+    """Parse and run a command line, and return its exit status."""
+    try:
+        with _termination_as_interrupt():
+            arguments = parser.parse_args(argv)
+            return arguments.run(arguments) or 0
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt as stop:
+        say("Stopped before the end.")
+        return 128 + int(stop.args[0] if stop.args else signal.SIGINT)
+    except InputError as refusal:
+        say(str(refusal))
+    except MemoryError:
+        say("The computer ran out of memory; close other programs and try again.")
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Without this, Python complains again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except OSError as error:
+        say(f"Cannot use {error.filename or 'a file'} ({error.strerror or error}); check its path and permissions.")
+    return 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run `prostate-seg`."""
+    # The pipeline runs its own threads, which the linear algebra library's would only compete with.
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+    return execute(build_parser(), argv)

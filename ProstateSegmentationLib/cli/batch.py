@@ -1,0 +1,67 @@
+"""`prostate-seg batch`: segment a cohort."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+from . import options
+from .terminal import progress_display, say, show_fields
+
+
+def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
+    parser = options.add_command(subparsers, "batch", "segment every scan in a folder, resuming an earlier run")
+    parser.add_argument("folder", metavar="FOLDER", type=Path, help="image files and DICOM studies, at any depth")
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder for the results")
+    parser.add_argument("--psa", "--psa-list", metavar="FILE.csv", type=Path, help="a table of case and PSA in ng/mL")
+    parser.add_argument("--references", metavar="FOLDER", type=Path, help="true labels to score against, by name")
+    parser.add_argument("--frame", metavar="N", type=options.count, help="the volume to read from each 4D file")
+    parser.add_argument(
+        "--jobs", metavar="N", type=options.count, help="scans at once (default: one a core, as far as memory allows)"
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which must see the same files"
+    )
+    options.add_method_options(parser)
+    parser.set_defaults(run=run, python=None)
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Returns 1 if any case has no result."""
+    parameters = options.read_parameters(arguments)
+
+    from ..batch import segment_folder
+    from ..cohort.summary import INDEX, TABLE
+
+    with progress_display() as progress:
+        rows = segment_folder(
+            arguments.folder,
+            arguments.output,
+            library=arguments.library,
+            parameters=parameters,
+            atlases=arguments.atlases,
+            frame=arguments.frame,
+            psa=arguments.psa,
+            references=arguments.references,
+            jobs=arguments.jobs,
+            scheduler=arguments.scheduler,
+            progress=progress,
+            notify=say,
+            python=arguments.python,
+        )
+    for row in rows:
+        if row["status"] != "ok" or row["message"]:
+            say(f"{row['case']} ({row['status']}): {row['message'] or 'Check this outline.'}")
+    counts = Counter(row["status"] for row in rows)
+    missing = counts["refused"] + counts["failed"]
+    show_fields(
+        {
+            "Cases": len(rows),
+            "Segmented": len(rows) - missing,
+            "Doubtful": counts["doubtful"],
+            "Without a result": missing,
+            "Table": arguments.output / TABLE,
+            "Index page": arguments.output / INDEX,
+        }
+    )
+    return 1 if missing else 0

@@ -1,0 +1,42 @@
+"""`prostate-seg demo`: segment a synthetic scan."""
+
+import argparse
+from pathlib import Path
+
+from . import options
+from .terminal import progress_display, say, show, show_result
+
+
+def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
+    parser = options.add_command(subparsers, "demo", "make a synthetic scan, segment it and draw the result")
+    parser.add_argument(
+        "-o", "--output", metavar="DIR", type=Path, default=Path("prostate-demo"), help="default: %(default)s"
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from ..imaging.phantom import make_phantom
+    from ..imaging.writing import write_image
+    from ..pipeline import segment
+    from ..results.export import Outputs
+    from ..results.metrics import evaluate
+    from ..results.overlay import write_overlay
+
+    def path(name: str) -> Path:
+        """The prefix keeps the demo from replacing a real result in the same folder."""
+        return arguments.output / f"synthetic-{name}"
+
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    say("This scan is synthetic: it is drawn from geometry and shows no patient.")
+    phantom = make_phantom(shape=(20, 224, 224), spacing_mm=(3.5, 0.7, 0.7))
+    with progress_display() as progress:
+        result = segment(phantom.image, progress=progress)
+    write_image(phantom.image, path("t2.nii.gz"))
+    write_image(phantom.zones, path("truth.nii.gz"))
+    Outputs(gland=path("gland.nii.gz"), zones=path("zones.nii.gz"), reports=(path("report.html"),)).write(result)
+    write_overlay(result, path("overlay.png"))
+    show_result(result)
+    show(f"Dice with the synthetic scan's true outline: {evaluate(result.gland, phantom.gland)['dice']:.3f}")
+    show(f"Open {path('overlay.png')} to see the outline, or {path('report.html')} for the report.")

@@ -1,0 +1,145 @@
+"""`prostate-seg library`: make, change and check atlas libraries."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+from . import options
+from .terminal import progress_display, say, show
+
+
+def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
+    parser = options.add_command(subparsers, "library", "make, change and check atlas libraries")
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def action(function: Callable[[argparse.Namespace], None], summary: str) -> argparse.ArgumentParser:
+        added = options.add_command(actions, function.__name__.lstrip("_"), summary)
+        added.set_defaults(run=function)
+        return added
+
+    build = action(_build, "learn a library from labelled scans alone")
+    new = action(_new, "start a library of your own from the built-in one")
+    add = action(_add, "add a labelled scan to a library")
+    remove = action(_remove, "remove atlases from a library")
+    info = action(_info, "describe a library and its atlases, as JSON")
+    validate = action(_validate, "segment each atlas with the others, and name suspect labels")
+    export = action(_export, "write a copy with population templates in place of single scans")
+
+    for each in (new, add, remove, validate, export):
+        each.add_argument("library", metavar="LIB", type=Path, help="the library file, NAME.atlas")
+    info.add_argument("library", metavar="LIB", type=Path, nargs="?", help="default: the built-in library")
+
+    build.add_argument("images", metavar="IMAGES", type=Path, help="a folder of T2 scans")
+    build.add_argument("label_folder", metavar="LABELS", type=Path, help="a folder of their labels, paired by name")
+    build.add_argument("-o", "--output", metavar="LIB", type=Path, required=True, help="the library file to write")
+    options.add_labels_option(build)
+    build.add_argument(
+        "--templates", metavar="N", type=options.count, default=0, help="store N population templates, not the scans"
+    )
+    build.add_argument(
+        "--training-steps",
+        metavar="N",
+        type=options.count,
+        default=0,
+        help="also train the appearance model for N steps (needs PyTorch)",
+    )
+    build.add_argument("--credit", metavar="TEXT", default="", help="where the scans and labels come from")
+
+    add.add_argument("image", metavar="IMAGE", type=Path, help="an image file or a DICOM folder")
+    add.add_argument("label", metavar="LABEL", type=Path, help="its gland or zone labels")
+    options.add_labels_option(add)
+    options.add_scan_options(add)
+
+    remove.add_argument("ids", metavar="ID", nargs="+", help="atlas ids, as `library info` lists them")
+
+    export.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the library file to write")
+    export.add_argument("--templates", metavar="N", type=options.count, default=8, help="how many (default 8)")
+    return parser
+
+
+def _summarise(path: Path | None) -> str:
+    """A line on what a library now holds. It also tells the user if that includes patient images."""
+    from ..atlas.library import PATIENT_IMAGE_NOTICE, load_library
+
+    library = load_library(path)
+    if library.holds_patient_images:
+        say(PATIENT_IMAGE_NOTICE)
+    templates = sum(atlas.is_template for atlas in library.atlases)
+    return f"{path}: templates {templates}, single scans {len(library.atlases) - templates}"
+
+
+def _build(arguments: argparse.Namespace) -> None:
+    from ..atlas.building import build_library
+    from ..imaging.pairing import pair_folders
+
+    for path in pair_folders(arguments.images, arguments.label_folder)[1]:
+        say(f"Left out, for want of a matching scan or label: {path}")
+    with progress_display() as progress:
+        build_library(
+            arguments.images,
+            arguments.label_folder,
+            arguments.output,
+            labels=arguments.labels,
+            templates=arguments.templates,
+            training_steps=arguments.training_steps,
+            credit=arguments.credit,
+            progress=progress,
+        )
+    show(_summarise(arguments.output))
+
+
+def _new(arguments: argparse.Namespace) -> None:
+    from ..atlas.editing import new_library
+
+    new_library(arguments.library)
+    show(_summarise(arguments.library))
+
+
+def _add(arguments: argparse.Namespace) -> None:
+    from ..atlas.editing import add_atlas
+    from ..imaging.reading import read_scan
+
+    scan = read_scan(arguments.image, series=arguments.series, frame=arguments.frame)
+    added = add_atlas(arguments.library, scan, arguments.label, arguments.labels)
+    for note in (*scan.notes, *(f"Warning: {flag.message}" for flag in scan.flags)):
+        say(note)
+    say(_summarise(arguments.library))
+    show(added)
+
+
+def _remove(arguments: argparse.Namespace) -> None:
+    from ..atlas.editing import remove_atlases
+
+    remove_atlases(arguments.library, arguments.ids)
+    show(_summarise(arguments.library))
+
+
+def _info(arguments: argparse.Namespace) -> None:
+    from ..atlas.library import PATIENT_IMAGE_NOTICE, load_library
+
+    library = load_library(arguments.library)
+    show(json.dumps(library.describe(), indent=2))
+    if library.holds_patient_images:
+        say(PATIENT_IMAGE_NOTICE)
+
+
+def _validate(arguments: argparse.Namespace) -> None:
+    from ..atlas.validation import validate_library
+
+    with progress_display() as progress:
+        checks = validate_library(arguments.library, progress=progress)
+    for check in checks:
+        show(f"{check.id}  Dice {check.dice:.3f}{'  SUSPECT' if check.suspect else ''}")
+    show(f"Mean leave-one-out Dice: {fmean(check.dice for check in checks):.3f}")
+    if suspects := [check.id for check in checks if check.suspect]:
+        say(f"Warning: Check the labels of {', '.join(suspects)}; `library remove` takes an atlas out.")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from ..atlas.editing import export_templates
+
+    with progress_display() as progress:
+        export_templates(arguments.library, arguments.output, count=arguments.templates, progress=progress)
+    show(_summarise(arguments.output))
