@@ -1,0 +1,64 @@
+"""Learning the projections of the signature from labelled scans, and applying them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..arrays import Array, smooth
+from ..errors import InputError
+from . import sda, signature
+
+_SAMPLES_PER_CLASS = 4000
+_SHRINKAGE = 1.0
+_PRINCIPAL = 48
+_MOST_ROWS = 96
+
+
+def learn(
+    images: Sequence[Array], valids: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]
+) -> dict[str, Array]:
+    """The mean signature and the matrices ``sda``, ``lda`` and ``principal``, from working-grid scans."""
+    classes = _draw(images, valids, glands, spacings_mm)
+    mean = np.concatenate(classes).mean(0)
+    centred = np.concatenate(classes) - mean
+    # Signatures are highly redundant, so the analysis runs in the span that holds their variance.
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(float))
+    basis = axes[:, variances >= 1e-5 * variances[-1]][:, ::-1].astype(np.float32)
+    classes = [(samples - mean) @ basis for samples in classes]
+    whole = [np.zeros(len(samples), int) for samples in classes]
+    matrices = {
+        "sda": sda.discriminants(classes, [sda.subclasses(samples) for samples in classes], _SHRINKAGE) @ basis.T,
+        "lda": sda.discriminants(classes, whole, _SHRINKAGE) @ basis.T,
+        "principal": basis.T[:_PRINCIPAL],
+    }
+    model = {"mean": mean}
+    for name, matrix in matrices.items():
+        rows = matrix[:_MOST_ROWS].astype(np.float32)
+        model[name] = rows / (np.linalg.norm(centred @ rows.T) / len(centred) ** 0.5 + np.float32(1e-6))
+    return model
+
+
+def describer(model: dict[str, Array], name: str, shape: Sequence[int]) -> Callable[[Array], Array]:
+    """A function from an image of ``shape`` to its projected signatures, (z, y, x, components)."""
+    project, centre = signature.projector(model[name], shape), model[name] @ model["mean"]
+    return lambda image: signature.to_length(project(image) - centre)
+
+
+def _draw(
+    images: Sequence[Array], valids: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]
+) -> list[Array]:
+    """Signatures from just outside and just inside the glands, half of them mirrored left to right."""
+    random = np.random.default_rng(0)
+    count = -(-_SAMPLES_PER_CLASS // (2 * len(images)))
+    classes: list[list[Array]] = [[], []]
+    for image, valid, gland, spacing_mm in zip(images, valids, glands, spacings_mm, strict=True):
+        inside = gland > 0.5
+        near = np.asarray(valid, bool) & (np.abs(smooth(inside, 2.5, spacing_mm) - 0.5) < 0.47)
+        for samples, side in zip(classes, (near & ~inside, near & inside), strict=True):
+            for step in (1, -1):
+                voxels = random.permutation(np.argwhere(side[..., ::step]))[:count]
+                samples.append(signature.signatures(np.asarray(image[..., ::step], np.float32), voxels))
+    drawn = [random.permutation(np.concatenate(samples)) for samples in classes]
+    if min(map(len, drawn)) < 2:
+        raise InputError("The labels show no edge between gland and background; check that they outline the gland.")
+    return drawn

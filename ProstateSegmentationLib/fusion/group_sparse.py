@@ -1,0 +1,50 @@
+"""Non-negative group-sparse weights by Nesterov's method (equation 6)."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..parallel import map_threads
+
+# Voxels solved at once: few enough for their dictionaries to stay in the processor's cache.
+_CHUNK = 256
+
+
+def sparse_weights(
+    targets: Array, signatures: Array, inside: Array, lambda_: float, group_weight: float, iterations: int
+) -> Array:
+    """For each of n voxels, the β ≥ 0 that minimises ½‖f - Aβ‖² + λ‖β‖₁ + group_weight Σ‖β_group‖.
+
+    ``targets`` (n, d) holds each f, and ``signatures`` (n, atlases, k, d) the columns of each A.
+    A group is one atlas's candidates on one side of ``inside`` (n, atlases, k), which is also β's shape.
+    """
+
+    def solve(start: int) -> Array:
+        part = slice(start, start + _CHUNK)
+        return _nesterov(targets[part], signatures[part], inside[part], lambda_, group_weight, iterations)
+
+    return np.concatenate(map_threads(solve, range(0, len(targets), _CHUNK))).reshape(inside.shape)
+
+
+def _nesterov(
+    targets: Array, signatures: Array, inside: Array, lambda_: float, group_weight: float, iterations: int
+) -> Array:
+    count, atlases, each = inside.shape
+    columns = signatures.reshape(count, atlases * each, -1)
+    gram = columns @ columns.transpose(0, 2, 1)
+    # The greatest absolute row sum bounds the greatest eigenvalue, closely so for columns this alike.
+    step = 1 / (np.abs(gram).sum(2).max(1, keepdims=True) + 1e-12)
+    descent = np.eye(atlases * each, dtype=gram.dtype) - step[..., None] * gram
+    drift = step * ((columns @ targets[..., None])[..., 0] - lambda_)
+    threshold = step * group_weight
+    same_atlas = np.kron(np.eye(atlases), np.ones((each, each))).astype(gram.dtype)
+    gland = inside.reshape(count, -1).astype(gram.dtype)
+    background = 1 - gland
+
+    beta = ahead = np.zeros_like(drift)
+    for iteration in range(iterations):
+        moved = np.maximum((descent @ ahead[..., None])[..., 0] + drift, 0)
+        squares = moved * moved
+        norms = np.sqrt(gland * (gland * squares @ same_atlas) + background * (background * squares @ same_atlas))
+        moved *= np.maximum(norms - threshold, 0) / (norms + 1e-20)
+        beta, ahead = moved, moved + iteration / (iteration + 3) * (moved - beta)
+    return beta

@@ -1,0 +1,51 @@
+"""The fine level: Laplacian regularised least squares on the scan's own confident voxels (equations 7 to 9)."""
+
+import numpy as np
+from scipy import sparse
+
+from ..arrays import Array
+from ..parallel import map_threads
+
+CONFIDENT_GLAND = 0.85
+CONFIDENT_BACKGROUND = 0.15
+_NEIGHBOURS = 8
+_CHUNK = 512
+
+
+def confident(likelihood: Array) -> Array:
+    """The labelled samples of section 2.2. Certain background says nothing of the edge, and is left out."""
+    return np.asarray((likelihood >= CONFIDENT_GLAND) | ((likelihood > 0) & (likelihood <= CONFIDENT_BACKGROUND)))
+
+
+def gaussian_kernel(first: Array, second: Array, tau: float) -> Array:
+    """exp(-τ‖a - b‖²) for every row a of ``first`` and b of ``second``."""
+    exponent = first @ (2 * tau * second).T
+    exponent -= tau * np.einsum("nd,nd->n", first, first)[:, None]
+    exponent -= tau * np.einsum("nd,nd->n", second, second)
+    # Subnormal floats would slow every later product.
+    return np.asarray(np.exp(np.clip(exponent, -30, 0, out=exponent), out=exponent))
+
+
+def graph_laplacian(gram: Array) -> sparse.csr_array:
+    """L = D - W, where W holds the heat kernel between each sample and its nearest neighbours."""
+    size, count = len(gram), min(_NEIGHBOURS + 1, len(gram))
+    rows, columns = np.repeat(np.arange(size), count), np.argpartition(gram, -count)[:, -count:].ravel()
+    weights = sparse.csr_array((gram[rows, columns], (rows, columns)), shape=gram.shape)
+    weights = weights.maximum(weights.T)
+    return sparse.csr_array(sparse.diags_array(weights.sum(1)) - weights)
+
+
+def fit(samples: Array, values: Array, labelled: Array, gamma_a: float, gamma_i: float, tau: float) -> Array:
+    """α of equation 9. ``values`` are read only where ``labelled``, which must hold somewhere."""
+    samples = samples.astype(float)
+    gram = gaussian_kernel(samples, samples, tau)
+    size, known = len(samples), int(labelled.sum())
+    system = (sparse.diags_array(labelled.astype(float)) + gamma_i * known / size**2 * graph_laplacian(gram)) @ gram
+    system[np.diag_indices(size)] += gamma_a * known
+    return np.linalg.solve(system, np.where(labelled, values, 0))
+
+
+def predict(features: Array, samples: Array, alpha: Array, tau: float) -> Array:
+    """Φ of equation 8 at each row of ``features``."""
+    parts = np.array_split(features, len(features) // _CHUNK + 1)
+    return np.concatenate(map_threads(lambda part: gaussian_kernel(part, samples, tau) @ alpha, parts))

@@ -1,0 +1,41 @@
+"""The paper's preparation: bias correction by N4, the successor of N3, then histogram equalisation."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..arrays import Array
+from .intensity import equalise
+
+_FIT_MM = 5.0
+_ITERATIONS = [20, 20, 20]
+
+
+def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
+    """A (z, y, x) volume as an image with its first voxel at the origin."""
+    image = sitk.GetImageFromArray(np.ascontiguousarray(volume, dtype))
+    image.SetSpacing([float(step) for step in spacing_mm[::-1]])
+    return image
+
+
+def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
+    """The image, less its offset, over N4's estimate of the coil shading among the ``valid`` voxels."""
+    signal = np.maximum(image - image[valid].min(), 0)
+    if not signal[valid].any() or min(image.shape) < 2:
+        return np.asarray(signal, np.float32)
+    signal = signal / signal[valid].mean()
+    full = as_image(signal, spacing_mm)
+    # N4 fits logarithms, which air and signal voids would dominate.
+    tissue = as_image(valid & (signal > 0.1), spacing_mm, np.uint8)
+    shrink = [max(min(round(_FIT_MM / s), n // 4), 1) for s, n in zip(full.GetSpacing(), full.GetSize(), strict=True)]
+    n4 = sitk.N4BiasFieldCorrectionImageFilter()
+    n4.SetMaximumNumberOfIterations(_ITERATIONS)
+    # Threads would sum in an order that depends on the machine.
+    n4.SetNumberOfThreads(1)
+    n4.SetNumberOfWorkUnits(1)
+    n4.Execute(sitk.Shrink(full, shrink), sitk.Shrink(tissue, shrink))
+    return np.asarray(signal / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(full))), np.float32)
+
+
+def prepare_as_published(image: Array, valid: Array, spacing_mm: Array) -> Array:
+    """Correct the bias, then equalise to 0..1. ``valid`` marks the voxels that were really scanned."""
+    return equalise(correct_bias(image, valid, spacing_mm), valid)
