@@ -1,0 +1,116 @@
+"""The learned terms of equation 28: how intensity goes with distance, and which curvatures occur."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from ..arrays import Array
+from ..errors import InputError
+from .density import SvmDensity
+from .geometry import Stencil, signed_distance
+
+SAMPLES = 500
+#: Lengths are in pixels, the smallest spacing of the grid.
+_IMAGE_BAND = 8
+_CURVATURE_BAND = 1.5
+_CURVATURE_FORCE = 0.2
+_CURVATURE_STIFFNESS = 2.5
+_TABLE_SIZE = 65
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    """P(I, φ) and P(k), with the samples that they were fitted to. φ and 1 / k are in pixels."""
+
+    gamma: float
+    image_samples: Array
+    curvature_samples: Array
+    image: SvmDensity
+    curvature: SvmDensity
+
+    @classmethod
+    def fit(cls, image_samples: Array, curvature_samples: Array, gamma: float) -> "Priors":
+        densities = (SvmDensity.fit(samples, gamma) for samples in (image_samples, curvature_samples))
+        return cls(gamma, image_samples, curvature_samples, *densities)
+
+    @classmethod
+    def learn(
+        cls, images: Sequence[Array], masks: Sequence[Array], spacings_mm: Sequence[Array], gamma: float
+    ) -> "Priors":
+        """Learn from 2D or 3D images and their masks (0 to 1)."""
+        pairs, curvatures = [], []
+        for image, mask, spacing_mm in zip(images, masks, spacings_mm, strict=True):
+            level, pixel_mm = 0.5 - np.asarray(mask, np.float32), float(min(spacing_mm))
+            if not level.min() < 0 < level.max():
+                raise InputError("A training label is empty or fills its image; outline the structure in it.")
+            phi = signed_distance(level, spacing_mm, 2 * _IMAGE_BAND * pixel_mm)
+            band = np.abs(phi) < _IMAGE_BAND * pixel_mm
+            pairs.append(np.column_stack([image[band], phi[band] / pixel_mm]))
+            curvatures.append(Stencil(np.abs(phi) < _CURVATURE_BAND * pixel_mm, spacing_mm).curvature(phi) * pixel_mm)
+        return cls.fit(_even_in_distance(np.concatenate(pairs)), _quantiles(np.concatenate(curvatures), SAMPLES), gamma)
+
+    def with_gamma(self, gamma: float) -> "Priors":
+        return self if gamma == self.gamma else self.fit(self.image_samples, self.curvature_samples, gamma)
+
+    def as_arrays(self) -> dict[str, Array]:
+        arrays = {name: np.asarray(getattr(self, name)) for name in ("gamma", "image_samples", "curvature_samples")}
+        for term in ("image", "curvature"):
+            arrays |= {f"{term}_{name}": value for name, value in vars(getattr(self, term)).items()}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Priors":
+        densities = (
+            SvmDensity(*(arrays[f"{term}_{name}"] for name in ("centres", "weights", "sharpness")))
+            for term in ("image", "curvature")
+        )
+        return cls(arrays["gamma"].item(), arrays["image_samples"], arrays["curvature_samples"], *densities)
+
+    def image_force(self, intensity: Array, phi: Array) -> Array:
+        """d/dφ log P(I, φ). Intensities beyond those seen in training count as the nearest seen."""
+        axes, table = self._image_table
+        where = [
+            np.interp(values, ends, [0, _TABLE_SIZE - 1]) for values, ends in zip((intensity, phi), axes, strict=True)
+        ]
+        return np.asarray(ndimage.map_coordinates(table, where, order=1, mode="nearest"))
+
+    def curvature_force(self, curvature: Array) -> Array:
+        """d/dφ log P(k), scaled down: at its own size it is a hundred times the image term, and diverges."""
+        return np.asarray(np.interp(curvature, *self._curvature_table))
+
+    @cached_property
+    def _image_table(self) -> tuple[Array, Array]:
+        ends = np.column_stack([self.image_samples.min(0), self.image_samples.max(0)])
+        nodes = np.stack(np.meshgrid(*(np.linspace(*pair, _TABLE_SIZE) for pair in ends), indexing="ij"), -1)
+        return ends, self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
+
+    @cached_property
+    def _curvature_table(self) -> tuple[Array, Array]:
+        nodes = np.linspace(-1, 1, 801)
+        score = self.curvature.log_gradient(nodes)[:, 0]
+        steepest = np.abs(np.gradient(score, nodes)).max()
+        # Raising φ at a point lowers the curvature there, hence the sign.
+        return nodes, -score * min(_CURVATURE_FORCE / np.abs(score).max(), _CURVATURE_STIFFNESS / steepest)
+
+
+def _quantiles(values: Array, count: int) -> Array:
+    return np.asarray(np.quantile(values, (np.arange(count) + 0.5) / count))
+
+
+def _even_in_distance(pairs: Array) -> Array:
+    """(I, φ) samples with equal weight for each unit of φ, so that the longer outer contours do not pull.
+
+    They are spread evenly over each unit's intensities, since 500 random ones would shift the edge.
+    """
+    layers = np.floor(pairs[:, 1])
+    present = np.unique(layers)
+    count = SAMPLES // len(present)
+    chosen = []
+    for layer in present:
+        members = pairs[layers == layer]
+        ranks = ((np.arange(count) + 0.5) / count * len(members)).astype(int)
+        chosen.append(members[np.argsort(members[:, 0], kind="stable")[ranks]])
+    return np.concatenate(chosen)
