@@ -1,0 +1,45 @@
+"""Writing images, whole or not at all."""
+
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from ..errors import InputError
+from ..files import PathLike, replacing
+from .formats import read_file, suffix
+from .stored import from_image, squared
+
+#: Formats that are one file and keep the geometry.
+VOLUME_OUTPUTS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
+PICTURE_OUTPUTS = (".png", ".tif", ".tiff")
+
+
+def check_image_path(path: PathLike, dimensions: int = 3) -> None:
+    """Refuse, before any work, a path that `write_image` could not write an image of so many dimensions to."""
+    known = VOLUME_OUTPUTS + PICTURE_OUTPUTS * (dimensions == 2)
+    if suffix(Path(path)) not in known:
+        raise InputError(f"Cannot write an image as {path}; end the name with one of {', '.join(known)}.")
+    if Path(path).is_dir():
+        raise InputError(f"Cannot write {path}, which is a folder; give a file name.")
+    if not Path(path).resolve().parent.is_dir():
+        raise InputError(f"Cannot write {path}, because its folder does not exist; create the folder first.")
+
+
+def write_image(image: sitk.Image, path: PathLike) -> None:
+    """Write voxels and geometry atomically. Of the metadata, only Slicer's segment fields are kept."""
+    check_image_path(path, image.GetDimension())
+    kind, stored = suffix(Path(path)), from_image(image)
+    bare = sitk.Image(image)
+    for key in set(bare.GetMetaDataKeys()) - set(stored.fields):
+        bare.EraseMetaData(key)
+    if kind.startswith(".nii") and image.GetDimension() <= 3:
+        bare.SetDirection((squared(stored.steps_mm) / image.GetSpacing()).ravel().tolist())
+    with replacing(path) as scratch:
+        plain = scratch.with_name("image" + kind)
+        try:
+            sitk.WriteImage(bare, str(plain), useCompression=kind != ".nii")
+            # ITK does not report every failed write, so a full disk shows only in what arrived.
+            read_file(plain)
+        except (RuntimeError, InputError) as error:
+            raise OSError("the write did not complete") from error
+        plain.replace(scratch)
