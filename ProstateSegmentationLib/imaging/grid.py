@@ -5,7 +5,8 @@ left; its tilt is kept. Positions are then millimetres along those axes from the
 Every grid shares the axes, so resampling is one small matrix product an axis.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,6 +25,8 @@ class Grid:
     shape: tuple[int, ...]
     spacing_mm: Array
     start_mm: Array
+    #: Columns: the z, y and x axes in the patient's LPS frame. Only `upright` knows them.
+    direction: Array = field(default_factory=lambda: np.eye(3)[::-1])
 
     @property
     def centre_mm(self) -> Array:
@@ -47,11 +50,22 @@ class Grid:
         return [first[axis] + step[axis] * np.arange(length) for axis, length in enumerate(self.shape)]
 
 
+def turning(image: sitk.Image) -> tuple[tuple[int, ...], Array, Array]:
+    """The order of an image's array axes that is nearest to (superior, posterior, left).
+
+    Also whether each then runs backwards (-1) or not (1), and their directions in LPS, as columns.
+    """
+    axes = np.reshape(image.GetDirection(), (3, 3))[:, ::-1]
+    order = max(permutations(range(3)), key=lambda order: np.abs(axes[(2, 1, 0), order]).sum())
+    signs = np.where(axes[(2, 1, 0), order] < 0, -1, 1)
+    return order, signs, axes[:, order] * signs
+
+
 def upright(image: sitk.Image) -> tuple[Array, Grid]:
     """The voxels of a 3D image with their axes turned to (superior, posterior, left)."""
-    turned = sitk.DICOMOrient(image, "LPS")
-    grid = Grid(turned.GetSize()[::-1], np.array(turned.GetSpacing()[::-1]), np.zeros(3))
-    return sitk.GetArrayFromImage(turned), grid
+    order, signs, direction = turning(image)
+    voxels = np.flip(sitk.GetArrayFromImage(image).transpose(order), np.flatnonzero(signs < 0).tolist())
+    return voxels, Grid(voxels.shape, np.array(image.GetSpacing()[::-1])[list(order)], np.zeros(3), direction)
 
 
 def resample(volume: Array, source: Grid, target: Grid) -> Array:
@@ -87,3 +101,9 @@ def grid_around(centre_mm: Array, size_mm: Array, spacing_mm: Array, within: Gri
         edges = within.position_mm(np.array([np.full(3, -0.5), np.array(within.shape) - 0.5])) / spacing_mm
         low, high = np.maximum(low, np.ceil(edges[0])), np.minimum(high, np.floor(edges[1]))
     return Grid(tuple(int(n) for n in np.maximum(high - low + 1, 1)), spacing_mm, low * spacing_mm)
+
+
+def moments(mask: Array, grid: Grid) -> tuple[Array, Array]:
+    """The centre of a mask that is not empty, and its standard deviation along each axis, in millimetres."""
+    positions = grid.position_mm(np.argwhere(mask))
+    return positions.mean(axis=0), np.sqrt(positions.var(axis=0) + grid.spacing_mm**2 / 12)

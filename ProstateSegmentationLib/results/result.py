@@ -52,6 +52,8 @@ class Result:
     library: dict[str, Any]
     #: Seconds spent in each stage.
     timings_s: dict[str, float]
+    #: Whether a person changed the outline, by seed curves or by editing the mask.
+    corrected: bool = False
     #: What `refine` reuses.
     work: Any = field(default=None, repr=False, compare=False)
 

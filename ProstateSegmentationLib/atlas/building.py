@@ -1,0 +1,91 @@
+"""Building a library from labelled scans."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike
+from ..imaging.grid import grid_around, resample
+from ..imaging.pairing import pair_folders
+from ..imaging.reading import read_scan
+from ..likelihood.simulation import Subject
+from ..progress import Progress, Stages
+from .atlas import Atlas
+from .derived import learn_priors, learn_projection, with_atlases
+from .editing import check_library_path, locked
+from .intake import read_atlas
+from .library import BUILT_IN, Library, Model, load_library, save_library
+from .templates import make_templates
+
+
+def _subject(atlas: Atlas) -> Subject:
+    image, labels, own = atlas.unpack()
+    grid = grid_around(own.centre_mm, 2 * own.spacing_mm * own.shape, np.array([own.spacing_mm[0], 1, 1]), own)
+    gland, transition = np.moveaxis(resample(labels, own, grid), -1, 0)
+    return Subject.of(resample(image, own, grid), gland, transition, grid.spacing_mm)
+
+
+def _train(atlases: Sequence[Atlas], steps: int, stages: Stages) -> Model:
+    from ..likelihood.training import train
+
+    subjects = [_subject(atlas) for atlas in atlases]
+    return train(subjects, steps, lambda done: stages.begin("Training the appearance model", 0.1 + 0.9 * done))
+
+
+def _read_atlases(pairs: Sequence[tuple[Path, Path]], meaning: str | None, stages: Stages, share: float) -> list[Atlas]:
+    witness = load_library() if BUILT_IN.exists() else None
+    atlases: list[Atlas] = []
+    for number, (image, label) in enumerate(pairs):
+        stages.begin("Reading atlases", share * number / len(pairs))
+        atlas = read_atlas(read_scan(image), label, meaning, witness)
+        for earlier, (twin, _) in zip(atlases, pairs, strict=False):
+            if earlier.id == atlas.id:
+                raise InputError(f"{image} is the same scan as {twin}; remove one of them.")
+        atlases.append(atlas)
+    return atlases
+
+
+def build_library(
+    images: PathLike,
+    labels_folder: PathLike,
+    output: PathLike,
+    *,
+    labels: str | None = None,
+    templates: int = 0,
+    training_steps: int = 0,
+    credit: str = "",
+    progress: Progress | None = None,
+) -> Library:
+    """Learn a library from two folders paired by name, and from nothing else.
+
+    ``labels`` says what the label values mean, as in "pz=1,tz=2". With ``templates``, that many
+    population templates are stored in place of the scans. With ``training_steps``, the appearance
+    model is trained too, which needs PyTorch and labelled zones.
+    """
+    check_library_path(output)
+    pairs, _ = pair_folders(images, labels_folder)
+    if not 0 <= templates <= len(pairs) or (templates and len(pairs) < 2):
+        raise InputError(
+            f"{len(pairs)} scans cannot be averaged into {templates} templates; give more scans or ask for fewer."
+        )
+    if training_steps and not find_spec("torch"):
+        raise InputError('Training the appearance model needs PyTorch; install it with `pip install ".[train]"`.')
+    stages = Stages(progress)
+    share = 0.1 if training_steps else 1.0
+    atlases = _read_atlases(pairs, labels, stages, 0.15 * share)
+    if training_steps and not all(atlas.has_zones for atlas in atlases):
+        raise InputError("Training the appearance model needs both zones in every label; leave out --training-steps.")
+    stages.begin("Learning signatures", 0.15 * share)
+    models = {"projection": learn_projection(atlases)}
+    stages.begin("Learning level set priors", 0.3 * share)
+    models["priors"] = learn_priors(atlases)
+    kept = make_templates(atlases, templates, stages, (0.45 * share, share)) if templates else atlases
+    if training_steps:
+        models["appearance"] = _train(atlases, training_steps, stages)
+    with locked(output):
+        save_library(with_atlases(Library((), models, credit), kept), output)
+    stages.end()
+    return load_library(output)

@@ -1,0 +1,155 @@
+"""An atlas library and its file: a ZIP archive of JSON and plain NumPy arrays."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError
+from ..files import PathLike, replacing
+from .atlas import Atlas
+
+BUILT_IN = Path(__file__).with_name("builtin.atlas")
+FORMAT = "ProstateSegmentation atlas library"
+FORMAT_VERSION = 1
+#: What is derived from scans. Raise a number when its recipe changes; see `derived.model`.
+MODEL_VERSIONS = {"thumbnails": 1, "projection": 1, "priors": 1, "appearance": 1}
+PATIENT_IMAGE_NOTICE = (
+    "This library holds cropped images of patients, so protect it as you would the scans; "
+    "once it has ten scans you can export population templates to share in its place."
+)
+_INDEX = "library.json"
+_LARGEST_BYTES = 2**31
+_FIELDS = {"id": str, "is_template": bool, "has_zones": bool, "volume_ml": float}
+
+Model = dict[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """Atlases, and the models derived from them."""
+
+    atlases: tuple[Atlas, ...]
+    models: dict[str, Model] = field(default_factory=dict, repr=False)
+    credit: str = ""
+    name: str = "unsaved"
+
+    @property
+    def holds_patient_images(self) -> bool:
+        return not all(atlas.is_template for atlas in self.atlases)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the contents do."""
+        digest = hashlib.sha256(json.dumps([(atlas.id, zlib.crc32(atlas.packed)) for atlas in self.atlases]).encode())
+        for name in sorted(self.models.keys() - {"thumbnails"}):
+            for _, array in sorted(self.models[name].items()):
+                digest.update(np.asarray(array).tobytes())
+        return digest.hexdigest()[:16]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "format_version": FORMAT_VERSION,
+            "fingerprint": self.fingerprint,
+            "credit": self.credit,
+            "holds_patient_images": self.holds_patient_images,
+            "models": sorted(self.models),
+            "atlases": [{key: getattr(atlas, key) for key in _FIELDS} for atlas in self.atlases],
+        }
+
+    def only(self, ids: Iterable[str]) -> "Library":
+        """The same library with just these atlases."""
+        wanted = self.known(ids)
+        if not wanted:
+            raise InputError("That leaves no atlas; keep at least one.")
+        return replace(self, atlases=tuple(atlas for atlas in self.atlases if atlas.id in wanted))
+
+    def known(self, ids: Iterable[str]) -> set[str]:
+        """The ids as a set, or a refusal if one is not in the library."""
+        wanted = {ids} if isinstance(ids, str) else set(ids)
+        for missing in sorted(wanted - {atlas.id for atlas in self.atlases}):
+            raise InputError(f"The library has no atlas {missing!r}; `prostate-seg library info` lists its atlases.")
+        return wanted
+
+
+def _read(path: Path) -> Library:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
+            raise InputError(f"The library {path} is larger than the limit of 2 GB; split it.")
+        index = json.loads(archive.read(_INDEX))
+        if index["format"] != FORMAT:
+            raise ValueError(index["format"])
+        if index["version"] > FORMAT_VERSION or any(v > MODEL_VERSIONS.get(n, 0) for n, v in index["models"].items()):
+            raise InputError(f"The library {path} was written by a newer release; update ProstateSegmentation.")
+        atlases = tuple(
+            Atlas(
+                **{k: kind(entry[k]) for k, kind in _FIELDS.items()}, packed=archive.read(f"atlases/{entry['id']}.npz")
+            )
+            for entry in index["atlases"]
+        )
+        if not atlases:
+            raise ValueError("no atlases")
+        models = {
+            name: dict(np.load(io.BytesIO(archive.read(f"models/{name}.npz")), allow_pickle=False))
+            for name, version in index["models"].items()
+            if version == MODEL_VERSIONS[name]
+        }
+    return Library(atlases, models, str(index["credit"]), "built-in" if path == BUILT_IN else path.stem)
+
+
+def load_library(source: Library | PathLike | None = None) -> Library:
+    """Open a library file, or the built-in library if ``source`` is None."""
+    if isinstance(source, Library):
+        return source
+    path = BUILT_IN if source is None else Path(source)
+    if not path.is_file():
+        raise InputError(
+            f"There is no library file {path}; check the path, or make one with `prostate-seg library new`."
+        )
+    try:
+        return _read(path)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"The library {path} may not be read; check its permissions.") from error
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        OSError,
+        EOFError,
+        RuntimeError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"The file {path} is damaged or is not an atlas library; restore or rebuild it.") from error
+
+
+def save_library(library: Library, path: PathLike) -> None:
+    """Write a library in one step. The same library gives the same bytes."""
+    index = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "credit": library.credit,
+        "atlases": library.describe()["atlases"],
+        "models": {name: MODEL_VERSIONS[name] for name in library.models},
+    }
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, indent=1))
+        for atlas in library.atlases:
+            archive.writestr(zipfile.ZipInfo(f"atlases/{atlas.id}.npz"), atlas.packed)
+        for name, model in library.models.items():
+            packed = io.BytesIO()
+            np.savez(packed, **model)  # type: ignore[arg-type]
+            archive.writestr(zipfile.ZipInfo(f"models/{name}.npz"), packed.getvalue())

@@ -1,0 +1,47 @@
+"""Choosing the atlases most like a scan, from their thumbnails."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..registration.descriptor import mirror
+from ..registration.search import likeness, thumbnail
+from .atlas import Atlas
+from .library import Library
+
+_STORED_SCALE = 80
+
+
+def stored_thumbnail(atlas: Atlas) -> Array:
+    """An atlas's entry in the ``thumbnails`` model."""
+    image, _, grid = atlas.unpack()
+    return np.asarray(np.clip(np.round(_STORED_SCALE * thumbnail(image, grid, np.zeros(3))), -127, 127), np.int8)
+
+
+def _thumbnails(library: Library) -> Array:
+    stored = library.models.get("thumbnails", {})
+    small = np.stack([stored[atlas.id] if atlas.id in stored else stored_thumbnail(atlas) for atlas in library.atlases])
+    return small.astype(np.float32) / _STORED_SCALE
+
+
+def mean_thumbnail(library: Library) -> Array:
+    """What the surroundings of a gland look like, over the library and its mirror image."""
+    mean = _thumbnails(library).mean(axis=0)
+    return np.asarray((mean + mirror(mean)) / 2)
+
+
+def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, bool]]:
+    """The atlases, each with whether to mirror it, that are most like the thumbnail ``target``.
+
+    Templates are smooth and so resemble every scan more than a single scan does. The two kinds
+    therefore take turns. Within a kind, every atlas comes once before its mirror image does.
+    """
+    thumbnails = _thumbnails(library)
+    scores = np.stack([likeness(thumbnails, target), likeness(thumbnails, mirror(target))], axis=1)
+    turns = []
+    for is_template in (False, True):
+        members = [
+            n for n in np.argsort(-scores.max(axis=1), kind="stable") if library.atlases[n].is_template == is_template
+        ]
+        queue = [(n, int(scores[n].argmax())) for n in members] + [(n, 1 - int(scores[n].argmax())) for n in members]
+        turns += [(place, is_template, n, flipped) for place, (n, flipped) in enumerate(queue)]
+    return [(library.atlases[n], bool(flipped)) for _, _, n, flipped in sorted(turns)[:count]]

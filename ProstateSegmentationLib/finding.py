@@ -1,0 +1,78 @@
+"""Finding the gland in a scan."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .arrays import Array, largest_component
+from .atlas.library import Library
+from .atlas.selection import mean_thumbnail
+from .errors import InputError
+from .imaging.grid import Grid, moments
+from .imaging.target import Target
+from .likelihood.appearance import AppearanceModel
+from .parallel import map_threads
+from .registration.search import locate
+
+SMALLEST_GLAND_ML = 3.0
+_CANDIDATES = 3
+#: Correlations with the atlases' mean thumbnail. Prostates score 0.2 to 0.55, other places in the pelvis up to 0.15.
+_LEAST_MATCH, _SURE_MATCH = 0.17, 0.3
+_OFF_CENTRE_MM = 20.0
+
+
+class NoGlandError(InputError):
+    def __init__(self) -> None:
+        super().__init__(
+            "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
+            "or show where the gland is with a seed curve."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Where the gland is, before any registration."""
+
+    target: Target
+    centre_mm: Array
+    #: How well the surroundings match the atlases', as a correlation.
+    match: float
+    #: (view, z, y, x, 2): the appearance model's gland and transition zone, for the scan and for its mirror image.
+    #: None if the library has no such model, or it sees no gland.
+    views: Array | None = None
+
+    @property
+    def appearance(self) -> Array | None:
+        return None if self.views is None else np.asarray(self.views.mean(axis=0))
+
+
+def _look(model: AppearanceModel, target: Target, match: float) -> Found | None:
+    def view(step: int) -> Array:
+        return model.predict(target.image[..., ::step], target.valid[..., ::step])[:, :, ::step]
+
+    views = np.stack(map_threads(view, (1, -1)))
+    gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
+    if gland.sum() * target.grid.spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
+        return None
+    return Found(target, moments(gland, target.grid)[0], match, views)
+
+
+def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Found:
+    """Search the whole field of view. With ``near_mm``, a point that the user marked in the gland, it never refuses."""
+    places = locate(voxels, scan, mean_thumbnail(library), _CANDIDATES)
+    if near_mm is not None:
+        places = [place for place in places if np.linalg.norm(place[0] - near_mm) < 30][:1] or [(near_mm, 0.0)]
+    if "appearance" in library.models:
+        model = AppearanceModel(library.models["appearance"])
+        for place_mm, match in places:
+            if match < 0.6 * places[0][1]:
+                break
+            found = _look(model, Target.around(voxels, scan, place_mm), match)
+            if found and np.linalg.norm(found.centre_mm - place_mm) > _OFF_CENTRE_MM:
+                found = _look(model, Target.around(voxels, scan, found.centre_mm), match)
+            if found and (near_mm is None or np.linalg.norm(found.centre_mm - near_mm) < 40):
+                return found
+    place_mm, match = places[0]
+    if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _LEAST_MATCH):
+        raise NoGlandError
+    return Found(Target.around(voxels, scan, place_mm), place_mm, match)

@@ -1,0 +1,36 @@
+"""The part of a scan that is worked on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array, Box
+from .grid import Grid, grid_around, resample, working_spacing_mm
+from .intensity import normalise
+
+Normaliser = Callable[[Array, Array, Array], Array]
+
+WINDOW_MM = np.array([110.0, 140.0, 140.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A normalised image on the working grid. ``valid`` marks the voxels that were really scanned."""
+
+    image: Array
+    valid: Array
+    grid: Grid
+
+    @classmethod
+    def around(cls, voxels: Array, scan: Grid, centre_mm: Array, normaliser: Normaliser = normalise) -> "Target":
+        """A window that holds the largest gland, or as much of it as the scan covers."""
+        return cls.on(grid_around(centre_mm, WINDOW_MM, working_spacing_mm(scan), scan), voxels, scan, normaliser)
+
+    @classmethod
+    def on(cls, grid: Grid, voxels: Array, scan: Grid, normaliser: Normaliser) -> "Target":
+        valid = np.ones(grid.shape, bool)
+        return cls(normaliser(resample(voxels, scan, grid), valid, grid.spacing_mm), valid, grid)
+
+    def crop(self, box: Box) -> "Target":
+        return Target(self.image[box], self.valid[box], self.grid.crop(box))

@@ -1,0 +1,62 @@
+"""Finding the gland anywhere in the field of view, and ranking atlases, on coarse descriptors."""
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ..arrays import Array, pool
+from ..imaging.grid import Grid, coverage, grid_around, resample
+from ..imaging.intensity import normalise
+from .descriptor import describe
+
+_SAMPLING_MM = np.array([6.0, 2.5, 2.5])
+_POOLING = (1, 2, 2)
+_CELL_MM = _SAMPLING_MM * _POOLING
+_THUMBNAIL = (11, 21, 21)
+_WINDOW = np.exp(
+    -1.2 * (np.array(np.meshgrid(*(np.linspace(-1, 1, n) for n in _THUMBNAIL), indexing="ij")) ** 2).sum(0)
+)
+
+
+def _cells(voxels: Array, scan: Grid, grid: Grid) -> Array:
+    """Pooled descriptors about their mean, and zero where nothing was scanned."""
+    valid = coverage(scan, grid)
+    cells = pool(describe(normalise(resample(voxels, scan, grid), valid, grid.spacing_mm)), _POOLING)
+    scanned = pool(valid, _POOLING) > 0.4
+    return np.asarray((cells - cells[scanned].mean(axis=0)) * scanned[..., None])
+
+
+def thumbnail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
+    """A small summary of the anatomy around a point."""
+    shape = np.multiply(_THUMBNAIL, _POOLING)
+    return _cells(voxels, scan, Grid(tuple(shape), _SAMPLING_MM, centre_mm - (shape - 1) / 2 * _SAMPLING_MM))
+
+
+def likeness(thumbnails: Array, other: Array) -> Array:
+    """Correlation of each of several thumbnails with another, weighted towards the centre."""
+    rows, weights = thumbnails.reshape(len(thumbnails), -1), np.repeat(_WINDOW, other.shape[-1]).astype(np.float32)
+    weighted = other.ravel() * weights
+    energies = np.einsum("ij,ij,j->i", rows, rows, weights) * (weighted @ other.ravel())
+    return np.asarray(rows @ weighted / np.sqrt(energies + 1e-12))
+
+
+def locate(voxels: Array, scan: Grid, model: Array, count: int) -> list[tuple[Array, float]]:
+    """The places most like the thumbnail ``model``, best first: each a position in mm and its correlation."""
+    grid = grid_around(scan.centre_mm, 2 * scan.spacing_mm * scan.shape, _SAMPLING_MM, scan)
+    cells = _cells(voxels, scan, grid)
+    size = [fft.next_fast_len(n + m // 2, real=True) for n, m in zip(cells.shape, _THUMBNAIL, strict=False)]
+    size = [max(pair) for pair in zip(size, _THUMBNAIL, strict=True)]
+
+    def correlate(volume: Array, kernel: Array) -> Array:
+        spectra = fft.rfftn(volume, size, axes=(0, 1, 2)) * fft.rfftn(kernel, size, axes=(0, 1, 2)).conj()
+        centred = np.roll(fft.irfftn(spectra.sum(axis=-1), size), np.array(_THUMBNAIL) // 2, axis=(0, 1, 2))
+        return np.asarray(centred[tuple(map(slice, cells.shape[:3]))])
+
+    window = _WINDOW[..., None].astype(np.float32)
+    energy = np.maximum(correlate((cells**2).sum(axis=-1, keepdims=True), window), 0)
+    scores = correlate(cells, model * window) / np.sqrt(
+        (energy + 0.05 * energy.max()) * (model**2 * window).sum() + 1e-9
+    )
+    peaks = np.argwhere(scores == ndimage.maximum_filter(scores, (7, 9, 9)))
+    peaks = peaks[np.argsort(-scores[tuple(peaks.T)], kind="stable")[:count]]
+    first_mm = grid.position_mm((np.array(_POOLING) - 1) / 2)
+    return [(first_mm + peak * _CELL_MM, float(scores[tuple(peak)])) for peak in peaks]
