@@ -50,9 +50,9 @@ _SYMPHYSIS: Sections = ((-40, 0, -44, 7, 20, 0), (-22, 0, -42, 5, 16, 0), (-12, 
                         (6, 0, -52, 2, 12, 0), (14, 0, -56, 1, 4, 0))
 _LEVATOR: Sections = ((-40, 0, 22, 12, 20, 0), (-32, 0, 17, 16, 29, 0), (-20, 0, 15, 21, 35, 0),
                       (-8, 0, 14, 28, 41, 0), (4, 0, 16, 35, 47, 0), (20, 0, 22, 43, 50, 0))
-_INSIDE_LEVATOR: Sections = ((-27, 0, 0, 6, 12, 0), (-20, 0, 2, 13, 23, 0), (-8, 0, 4, 24, 36, 0),
+_INSIDE_LEVATOR: Sections = ((-19, 0, -6, 5, 10, 0), (-14, 0, -4, 15, 22, 0), (-6, 0, 4, 25, 36, 0),
                              (4, 0, 12, 32, 48, 0), (20, 0, 16, 44, 60, 0))
-_VEINS: Sections = ((-24, 0, -8, 8, 10, 0), (-12, 0, -4, 20, 23, 0), (2, 0, 0, 30, 26, 0), (22, 0, 8, 36, 22, 0),
+_VEINS: Sections = ((-24, 0, -17, 7, 4, 0), (-12, 0, -9, 16, 17, 0), (2, 0, 0, 30, 26, 0), (22, 0, 8, 36, 22, 0),
                     (44, 0, 14, 38, 10, 0))
 _PENILE_BULB: Sections = ((-48, 0, -14, 9, 24, 0), (-37, 0, -6, 8, 13, 0), (-31, 0, -2, 2, 3, 0))
 _URETHRA: Sections = ((-33, 0, -1, 4, 4, 0), (-24, 0, 0, 5.5, 5.5, 0), (-14, 0, 1, 6, 6, 0))
@@ -60,9 +60,9 @@ _RECTUM: Sections = ((-40, 0, 29, 8, 10, 0), (-22, 0, 26, 10, 11, 0), (-8, 0, 29
                      (22, 0, 46, 19, 17, 0), (40, 0, 50, 19, 17, 0))
 _VESICLES: Sections = ((10, 7, 17, 3, 1, 0), (16, 11, 20, 12, 5, 5), (24, 17, 21, 17, 8, 12), (34, 24, 22, 14, 7, 20),
                        (42, 29, 24, 3, 2, 20))
-_BLADDER: Sections = ((9, 0, -20, 4, 4, 0), (15, 0, -21, 20, 19, 0), (23, 0, -20, 28, 28, 0), (36, 0, -22, 34, 33, 0),
+_BLADDER: Sections = ((12, 0, -22, 4, 4, 0), (18, 0, -22, 20, 19, 0), (26, 0, -20, 28, 28, 0), (38, 0, -22, 34, 33, 0),
                       (56, 0, -26, 32, 31, 0), (68, 0, -28, 18, 18, 0), (72, 0, -28, 2, 2, 0))
-_URINE: Sections = ((16, 0, -24, 2, 2, 0), (20, 0, -24, 17, 14, 0), (26, 0, -22, 25, 23, 0), (36, 0, -22, 30, 29, 0),
+_URINE: Sections = ((19, 0, -25, 2, 2, 0), (23, 0, -24, 17, 14, 0), (29, 0, -22, 25, 23, 0), (38, 0, -22, 30, 29, 0),
                     (56, 0, -26, 28, 27, 0), (65, 0, -28, 14, 14, 0), (68, 0, -28, 2, 2, 0))
 # fmt: on
 
@@ -146,7 +146,7 @@ def _paint_pelvis(canvas: _Canvas, fine: Array, coarse: Array) -> None:
     canvas.organs([_INNER_OBTURATOR], 100 + 10 * fine)
     canvas.organs(_BONES, 60, (1.5, 380 + 45 * fine + 25 * coarse + 1.6 * canvas.y))
     canvas.organs((_SYMPHYSIS, *_FEMORAL_VESSELS), 55)
-    canvas.organs([_LEVATOR], 140 + 18 * fine)
+    canvas.organs([_LEVATOR], 140 + 18 * fine, (8, 190 + 30 * fine + 20 * coarse))
     canvas.organs([_INSIDE_LEVATOR], fat)
     canvas.organs([_VEINS], np.clip(530 + 120 * canvas.texture(6, 1.5), 140, 800))
     canvas.organs([_PENILE_BULB], 130, (2, 520 + 40 * fine))
@@ -206,7 +206,7 @@ def make_phantom(
     """Draw a synthetic scan with the gland near its centre.
 
     ``seed`` picks the patient, and ``shape`` and ``spacing_mm`` (z, y, x) the grid. ``tilt_degrees`` turns scan and
-    patient together about the left-right axis. ``gland_scale`` multiplies the gland's lengths; at 1 it is about 38 mL.
+    patient together about the left-right axis. ``gland_scale`` multiplies the gland's lengths; at 1 it is 35 to 50 mL.
     """
     random = np.random.default_rng(seed)
     layers = (_LAYERS_PER_SLICE, 1, 1)
