@@ -1,6 +1,7 @@
 """Options that several commands share. Those of the parameters come from their declarations."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -63,7 +64,11 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--atlases", metavar="ID,ID", type=_names, action="extend", help="choose among these atlases only"
     )
-    for declaration in DECLARATIONS:
+    add_parameter_options(group, DECLARATIONS)
+
+
+def add_parameter_options(group: argparse._ActionsContainer, declarations: Iterable[Declaration]) -> None:
+    for declaration in declarations:
         text = f"{declaration.help} ({allowed_values(declaration)}; default {shown(declaration.default)})"
         common = {"dest": declaration.name, "help": text.translate(_ASCII).replace("%", "%%")}
         kind = type(declaration.default)
@@ -76,7 +81,7 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 
 def read_parameters(arguments: argparse.Namespace) -> Parameters:
     """The checked parameters. It says so if one that was given has no effect."""
-    given = {d: value for d in DECLARATIONS if (value := getattr(arguments, d.name)) is not None}
+    given = {d: value for d in DECLARATIONS if (value := getattr(arguments, d.name, None)) is not None}
     parameters = Parameters(**{declaration.name: value for declaration, value in given.items()})
     for declaration in given:
         if not parameters.uses(declaration):
