@@ -1,12 +1,15 @@
 """Synthetic MR DICOM series, for tests."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
+from pydicom.filereader import dcmread
 from pydicom.filewriter import dcmwrite
-from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
+from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 
 def _decimals(values):
@@ -21,8 +24,9 @@ def save(dataset, path):
     dataset.file_meta.FileMetaInformationGroupLength = 0
     dataset.file_meta.FileMetaInformationVersion = b"\0\1"
     dataset.file_meta.ImplementationClassUID = generate_uid(entropy_srcs=["implementation"])
-    dataset.is_little_endian = dataset.file_meta.TransferSyntaxUID.is_little_endian
-    dataset.is_implicit_VR = dataset.file_meta.TransferSyntaxUID.is_implicit_VR
+    if pydicom.__version__.startswith("2."):
+        dataset.is_little_endian = dataset.file_meta.TransferSyntaxUID.is_little_endian
+        dataset.is_implicit_VR = dataset.file_meta.TransferSyntaxUID.is_implicit_VR
     dcmwrite(path, dataset)
 
 
@@ -103,3 +107,59 @@ def write_series(image, folder, **tags) -> list[Path]:
         paths.append(folder / f"{dataset.SOPInstanceUID}.dcm")
         save(dataset, paths[-1])
     return paths
+
+
+def rewrite(paths, change):
+    """Apply ``change(dataset)`` to each file, in place."""
+    for path in paths:
+        read = dcmread(path)
+        change(read)
+        # A fresh dataset has no encoding of its own, so the transfer syntax may change.
+        dataset = Dataset({element.tag: element for element in read})
+        dataset.file_meta = read.file_meta
+        save(dataset, path)
+
+
+def write_enhanced(volumes, path, echo_times_ms=(100,)) -> Path:
+    """Write images on one grid as one Enhanced MR file, an echo each, with the frames from last to first."""
+
+    def item(**tags):
+        dataset = Dataset()
+        for keyword, value in tags.items():
+            setattr(dataset, keyword, value)
+        return [dataset]
+
+    with tempfile.TemporaryDirectory() as folder:
+        frames = [
+            dcmread(file)
+            for volume, echo in zip(volumes, echo_times_ms, strict=True)
+            for file in write_series(volume, folder, EchoTime=echo)
+        ][::-1]
+    dataset = frames[0]
+    dataset.SharedFunctionalGroupsSequence = item(
+        PixelMeasuresSequence=item(PixelSpacing=dataset.PixelSpacing, SliceThickness=dataset.SliceThickness),
+        PlaneOrientationSequence=item(ImageOrientationPatient=dataset.ImageOrientationPatient),
+    )
+    dataset.PerFrameFunctionalGroupsSequence = [
+        item(
+            PlanePositionSequence=item(ImagePositionPatient=frame.ImagePositionPatient),
+            MREchoSequence=item(EffectiveEchoTime=float(frame.EchoTime)),
+            PixelValueTransformationSequence=item(
+                RescaleSlope=frame.get("RescaleSlope", 1), RescaleIntercept=frame.get("RescaleIntercept", 0)
+            ),
+        )[0]
+        for frame in frames
+    ]
+    dataset.PixelData = b"".join(frame.PixelData for frame in frames)
+    dataset.SOPClassUID, dataset.NumberOfFrames = EnhancedMRImageStorage, len(frames)
+    for keyword in (
+        "ImagePositionPatient",
+        "ImageOrientationPatient",
+        "PixelSpacing",
+        "EchoTime",
+        "RescaleSlope",
+        "RescaleIntercept",
+    ):
+        dataset.pop(keyword, None)
+    save(dataset, path)
+    return Path(path)

@@ -17,6 +17,9 @@ PERIPHERAL, TRANSITION = 1, 2
 _MAX_VALUES = 64
 #: The share of a label that must lie inside its image.
 _MIN_INSIDE = 0.9
+#: Real glands fill 0.82 or more of their ellipsoid, and peripheral zones 0.51 or less.
+_MIN_SOLIDITY = 0.7
+_FINDING = re.compile("lesion|tumou?r|cancer|nodule|urethra|pi-?rads", re.IGNORECASE)
 
 # Whole segment names, in lower case with single spaces. "Prostate lesion" is none of them.
 _ROLE_NAMES = {
@@ -68,9 +71,9 @@ def read_labels(
     stored = read_stored(source)
     layers = _whole_numbers(stored.voxels, name)
     parts = _parts(layers, stored.fields, name)
-    roles = _stated_roles(parts, wanted, name) if wanted else _evident_roles(parts, layers, name)
+    roles = _stated_roles(parts, layers, wanted, name) if wanted else _evident_roles(parts, layers, name)
     gland, pz, tz = (_union(layers, roles.get(role, [])) for role in ("gland", "pz", "tz"))
-    labels = _zones(gland | pz | tz, pz, tz, np.linalg.norm(stored.steps_mm, axis=0)[::-1])
+    labels = _zones(gland | pz | tz, pz, tz, stored.spacing_mm[::-1])
     placed = _on_grid(stored, labels, image, name, _MIN_INSIDE)
     if not (voxels := sitk.GetArrayViewFromImage(placed)).any():
         raise InputError(f"{name} is too small to cover one voxel of its image; check that they belong together.")
@@ -80,7 +83,10 @@ def read_labels(
 def read_mask(source: PathLike | sitk.Image, image: sitk.Image | None = None) -> sitk.Image:
     """1 wherever any layer of a label is not zero, on ``image``'s grid if one is given. It may be empty."""
     name, stored = source_name(source, "mask"), read_stored(source)
-    mask = _whole_numbers(stored.voxels, name).any(axis=0).astype(np.uint8)
+    layers = stored.voxels
+    if len(layers) in (2, 4) and layers[-1].all():
+        layers = layers[:-1]  # An opaque picture's alpha channel.
+    mask = _whole_numbers(layers, name).any(axis=0).astype(np.uint8)
     return stored.place(mask) if image is None else _on_grid(stored, mask, image, name, 0)
 
 
@@ -88,18 +94,30 @@ def _whole_numbers(layers: Array, name: str) -> Array:
     """Round away floating-point dust, and cut a mask with soft edges at half its height."""
     if layers.dtype.kind == "f":
         layers = np.nan_to_num(layers, posinf=0, neginf=0)
-    used = layers[layers != 0].astype(float)
-    whole = used.round()
-    if np.allclose(used, whole, rtol=0, atol=0.01) and len(np.unique(whole)) <= _MAX_VALUES:
+    values = np.unique(layers[layers != 0]).astype(float)
+    if values.size == 0:
+        return layers
+    whole = np.unique(values.round())
+    lossy = {254, 255} <= set(whole[-2:])  # The ripples of JPEG.
+    if whole.any() and len(whole) <= _MAX_VALUES and np.abs(values - values.round()).max() < 0.01 and not lossy:
         return layers.round() if layers.dtype.kind == "f" else layers
-    top = used.max()
-    upper = used[used > top / 2]
-    if top > 0 and np.median(upper) > 0.85 * top and np.count_nonzero(np.abs(used) > 0.2 * top) < 2 * len(upper):
+    top = values[-1]
+    # A soft mask reaches 1, 100 or 255. One that reaches 2 or 3 is a label of several values, interpolated.
+    if (0 < top < 1.5 or top > 50) and _is_soft_mask((layers / top).astype(np.float32)):
         return np.asarray(layers > top / 2, np.uint8)
     raise InputError(
-        f"{name} has the many values of a scan or an interpolated label; "
+        f"{name} has the values of a scan or an interpolated label; "
         "give a label of whole numbers, and check that image and label are not swapped."
     )
+
+
+def _is_soft_mask(heights: Array) -> bool:
+    """Whether values up to 1 make one plateau with a sloping edge. A lower plateau would be a second structure."""
+    upper, between = heights[heights > 0.5], (np.abs(heights) > 0.15) & (heights < 0.85)
+    if np.median(upper) < 0.85 or between.sum() > upper.size or len(np.unique(heights[between])) == 1:
+        return False
+    level = between & (ndimage.morphological_gradient(heights, 3) < 0.1)
+    return bool(level.sum() < 0.002 * upper.size)
 
 
 def _parts(layers: Array, fields: dict[str, str], name: str) -> list[_Part]:
@@ -130,7 +148,7 @@ def _listed(parts: list[_Part]) -> str:
     return ", ".join([*map(str, parts[:10]), *["..."] * (len(parts) > 10)])
 
 
-def _stated_roles(parts: list[_Part], wanted: dict[str, list[str]], name: str) -> dict[str, list[_Part]]:
+def _stated_roles(parts: list[_Part], layers: Array, wanted: dict[str, list[str]], name: str) -> dict[str, list[_Part]]:
     roles: dict[str, list[_Part]] = {role: [] for role in wanted}
     absent = []
     for role, keys in wanted.items():
@@ -143,11 +161,17 @@ def _stated_roles(parts: list[_Part], wanted: dict[str, list[str]], name: str) -
             roles[role] += found
         if not roles[role]:
             absent.append(f"{role}={'+'.join(keys)}")
-    # A label of one value among labels with zones is the whole gland, unless its name says otherwise.
-    whole = len(parts) == 1 and any(roles.values()) and _named_role(parts[0]) in (None, "gland")
-    if absent and not whole:
+    # Labels of the whole gland, with the usual value 1, may stand in a folder among labels with zones.
+    if absent and not (parts == [_Part(0, 1)] and any(roles.values()) and _is_solid(layers[0])):
         raise InputError(f"{name} holds {_listed(parts)} and nothing for {', '.join(absent)}; correct --labels.")
     return roles
+
+
+def _is_solid(mask: Array) -> bool:
+    """Whether a shape nearly fills the ellipsoid of its second moments, as a gland does and a crescent does not."""
+    points = np.argwhere(mask)
+    spread = np.cov(points.T, bias=True) + np.eye(mask.ndim) / 12
+    return bool(len(points) > _MIN_SOLIDITY * 4 / 3 * np.pi * np.sqrt(np.linalg.det(5 * spread)))
 
 
 def _named_role(part: _Part) -> str | None:
@@ -161,7 +185,7 @@ def _evident_roles(parts: list[_Part], layers: Array, name: str) -> dict[str, li
     roles: dict[str, list[_Part]] = {}
     for part in parts:
         roles.setdefault(_named_role(part) or "unknown", []).append(part)
-    if len(parts) == 1 and "unknown" in roles:
+    if len(parts) == 1 and "unknown" in roles and not _FINDING.search(parts[0].name):
         return {"gland": parts}
     if "gland" in roles or {"pz", "tz"} <= roles.keys():
         gland = _union(layers, [part for role in ("gland", "pz", "tz") for part in roles.get(role, [])])

@@ -11,8 +11,8 @@ from .formats import suffix
 from .reading import stem
 
 _LABEL_WORDS = "segmentation|segm?|masks?|labels?|labelmap|gt|truth"
-_LABEL_MARK = re.compile(rf"([-_. ]({_LABEL_WORDS}))+$|^({_LABEL_WORDS})[-_. ]")
-_IMAGE_MARK = re.compile(r"([-_. ](0000|t2w?|image|img))+$|^(image|img)[-_. ]")
+_LABEL_MARK = re.compile(rf"((^|[-_. ])({_LABEL_WORDS}))+$|^({_LABEL_WORDS})[-_. ]")
+_IMAGE_MARK = re.compile(r"([-_. ]0000|(^|[-_. ])(t2w?|image|img))+$|^(image|img)[-_. ]")
 _DATA_FILES = (".raw", ".zraw", ".raw.gz")
 
 
@@ -26,7 +26,7 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
     label_paths = [path for path in label_paths if path.is_file() and suffix(path)]
     if Path(images).samefile(labels):
         everything = set(image_paths)
-        label_paths = [path for path in image_paths if _is_label(path)]
+        label_paths = [path for path in image_paths if is_label(path)]
     image_paths = [path for path in image_paths if (path.is_dir() or suffix(path)) and path not in label_paths]
 
     exact, plain = defaultdict(list), defaultdict(list)
@@ -58,8 +58,18 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _name(path: Path) -> str:
-    return unicodedata.normalize("NFC", stem(path)).casefold()
+    return _folded(stem(path))
 
 
-def _is_label(path: Path) -> bool:
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def plain_name(name: str) -> str:
+    """A case's name without the marks of an image or a label; empty if it is nothing but a mark."""
+    return _IMAGE_MARK.sub("", _LABEL_MARK.sub("", _folded(name)))
+
+
+def is_label(path: Path) -> bool:
+    """Whether a file's name marks it as a label."""
     return suffix(path).startswith(".seg") or bool(suffix(path) and _LABEL_MARK.search(_name(path)))

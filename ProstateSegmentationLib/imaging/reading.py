@@ -1,5 +1,7 @@
 """Reading a scan or any other image, from a file, a DICOM folder or memory."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,9 @@ FIELD_OF_VIEW_MM = (20.0, 1000.0)
 MIN_GREY_LEVELS = 16
 _MANY_UNDEFINED = 0.1
 
+#: An image file, a DICOM folder, one DICOM file of a series, a list of DICOM files, or an image in memory.
+Source = PathLike | Sequence[PathLike] | sitk.Image
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -44,31 +49,42 @@ def stem(path: PathLike) -> str:
     return name[: len(name) - len(suffix(Path(path)))]
 
 
-def source_name(source: PathLike | sitk.Image, kind: str = "image") -> str:
+def source_name(source: Source, kind: str = "image") -> str:
     """How a refusal begins."""
-    return f"The {kind}" if isinstance(source, sitk.Image) else str(source)
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {kind}"
 
 
-def read_stored(source: PathLike | sitk.Image, series: str | None = None, frame: int | None = None) -> Stored:
+def read_stored(source: Source, series: str | None = None, frame: int | None = None) -> Stored:
     """Every frame of a source on a checked grid. ``series`` and ``frame`` choose within DICOM."""
+    name = source_name(source)
     if isinstance(source, sitk.Image):
         stored = from_image(source)
-    elif not str(source) or not Path(source).exists():
-        raise InputError(f"There is no file or folder '{source}'; check the path.")
-    elif Path(source).is_file() and suffix(Path(source)):
-        stored = read_file(Path(source))
+    elif isinstance(source, list | tuple):
+        stored = read_dicom(sorted(map(_existing, source)), name, series, frame)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(f"A {type(source).__name__} has no voxel size or position; give a path or a SimpleITK image.")
+    elif (path := _existing(source)).is_file() and suffix(path):
+        stored = read_file(path)
     else:
-        stored = read_dicom(Path(source), series, frame)
-    name = source_name(source)
+        stored = read_dicom(path, name, series, frame)
     if series is not None and not stored.dicom_files:
         raise InputError(f"{name} is not DICOM, so it has no series to choose from; leave out --series.")
     if stored.voxels.dtype.kind == "c":
         raise InputError(f"{name} holds complex voxels; use the magnitude image.")
     check_geometry(stored.steps_mm, stored.origin_mm, name)
+    lengths = np.linalg.norm(stored.steps_mm, axis=0)
+    if len(lengths) == 3 and not np.allclose(lengths, stored.spacing_mm, rtol=0.01, atol=0):
+        raise InputError(f"{name} has direction cosines that are not of unit length; export it again.")
     return stored
 
 
-def read_image(source: PathLike | sitk.Image | Scan) -> sitk.Image:
+def _existing(path: PathLike) -> Path:
+    if not os.access(path, os.F_OK):
+        raise InputError(f"There is no file or folder '{os.fspath(path)}'; check the path.")
+    return Path(path)
+
+
+def read_image(source: Source | Scan) -> sitk.Image:
     """Any 2D or 3D image, as finite scalars. Colour becomes grey; other values keep their type."""
     if isinstance(source, Scan):
         return source.image
@@ -78,10 +94,10 @@ def read_image(source: PathLike | sitk.Image | Scan) -> sitk.Image:
         return stored.place(np.tensordot([0.299, 0.587, 0.114], frames[:3], 1).round().astype(np.uint8))
     if len(frames) > 1 and not _is_grey(frames):
         raise InputError(f"{source_name(source)} holds {len(frames)} volumes; save the one you mean on its own.")
-    return stored.place(_filled(frames[0], stored.steps_mm)[0])
+    return stored.place(_filled(frames[0], stored.spacing_mm)[0])
 
 
-def read_scan(source: PathLike | sitk.Image | Scan, *, series: str | None = None, frame: int | None = None) -> Scan:
+def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | None = None) -> Scan:
     """Read a 3D scan, or raise `InputError`.
 
     ``series`` is a DICOM series' UID or number; without it, a study's axial T2 is picked.
@@ -93,7 +109,7 @@ def read_scan(source: PathLike | sitk.Image | Scan, *, series: str | None = None
     stored = read_stored(source, series, frame)
     _check_grid(stored, name)
     volume = _one_frame(stored.voxels, None if stored.dicom_files else frame, name)
-    volume, undefined = _filled(volume, stored.steps_mm)
+    volume, undefined = _filled(volume, stored.spacing_mm)
     _check_values(volume, name)
     notes, flags = stored.notes, stored.flags
     if undefined > _MANY_UNDEFINED * volume.size:
@@ -109,7 +125,7 @@ def _check_grid(stored: Stored, name: str) -> None:
         raise InputError(
             f"{name} is a 2D image or has fewer than {MIN_SLICES} slices; give the whole 3D scan or its DICOM folder."
         )
-    spacing = np.linalg.norm(stored.steps_mm, axis=0)
+    spacing = stored.spacing_mm
     if spacing.max() > MAX_VOXEL_MM or not FIELD_OF_VIEW_MM[0] <= (spacing * size).max() <= FIELD_OF_VIEW_MM[1]:
         voxel, field = (" x ".join(f"{length:.4g}" for length in lengths) for lengths in (spacing, spacing * size))
         raise InputError(
@@ -137,14 +153,14 @@ def _one_frame(frames: Array, frame: int | None, name: str) -> Array:
     return np.asarray(frames[frame])
 
 
-def _filled(volume: Array, steps_mm: Array) -> tuple[Array, int]:
+def _filled(volume: Array, spacing_mm: Array) -> tuple[Array, int]:
     """Replace NaN and infinity by the mean of finite neighbours, or else the lowest value, and count them."""
     if volume.dtype.kind != "f" or (finite := np.isfinite(volume)).all():
         return volume, 0
     filled = np.where(finite, volume, volume[finite].min() if finite.any() else 0)
     holes = np.nonzero(~finite)
     total, weight = np.zeros((2, len(holes[0])))
-    for axis, spacing in enumerate(np.linalg.norm(steps_mm, axis=0)[::-1]):
+    for axis, spacing in enumerate(spacing_mm[::-1]):
         for step in (-1, 1):
             beside = (*holes[:axis], np.clip(holes[axis] + step, 0, volume.shape[axis] - 1), *holes[axis + 1 :])
             share = finite[beside] / spacing**2
@@ -174,7 +190,7 @@ def _single_precision(volume: Array) -> Array:
     if volume.dtype.itemsize > 2:
         low, high = np.percentile(np.unique(_sample(volume)).astype(float), [1, 99])
         span = high - low or 1.0
-        if abs(low) > 100 * span or not 1e-6 < span < 1e12:
+        if abs(low) > 200 * span or not 1e-6 < span < 1e12:
             volume = (volume.astype(float) - low) * (1000 / span)
         if volume.dtype.kind == "f":
             volume = np.clip(volume, -1e15, 1e15)

@@ -28,19 +28,24 @@ class Stored:
     #: Column i is the step from one voxel to the next along axis i of (x, y, z), in LPS.
     steps_mm: Array
     origin_mm: Array
+    #: The lengths of the steps as the header states them, which rounding would change in the last digit.
+    stated_spacing_mm: Array | None = None
     #: A NRRD file's free fields, where Slicer names its segments.
     fields: dict[str, str] = field(default_factory=dict)
     dicom_files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
 
+    @property
+    def spacing_mm(self) -> Array:
+        return np.linalg.norm(self.steps_mm, axis=0) if self.stated_spacing_mm is None else self.stated_spacing_mm
+
     def place(self, volume: Array) -> sitk.Image:
         """An image of ``volume`` on this grid. It holds nothing else of the header."""
         native = volume.astype(volume.dtype.newbyteorder("="), copy=False)
         image = sitk.GetImageFromArray(native, isVector=False)
-        spacing = np.linalg.norm(self.steps_mm, axis=0)
-        image.SetSpacing(spacing.tolist())
-        image.SetDirection((self.steps_mm / spacing).ravel().tolist())
+        image.SetSpacing(self.spacing_mm.tolist())
+        image.SetDirection((self.steps_mm / self.spacing_mm).ravel().tolist())
         image.SetOrigin(self.origin_mm.tolist())
         return image
 
@@ -56,7 +61,9 @@ def from_image(image: sitk.Image) -> Stored:
     steps = np.reshape(image.GetDirection(), (count, count)) * image.GetSpacing()
     fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys() if key.startswith("Segment")}
     frames = voxels.reshape(-1, *voxels.shape[-axes:])
-    return Stored(frames, steps[:axes, :axes], np.array(image.GetOrigin()[:axes]), fields)
+    return Stored(
+        frames, steps[:axes, :axes], np.array(image.GetOrigin()[:axes]), np.array(image.GetSpacing()[:axes]), fields
+    )
 
 
 def damaged(name: str) -> InputError:
@@ -88,7 +95,8 @@ def check_geometry(steps_mm: Array, origin_mm: Array, name: str) -> None:
     if not (np.all((lengths > 1e-9) & (lengths < 1e9)) and np.all(np.abs(origin_mm) < 1e9)):
         raise InputError(f"{name} has no valid voxel size or position in its header; export it again.")
     shear = shear_degrees(steps_mm)
-    if shear > MAX_SHEAR_DEGREES:
+    # A slice cut from an oblique volume has skewed cosines, which mean nothing.
+    if shear > (MAX_SHEAR_DEGREES if len(steps_mm) == 3 else 80):
         raise InputError(
             f"{name} has a sheared grid ({shear:.1f} degrees off square, as from gantry tilt or an affine "
             "registration); resample it to a rectangular grid first."

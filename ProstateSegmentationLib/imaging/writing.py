@@ -1,7 +1,11 @@
 """Writing images, whole or not at all."""
 
+import os
+import shutil
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
@@ -21,25 +25,34 @@ def check_image_path(path: PathLike, dimensions: int = 3) -> None:
         raise InputError(f"Cannot write an image as {path}; end the name with one of {', '.join(known)}.")
     if Path(path).is_dir():
         raise InputError(f"Cannot write {path}, which is a folder; give a file name.")
-    if not Path(path).resolve().parent.is_dir():
+    folder = Path(path).resolve().parent
+    if not folder.is_dir():
         raise InputError(f"Cannot write {path}, because its folder does not exist; create the folder first.")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}, because its folder is read-only; choose another place.")
 
 
 def write_image(image: sitk.Image, path: PathLike) -> None:
     """Write voxels and geometry atomically. Of the metadata, only Slicer's segment fields are kept."""
     check_image_path(path, image.GetDimension())
     kind, stored = suffix(Path(path)), from_image(image)
+    if kind in PICTURE_OUTPUTS and stored.voxels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"Cannot write {stored.voxels.dtype} values as {path}; end the name with .nrrd or .nii.gz.")
     bare = sitk.Image(image)
     for key in set(bare.GetMetaDataKeys()) - set(stored.fields):
         bare.EraseMetaData(key)
     if kind.startswith(".nii") and image.GetDimension() <= 3:
-        bare.SetDirection((squared(stored.steps_mm) / image.GetSpacing()).ravel().tolist())
-    with replacing(path) as scratch:
-        plain = scratch.with_name("image" + kind)
+        bare.SetDirection(squared(stored.steps_mm / np.linalg.norm(stored.steps_mm, axis=0)).ravel().tolist())
+    # ITK knows only lower-case suffixes, and not every script in a path on every system.
+    with (
+        replacing(path) as scratch,
+        tempfile.TemporaryDirectory(dir=scratch.parent if str(scratch.parent).isascii() else None) as folder,
+    ):
+        plain = Path(folder, "image" + kind)
         try:
             sitk.WriteImage(bare, str(plain), useCompression=kind != ".nii")
             # ITK does not report every failed write, so a full disk shows only in what arrived.
             read_file(plain)
         except (RuntimeError, InputError) as error:
             raise OSError("the write did not complete") from error
-        plain.replace(scratch)
+        shutil.move(plain, scratch, shutil.copyfile)

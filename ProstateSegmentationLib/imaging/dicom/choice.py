@@ -12,6 +12,7 @@ from .series import Series, Slice
 #: Fewer slices than this make a localiser.
 _MIN_SLICES = 8
 _T2_MIN_ECHO_MS, _T2_MIN_REPETITION_MS = 50, 900
+_SUPPRESSED = "fat- or fluid-suppressed"
 
 
 def _has(pattern: str, text: str) -> bool:
@@ -46,17 +47,12 @@ def other_contrast(piece: Slice) -> str | None:
         return "a phase image or a computed map"
     if 0 < piece.echo_ms < _T2_MIN_ECHO_MS:
         return "T1-weighted or another short-echo contrast"
-    timed_as_t2 = piece.echo_ms >= _T2_MIN_ECHO_MS and repetition_ms >= _T2_MIN_REPETITION_MS
-    if _has("t1", kind) or (_has("t1w?|dce|dyn|dynamic|vibe|lava|thrive", name) and not _named_t2(piece)):
-        return "T1-weighted"
-    if not timed_as_t2 and 0 < repetition_ms < _T2_MIN_REPETITION_MS and not _named_t2(piece):
+    like_t1 = _has("t1w?|dce|dyn|dynamic|vibe|lava|thrive", name) or 0 < repetition_ms < _T2_MIN_REPETITION_MS
+    if _has("t1", kind) or (like_t1 and not _named_t2(piece)):
         return "T1-weighted"
     if _has("fs|fatsat|stir|spair|spir|tirm|flair", name) or _has("fs", piece.text("ScanOptions")):
         return _SUPPRESSED
     return None
-
-
-_SUPPRESSED = "fat- or fluid-suppressed"
 
 
 def contrast_flags(piece: Slice) -> tuple[Flag, ...]:
@@ -77,8 +73,9 @@ def _merit(series: Series) -> tuple[bool | float, ...]:
     piece = series.first
     positions = {other.tags.get("ImagePositionPatient") for other in series.slices}
     return (
+        piece.is_placed,
         other_contrast(piece) is None,
-        piece.is_placed and len(positions) + len(series.broken) >= _MIN_SLICES,
+        len(positions) + len(series.broken) >= _MIN_SLICES,
         _named_t2(piece) or piece.echo_ms >= _T2_MIN_ECHO_MS,
         plane(piece) == "axial",
         not piece.text("ImageType").startswith("DERIVED"),
@@ -107,7 +104,8 @@ def named_series(found: list[Series], wanted: str, name: str) -> Series:
 
 def axial_t2(found: list[Series], name: str) -> tuple[Series, tuple[str, ...]]:
     """The series to segment, and notes on the choice."""
-    patients, studies = {series.study[0] for series in found}, {series.study for series in found}
+    studies = {series.study for series in found if series.first.is_placed}
+    patients = {patient for patient, _ in studies}
     if len(studies) > 1:
         several = f"{len(patients)} patients" if len(patients) > 1 else f"{len(studies)} studies"
         raise InputError(

@@ -18,11 +18,11 @@ DEFLATED, BIG_ENDIAN = "1.2.840.10008.1.2.1.99", "1.2.840.10008.1.2.2"
 # Tag: keyword and value representation, which a file with implicit VR leaves out. All text is LO here.
 ATTRIBUTES = {
     0x00020002: ("MediaStorageSOPClassUID", "LO"),
+    0x00020003: ("MediaStorageSOPInstanceUID", "LO"),
     0x00020010: ("TransferSyntaxUID", "LO"),
     0x00080008: ("ImageType", "LO"),
     0x00080016: ("SOPClassUID", "LO"),
     0x00080018: ("SOPInstanceUID", "LO"),
-    0x00080020: ("StudyDate", "LO"),
     0x00080060: ("Modality", "LO"),
     0x0008103E: ("SeriesDescription", "LO"),
     0x00089007: ("FrameType", "LO"),
@@ -89,6 +89,14 @@ class Header:
     def syntax(self) -> str:
         return str(self.tags.get("TransferSyntaxUID", IMPLICIT))
 
+    @property
+    def storage_class(self) -> str:
+        return str(self.tags.get("SOPClassUID", self.tags.get("MediaStorageSOPClassUID", "")))
+
+    @property
+    def instance(self) -> str:
+        return str(self.tags.get("SOPInstanceUID", self.tags.get("MediaStorageSOPInstanceUID", "")))
+
 
 def read_header(path: Path) -> Header | None:
     """What can be read of a DICOM file; None for any other file.
@@ -99,8 +107,9 @@ def read_header(path: Path) -> Header | None:
     with path.open("rb") as file:
         start = file.read(132)
         has_preamble = start[128:] == b"DICM"
+        claims_dicom = has_preamble or path.suffix.lower() in (".dcm", ".ima")
         if len(start) < 132 or not (has_preamble or start[:2] in (b"\x02\x00", b"\x08\x00")):
-            return None
+            return header if claims_dicom else None
         with (
             mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
             suppress(struct.error, ValueError, RecursionError, zlib.error),
@@ -108,7 +117,7 @@ def read_header(path: Path) -> Header | None:
             body, position = dataset_bytes(content, header)
             _dataset(body, position, len(body), header.tags, ">" if header.syntax == BIG_ENDIAN else "<")
             header.whole = "PixelData" in header.tags
-    return header if has_preamble or "SeriesInstanceUID" in header.tags else None
+    return header if claims_dicom or "SeriesInstanceUID" in header.tags else None
 
 
 def dataset_bytes(content: Content, header: Header) -> tuple[Content, int]:

@@ -1,5 +1,6 @@
 """The values of DICOM slices."""
 
+import math
 import struct
 import tempfile
 from pathlib import Path
@@ -48,9 +49,11 @@ def _stored_frames(piece: Slice) -> Array:
     data = content[slice(*header.tags["PixelData"])]
     if header.syntax not in (IMPLICIT, EXPLICIT, DEFLATED, BIG_ENDIAN):
         data = _decompressed(header, data, shape, dtype, int(piece.number("BitsStored", bits)))
-    if not 0 <= len(data) - int(np.prod(shape)) * dtype.itemsize < shape[2]:
+    count = math.prod(shape)
+    # Some writers pad with zeros. Any other surplus means that the stated size is wrong.
+    if len(data) < count * dtype.itemsize or data[count * dtype.itemsize + 1 :].strip(b"\0"):
         raise damaged(str(header.path))
-    frames = np.frombuffer(data, dtype, int(np.prod(shape))).reshape(shape)
+    frames = np.frombuffer(data, dtype, count).reshape(shape)
     # Bits above those stored may hold an overlay, or no copy of the sign.
     unused = int(np.clip(bits - piece.number("BitsStored", bits), 0, bits - 1))
     return np.asarray(frames << unused >> unused)

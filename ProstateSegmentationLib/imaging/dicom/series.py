@@ -1,4 +1,4 @@
-"""Finding the DICOM series and studies in a folder."""
+"""Finding the DICOM series among files."""
 
 import os
 from collections import ChainMap
@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...files import PathLike
 from .elements import Header, read_header
 
-MAX_FILES = 50_000
 # The storage classes of CT and MR images, plain and enhanced.
 _IMAGE_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("2", "2.1", "2.2", "4", "4.1", "4.4"))
 _NOT_SCANS = ("SEG", "RTDOSE")
@@ -91,8 +89,7 @@ def image_header(path: Path) -> Header | None:
         raise InputError(f"Cannot read {path} ({error.strerror}); check its permissions.") from error
     if header is None or header.tags.get("Modality") in _NOT_SCANS:
         return None
-    kind = header.tags.get("SOPClassUID", header.tags.get("MediaStorageSOPClassUID"))
-    return header if header.whole or kind is None or kind in _IMAGE_CLASSES else None
+    return header if header.whole or header.storage_class in ("", *_IMAGE_CLASSES) else None
 
 
 def _slices(header: Header) -> list[Slice]:
@@ -125,27 +122,8 @@ def find_series(paths: Iterable[Path]) -> list[Series]:
         else:
             series.broken.append(header)
     for series in found.values():
-        folders = {piece.header.path.parent for piece in series.slices}
+        folders = {path.parent for path in series.paths}
         series.broken += [header for header in nameless if header.path.parent in folders]
     if nameless and not found:
         return [Series("", broken=nameless)]
     return sorted(found.values(), key=lambda series: (series.number, series.uid))
-
-
-def find_studies(folder: PathLike) -> list[Path]:
-    """For each DICOM study under a folder, the deepest folder that holds all of it.
-
-    Studies that share a folder come back as that one folder, which `read_scan` then refuses by name.
-    A study that is copied to several places comes back once for each copy.
-    """
-    root = Path(folder)
-    places: dict[tuple[str, str], set[Path]] = {}
-    for series in find_series(files_under(root)):
-        places.setdefault(series.study, set()).update(path.parent for path in series.paths)
-    studies = set()
-    for study, folders in places.items():
-        others = {place for other, theirs in places.items() if other != study for place in theirs}
-        taken = others | {parent for place in others for parent in place.parents}
-        top = Path(os.path.commonpath(list(folders)))
-        studies |= folders if top in taken else {top}
-    return sorted(studies)

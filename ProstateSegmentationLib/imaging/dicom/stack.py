@@ -17,14 +17,11 @@ _MAX_UNEVENNESS = 0.1
 def read_series(series: Series, frame: int | None, name: str) -> Stored:
     """One volume of a series, with its slices along the normal, as ITK and Slicer order them."""
     title, pixels = f"Series {series} of {name}", Pixels()
-    present = {piece.text("SOPInstanceUID") for piece in series.slices} - {""}
-    for header in series.broken:
-        if header.tags.get("SOPInstanceUID") not in present:
-            raise damaged(str(header.path))
+    notes = _check_broken_files(series)
     slices = _main_stack(series.slices, title)
     first = slices[0]
     size = [int(first.number("Columns")), int(first.number("Rows"))]
-    check_size([*size, len({piece.tags["ImagePositionPatient"] for piece in slices})], title)
+    check_size([*size, len(slices)], title)
     in_plane = np.reshape(first.tags["ImageOrientationPatient"], (2, 3)).T
     in_plane = in_plane / np.maximum(np.linalg.norm(in_plane, axis=0), 1e-30) * first.tags["PixelSpacing"][::-1]
     normal = unit_normal(in_plane)
@@ -46,10 +43,21 @@ def read_series(series: Series, frame: int | None, name: str) -> Stored:
         voxels[None],
         steps,
         positions[0],
+        np.abs([*first.tags["PixelSpacing"][::-1], step @ normal]),
         dicom_files=tuple(dict.fromkeys(piece.header.path for piece in slices)),
-        notes=(note,),
+        notes=(note, *notes),
         flags=contrast_flags(slices[len(slices) // 2]),
     )
+
+
+def _check_broken_files(series: Series) -> list[str]:
+    """Refuse a damaged slice that has no whole copy. A file that may never have been a slice gets a note."""
+    present = {piece.header.instance for piece in series.slices} - {""}
+    lost = [header for header in series.broken if header.instance not in present]
+    for header in lost:
+        if header.storage_class or not series.slices:
+            raise damaged(str(header.path))
+    return [f"{header.path.name} is not readable DICOM and was left out." for header in lost[:3]]
 
 
 def _main_stack(slices: list[Slice], title: str) -> list[Slice]:
@@ -71,7 +79,7 @@ def _main_stack(slices: list[Slice], title: str) -> list[Slice]:
         raise InputError(f"{title} packs its slices without a position for each; convert it to NIfTI or NRRD first.")
     kept = {id(piece) for piece in main}
     extras = [piece for piece in slices if id(piece) not in kept]
-    if any(plane(piece) == plane(main[0]) for piece in extras) or len({p.text("SOPInstanceUID") for p in extras}) > 2:
+    if any(plane(piece) == plane(main[0]) for piece in extras) or len({p.header.instance for p in extras}) > 2:
         raise InputError(
             f"{title} mixes slices of different orientations or sizes; put the files of one stack in their own folder."
         )
@@ -121,7 +129,8 @@ def _one_volume(volumes: list[list[Slice]], frame: int | None, title: str) -> li
         return volumes[0]
     listed = [f"{index}: {len(volume)} slices of {_contrast(volume[0])}" for index, volume in enumerate(volumes[:8])]
     mix = "; ".join(listed + ["..."] * (len(volumes) > 8))
-    if len(set(map(len, volumes))) > 1:
+    starts = np.array([volume[0].tags["ImagePositionPatient"] for volume in volumes])
+    if len(set(map(len, volumes))) > 1 or np.ptp(starts, axis=0).max() > 0.5:
         raise InputError(f"{title} is an uneven mix of contrasts or repeats ({mix}); export the T2 series on its own.")
     if frame is None:
         raise InputError(f"{title} mixes {len(volumes)} contrasts or repeats ({mix}); choose the T2 with --frame.")

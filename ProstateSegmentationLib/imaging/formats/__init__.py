@@ -7,6 +7,8 @@ skewed NIfTI and writes its complaints to the terminal. The tests hold every rea
 import zlib
 from pathlib import Path
 
+import numpy as np
+
 from ...errors import InputError
 from ..stored import Stored, damaged
 from .metaimage import read_metaimage
@@ -33,7 +35,9 @@ def suffix(path: Path) -> str:
 def read_file(path: Path) -> Stored:
     """Read a file that has one of ``IMAGE_SUFFIXES``."""
     try:
-        return _READERS[suffix(path)](path)
+        # A damaged header's numbers can be anything; the checks that follow refuse them.
+        with np.errstate(all="ignore"):
+            return _READERS[suffix(path)](path)
     except InputError:
         raise
     except OSError as error:

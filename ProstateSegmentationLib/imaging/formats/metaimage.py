@@ -45,11 +45,12 @@ def read_metaimage(path: Path) -> Stored:
     count, axes = len(size), min(len(size), 3)
     if count < 2:
         raise ValueError("not an image")
-    steps = _numbers(header, _DIRECTION_KEYS, np.eye(count)).T
-    steps = steps * _numbers(header, ("ElementSpacing", "ElementSize"), np.ones(count))
+    spacing = _numbers(header, ("ElementSpacing", "ElementSize"), np.ones(count))
+    steps = _numbers(header, _DIRECTION_KEYS, np.eye(count)).T * spacing
     origin = _numbers(header, ("Offset", "Position", "Origin"), np.zeros(count))
     flags = () if header.keys() & _DIRECTION_KEYS else (NO_ORIENTATION,)
-    return Stored(np.moveaxis(voxels, -1, 0).reshape(-1, *size[2::-1]), steps[:axes, :axes], origin[:axes], flags=flags)
+    frames = np.moveaxis(voxels, -1, 0).reshape(-1, *size[2::-1])
+    return Stored(frames, steps[:axes, :axes], origin[:axes], np.abs(spacing[:axes]), flags=flags)
 
 
 def _numbers(header: dict[str, str], synonyms: tuple[str, ...], default: Array) -> Array:

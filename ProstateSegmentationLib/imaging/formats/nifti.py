@@ -65,7 +65,10 @@ def read_nifti(path: Path) -> Stored:
     affine = affine * _UNIT_MM.get(int(header["units"]) & 7, 1.0)
     if count < 3 and np.allclose(affine[2, :2], 0):
         return Stored(voxels[:, 0], affine[:2, :2], affine[:2, 3])
-    return Stored(voxels, affine[:, :3], affine[:, 3], notes=notes, flags=flags)
+    # Where the steps' lengths are pixdim's but for rounding, they are exactly pixdim's, as in ITK.
+    pixdim = header["pixdim"][1:4].astype(float)
+    stated = pixdim if np.allclose(np.linalg.norm(affine[:, :3], axis=0), pixdim, rtol=1e-9, atol=0) else None
+    return Stored(voxels, affine[:, :3], affine[:, 3], stated, notes=notes, flags=flags)
 
 
 def _parse(start: bytes) -> tuple[Any, str]:

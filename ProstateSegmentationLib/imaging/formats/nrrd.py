@@ -27,6 +27,7 @@ _TYPES = {
     for name in names.split(",")
 }
 _TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
+_LAS = "Programs built on ITK misplace a NRRD file in LAS space, so they may not show the result on it."
 _UNIT_MM = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
 
 
@@ -45,8 +46,9 @@ def read_nrrd(path: Path) -> Stored:
     voxels = np.moveaxis(voxels, spatial, range(-len(axes), 0)).reshape(-1, *(size[axis] for axis in reversed(axes)))
     if steps.shape == (3, 2):
         steps, voxels = np.column_stack([steps, unit_normal(steps)]), voxels[:, None]
-    flags = () if _space(header) in _TO_LPS else (NO_ORIENTATION,)
-    return Stored(voxels, steps, origin, fields, flags=flags)
+    notes = (_LAS,) * (_space(header) == "las")
+    flags = () if "spacedirections" in header else (NO_ORIENTATION,)
+    return Stored(voxels, steps, origin, fields=fields, notes=notes, flags=flags)
 
 
 def _parse(stream: BufferedIOBase) -> tuple[dict[str, str], dict[str, str]]:

@@ -1,0 +1,129 @@
+import gzip
+import itertools
+import struct
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.imaging.reading import read_scan
+from Testing.images import assert_same, assert_same_grid, saved, small_scan, voxels
+
+SROW, CODES, SCALING, UNITS, PIXDIM = 280, 252, 112, 123, 80
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Writes the small scan with its forms' codes set, its sform changed by a function, and raw bytes put in."""
+    path = saved(small_scan(), tmp_path / "scan.nii")
+    original = path.read_bytes()
+
+    def write(codes=(1, 1), sform=lambda rows: rows, raw=()):
+        content = bytearray(original)
+        rows = sform(np.frombuffer(original, "<f4", 12, SROW).reshape(3, 4))
+        for offset, data in [(CODES, struct.pack("<2h", *codes)), (SROW, rows.astype("<f4").tobytes()), *raw]:
+            content[offset : offset + len(data)] = data
+        path.write_bytes(content)
+        return path
+
+    return write
+
+
+def skewed(amount):
+    return lambda rows: rows @ (np.eye(4) + amount * np.outer([1, 0, 0, 0], [0, 1, 0, 0]))
+
+
+def shifted(rows):
+    return rows + np.array([0, 0, 0, 5])
+
+
+def mirrored(rows):
+    return rows * [-1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("change", [skewed(0), shifted, mirrored, lambda rows: rows * 1.2])
+def test_the_choice_between_qform_and_sform_is_itks(change, edited):
+    for codes in itertools.product((0, 1, 2), (0, 1, 2, 4)):
+        path = edited(codes, change)
+        assert_same(read_scan(path).image, sitk.ReadImage(str(path)))
+
+
+def test_forms_that_disagree_or_are_absent_do_not_pass_unremarked(edited):
+    assert [flag.code for flag in read_scan(edited((1, 2), mirrored)).flags] == ["conflicting_geometry"]
+    assert [flag.code for flag in read_scan(edited((0, 1), lambda rows: rows * 2)).flags] == ["conflicting_geometry"]
+    assert [flag.code for flag in read_scan(edited((0, 0))).flags] == ["no_orientation"]
+    moved = read_scan(edited((1, 2), shifted))
+    assert moved.flags == ()
+    assert "qform and sform" in moved.notes[0]
+
+
+def test_slightly_skewed_cosines_that_itk_refuses_are_squared(edited, capfd):
+    path = edited((0, 2), skewed(0.004))
+    scan = read_scan(path)
+    assert capfd.readouterr() == ("", "")
+    with pytest.raises(RuntimeError, match="orthonormal"):
+        sitk.ReadImage(str(path))
+    assert_same_grid(scan.image, small_scan(), 0.002)
+    direction = np.reshape(scan.image.GetDirection(), (3, 3))
+    np.testing.assert_allclose(direction.T @ direction, np.eye(3), atol=1e-12)
+    np.testing.assert_array_equal(voxels(scan.image), voxels(small_scan()))
+    assert scan.flags == ()
+
+
+@pytest.mark.parametrize("codes", [(0, 1), (0, 2), (1, 1), (1, 2)])
+def test_real_shear_is_refused_by_name_even_beside_a_qform(codes, edited):
+    with pytest.raises(InputError, match="sheared"):
+        read_scan(edited(codes, skewed(0.2)))
+
+
+def test_a_sheared_map_to_a_template_is_ignored(edited):
+    assert_same(read_scan(edited((1, 4), skewed(0.2))).image, small_scan())
+
+
+def test_metres_become_millimetres(edited):
+    metres = [(UNITS, b"\x01"), (PIXDIM, struct.pack("<3f", 0.0015, 0.002, 0.003))]
+    assert_same(read_scan(edited((0, 1), lambda rows: rows / 1000, metres)).image, small_scan())
+
+
+def test_a_voxel_size_of_zero_is_refused_unless_the_sform_has_it(edited):
+    zero = [(PIXDIM, bytes(12))]
+    assert_same(read_scan(edited((0, 1), raw=zero)).image, small_scan())
+    with pytest.raises(InputError, match="no valid voxel size"):
+        read_scan(edited((1, 0), raw=zero))
+
+
+@pytest.mark.parametrize(
+    ("slope", "intercept", "expected"), [(2.5, -40, (2.5, -40)), (0, 9, (1, 0)), (np.nan, np.nan, (1, 0))]
+)
+def test_scaling_is_applied_where_it_is_set(slope, intercept, expected, edited):
+    scan = read_scan(edited(raw=[(SCALING, struct.pack("<2f", slope, intercept))]))
+    np.testing.assert_array_equal(voxels(scan.image), voxels(small_scan()) * expected[0] + expected[1])
+
+
+def test_compression_is_judged_by_content(edited):
+    path = edited()
+    assert_same(read_scan(path.rename(path.with_suffix(".nii.gz"))).image, small_scan())
+    path.write_bytes(gzip.compress(edited().read_bytes()))
+    assert_same(read_scan(path).image, small_scan())
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_nifti_2_is_read_in_either_byte_order(order, edited):
+    path = edited()
+    rows = np.frombuffer(path.read_bytes(), "<f4", 12, SROW)
+    header = struct.pack(
+        order + "i8s2h8q3d8dq2d4d2q104s2i6d12d3i16sx15x4x",
+        *(540, b"n+2\0\r\n\x1a\n", 4, 16),
+        *(3, 16, 14, 9, 1, 1, 1, 1),
+        *(0, 0, 0),
+        *(1, 1.5, 2, 3, 0, 0, 0, 0),
+        *(544, 1, 0),
+        *(0, 0, 0, 0, 0, 0, b""),
+        *(0, 1, 0, 0, 0, 0, 0, 0),
+        *rows,
+        *(0, 2, 0, b""),
+    )
+    assert len(header) == 544
+    path.write_bytes(header + voxels(small_scan()).astype(order + "i2").tobytes())
+    assert_same(read_scan(path).image, small_scan())
