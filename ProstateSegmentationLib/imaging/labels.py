@@ -86,7 +86,7 @@ def read_mask(source: PathLike | sitk.Image, image: sitk.Image | None = None) ->
     layers = stored.voxels
     if len(layers) in (2, 4) and layers[-1].all():
         layers = layers[:-1]  # An opaque picture's alpha channel.
-    mask = _whole_numbers(layers, name).any(axis=0).astype(np.uint8)
+    mask = np.asarray(_whole_numbers(layers, name).any(axis=0), np.uint8)
     return stored.place(mask) if image is None else _on_grid(stored, mask, image, name, 0)
 
 

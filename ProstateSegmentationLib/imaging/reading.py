@@ -194,4 +194,4 @@ def _single_precision(volume: Array) -> Array:
             volume = (volume.astype(float) - low) * (1000 / span)
         if volume.dtype.kind == "f":
             volume = np.clip(volume, -1e15, 1e15)
-    return volume.astype(np.float32)
+    return volume.astype(np.float32, copy=False)

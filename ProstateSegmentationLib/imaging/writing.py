@@ -23,6 +23,11 @@ def check_image_path(path: PathLike, dimensions: int = 3) -> None:
     known = VOLUME_OUTPUTS + PICTURE_OUTPUTS * (dimensions == 2)
     if suffix(Path(path)) not in known:
         raise InputError(f"Cannot write an image as {path}; end the name with one of {', '.join(known)}.")
+    check_output_path(path)
+
+
+def check_output_path(path: PathLike) -> None:
+    """Refuse a path that no file can be written to."""
     if Path(path).is_dir():
         raise InputError(f"Cannot write {path}, which is a folder; give a file name.")
     folder = Path(path).resolve().parent
@@ -38,9 +43,12 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
     kind, stored = suffix(Path(path)), from_image(image)
     if kind in PICTURE_OUTPUTS and stored.voxels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"Cannot write {stored.voxels.dtype} values as {path}; end the name with .nrrd or .nii.gz.")
-    bare = sitk.Image(image)
-    for key in set(bare.GetMetaDataKeys()) - set(stored.fields):
-        bare.EraseMetaData(key)
+    bare = sitk.GetImageFromArray(
+        sitk.GetArrayViewFromImage(image), isVector="vector" in image.GetPixelIDTypeAsString()
+    )
+    bare.CopyInformation(image)
+    for key, text in stored.fields.items():
+        bare.SetMetaData(key, text)
     if kind.startswith(".nii") and image.GetDimension() <= 3:
         bare.SetDirection(squared(stored.steps_mm / np.linalg.norm(stored.steps_mm, axis=0)).ravel().tolist())
     # ITK knows only lower-case suffixes, and not every script in a path on every system.
