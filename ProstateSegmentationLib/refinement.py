@@ -1,21 +1,31 @@
 """The pipeline's last stage: from the fused likelihood, and any seed curves, to one smooth surface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
 
 from .arrays import Array, largest_component
+from .errors import InputError
 from .levelset.constraints import Constraints
-from .levelset.correction import correct, ellipsoid
-from .levelset.evolution import checked_distance, evolve
-from .levelset.priors import Priors
+from .levelset.correction import correct, interpolate_curves
+from .levelset.evolution import VanishedError, checked_distance, evolve
+from .levelset.priors import Priors, log_odds
 from .parameters import Parameters
+
+#: Curves this far from a surface (root mean square) replace it rather than correct it.
+_LOST_MM = 12.0
+#: A start mask is corrected in full this near to a curve's plane, and not at all this far from it.
+_START_FADE_MM = (5.0, 15.0)
+#: Where curves moved the surface by this much, they overrule the likelihood.
+_OVERRULED_MM = 0.5
+_EDGE_WIDTH_MM = 3.0
 
 
 def learn(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
     """The level set's priors, as plain arrays, from out-of-fold likelihoods and their true masks."""
-    return Priors.learn(likelihoods, glands, spacings_mm, Parameters().level_set_gamma).as_arrays()
+    images = [log_odds(likelihood) for likelihood in likelihoods]
+    return Priors.learn(images, glands, spacings_mm, Parameters().level_set_gamma, centred=True).as_arrays()
 
 
 def refine_surface(
@@ -26,30 +36,53 @@ def refine_surface(
     curves: Sequence[Array] = (),
     start: Array | None = None,
 ) -> Array:
-    """The gland's signed distance in mm, negative inside, in one piece."""
+    """The gland's signed distance in mm, negative inside, in one piece.
+
+    ``curves`` are dense closed (n, 3) polylines in mm, (z, y, x), from the first voxel. ``start``
+    is a mask (0 to 1) that the user edited: only the curves change it, never the likelihood.
+    """
     spacing_mm = np.asarray(spacing_mm, float)
+    evolving = parameters.level_set and start is None
+    priors = Priors.from_arrays(model).with_gamma(parameters.level_set_gamma) if evolving else None
+
+    def settled(image: Array, level: Array, constrain: Callable[[Array], Array] | None = None) -> Array:
+        if priors:
+            step, iterations = parameters.level_set_step, parameters.level_set_iterations
+            level = evolve(image, level, spacing_mm, priors, step=step, iterations=iterations, constrain=constrain).phi
+        return checked_distance(_one_piece(level), spacing_mm)
+
+    image = log_odds(likelihood)
     level = _one_piece(0.5 - np.asarray(likelihood if start is None else start, np.float32))
-    if start is None and parameters.level_set:
-        priors = Priors.from_arrays(model).with_gamma(parameters.level_set_gamma)
-        level = evolve(
-            likelihood,
-            level,
-            spacing_mm,
-            priors,
-            step=parameters.level_set_step,
-            iterations=parameters.level_set_iterations,
-        ).phi
-    phi = checked_distance(_one_piece(level), spacing_mm)
     if not len(curves):
-        return phi
+        return settled(image, level)
+
     constraints = Constraints(curves, likelihood.shape, spacing_mm)
-    error = np.mean(constraints.values(phi)[constraints.on_curve] ** 2)
-    share = error / (error + 8**2)
-    phi = correct((1 - share) * phi + share * ellipsoid(constraints), constraints)
-    return checked_distance(_one_piece(constraints.enforce(phi)), spacing_mm)
+    try:
+        before = settled(image, level)
+    except VanishedError:
+        before = np.full(level.shape, 2 * _LOST_MM, np.float32)
+    phi = _corrected(before, constraints, edited=start is not None)
+    overruled = 1 - np.exp(-np.minimum(((phi - before) / _OVERRULED_MM) ** 2, 20))
+    image += overruled * (log_odds(np.clip(0.5 - phi / (2 * _EDGE_WIDTH_MM), 0, 1)) - image)
+    return _one_piece(constraints.enforce(settled(image, phi, constraints.enforce)))
+
+
+def _corrected(phi: Array, constraints: Constraints, *, edited: bool) -> Array:
+    """The surface moved onto the curves, or else one through the curves alone, unless that would lose edits."""
+    if np.sqrt(np.mean(constraints.values(phi)[constraints.on_curve] ** 2)) < _LOST_MM:
+        share = np.interp(constraints.off_plane_mm, _START_FADE_MM, (1, 0)).astype(np.float32) if edited else 1
+        moved = _one_piece(constraints.enforce(phi + share * (correct(phi, constraints) - phi)))
+        if constraints.touched_by(moved < 0):
+            return moved
+    if edited:
+        raise InputError("A seed curve lies far from the edited mask; move or delete it, or refine without the edits.")
+    alone = _one_piece(interpolate_curves(constraints))
+    if not constraints.touched_by(alone < 0):
+        raise InputError("The seed curves do not outline one gland; delete the curve that lies apart from the others.")
+    return alone
 
 
 def _one_piece(level: Array) -> Array:
     """Drop all but the largest piece, and fill its cavities."""
     gland = ndimage.binary_fill_holes(largest_component(level < 0))
-    return np.where(gland == (level < 0), level, np.where(gland, -1, 1) * np.abs(level).max())
+    return np.where(gland == (level < 0), level, np.where(gland, -1, 1) * np.abs(level).max()).astype(np.float32)

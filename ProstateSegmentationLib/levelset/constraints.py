@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from ..arrays import Array, sampler
 from ..errors import InputError
@@ -34,7 +35,11 @@ class Constraints:
         self.on_curve = self.in_plane_mm == 0
         if not (self.in_plane_mm < 0).any():
             raise InputError("The seed curves enclose no voxel of the scan; draw them around the gland.")
-        self.planes = [Plane.through(np.concatenate(group)) for group in groups]
+        #: Each voxel's distance to the nearest curve's plane.
+        self.off_plane_mm = np.min(
+            [np.abs(Plane.through(np.concatenate(group)).coordinates(voxels_mm)[1]) for group in groups], axis=0
+        ).reshape(self.shape)
+        self._edges = [sampler((curve / self.spacing_mm).T, self.shape) for group in groups for curve in group]
         self._sampler = sampler(index[within].T, self.shape)
         least = np.clip(_LEAST_SLOPE * self.in_plane_mm, -_LEAST_DEPTH_MM, _LEAST_DEPTH_MM)
         self._lower = np.where(self.in_plane_mm < 0, -np.inf, least)
@@ -56,6 +61,11 @@ class Constraints:
             votes = spread @ (shortfall != 0).astype(np.float32)
             phi += ((spread @ shortfall) / np.maximum(votes, 0.5)).reshape(self.shape)
         return phi
+
+    def touched_by(self, mask: Array) -> bool:
+        """Whether a mask reaches most of every curve."""
+        near = ndimage.maximum_filter(mask, 3).ravel().astype(np.float32)
+        return all((edge @ near > 0).mean() > 0.5 for edge in self._edges)
 
     def _section(self, curves: list[Array], voxels_mm: Array) -> tuple[Array, Array]:
         """Points on coplanar curves and across their plane, with their distances within it."""

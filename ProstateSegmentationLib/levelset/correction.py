@@ -2,38 +2,57 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, smooth
 from .constraints import Constraints
 from .geometry import signed_distance
 
-#: The error of a surface, as a sum of Gaussian processes: (standard deviation, correlation length), in mm.
-_ERROR_SCALES_MM = ((1.5, 14.0), (1.2, 6.0), (0.8, 3.0))
-_NOISE_MM = 0.3
+#: The displacement is a sum of Gaussian processes: (standard deviation, correlation length), in mm.
+_DISPLACEMENT_MM = ((1.5, 14.0), (1.5, 6.0))
+#: The share of its variance that swells or shrinks the surface whichever way it faces.
+_SWELLING = 0.1
+#: A drawn curve is itself off by about this much.
+_DRAWING_ERROR_MM = 1.0
 _KNOT_SPACING_MM = 3.0
-_ROUNDS = 4
+_MOST_KNOTS = 1000
+_ROUNDS = 3
 
 
 def correct(phi: Array, constraints: Constraints) -> Array:
-    """Add to a signed distance the smoothest field that brings it within the constraints.
+    """Displace a signed distance smoothly towards the constraints; `Constraints.enforce` does the rest.
 
-    The field is a Gaussian process's mean. Its knots are points on the curves, joined in each
-    round by those points of the planes that are still on the wrong side.
+    The displacement is a Gaussian process's mean, and acts along the normal, so widening a
+    slice does not lengthen the body. Its knots are points on the curves, joined in each round
+    by those points of the planes that are still on the wrong side.
     """
+    gradient = np.array(np.gradient(smooth(phi, 3.0, constraints.spacing_mm), *constraints.spacing_mm.tolist()))
+    normal = gradient * np.sqrt((1 - _SWELLING) / ((gradient**2).sum(0) + 0.05))
+    directions = np.array([*normal, np.full(phi.shape, np.sqrt(_SWELLING))], np.float32)
+    facing = np.column_stack([constraints.values(direction) for direction in directions])
+
+    # A gap that the drawing's own error could explain says little about the next slice.
+    gap_mm = constraints.shortfall(constraints.values(phi))
+    gap_mm *= gap_mm**2 / (gap_mm**2 + (2 * _DRAWING_ERROR_MM) ** 2)
+
     points_mm = constraints.points_mm
-    before = constraints.values(phi)
-    knots = _thinned(points_mm, constraints.on_curve.astype(float), _KNOT_SPACING_MM)
-    corrected = phi
-    for round_ in range(_ROUNDS):
-        now = constraints.values(corrected)
-        shortfall = constraints.shortfall(now)
-        if round_:
-            wrong = np.where(constraints.on_curve | (np.abs(shortfall) < _NOISE_MM), 0, np.abs(shortfall))
-            knots = np.union1d(knots, _thinned(points_mm, wrong, 2 * _KNOT_SPACING_MM))
-        corrected = phi + _field(points_mm[knots], constraints.shortfall(before)[knots], constraints)
-    return corrected
+    cell_mm = _KNOT_SPACING_MM * max(1, constraints.on_curve.sum() / _MOST_KNOTS / 2)
+    knots = _thinned(points_mm, constraints.on_curve.astype(float), cell_mm)
+    change_mm = _displacement(points_mm[knots], facing[knots], gap_mm[knots], directions, constraints.spacing_mm)
+    for _ in range(_ROUNDS - 1):
+        left_mm = np.minimum(
+            np.abs(constraints.shortfall(constraints.values(phi + change_mm))),
+            np.sign(constraints.in_plane_mm) * (gap_mm - constraints.values(change_mm)),
+        )
+        knots = np.union1d(knots, _thinned(points_mm, left_mm - _DRAWING_ERROR_MM / 3, 2 * cell_mm))
+        change_mm = _displacement(points_mm[knots], facing[knots], gap_mm[knots], directions, constraints.spacing_mm)
+    return np.asarray(phi + change_mm)
 
 
-def ellipsoid(constraints: Constraints) -> Array:
+def interpolate_curves(constraints: Constraints) -> Array:
+    """A smooth surface through the curves alone, with no image."""
+    return constraints.enforce(correct(_ellipsoid(constraints), constraints))
+
+
+def _ellipsoid(constraints: Constraints) -> Array:
     """Signed distance to the ellipsoid that fits the curves best; where they leave it open, it is round."""
     edge_mm = constraints.points_mm[constraints.on_curve]
     centre_mm = edge_mm.mean(0)
@@ -61,16 +80,17 @@ def _thinned(points_mm: Array, priority: Array, cell_mm: float) -> Array:
     return np.asarray(order[np.unique(np.floor(points_mm[order] / cell_mm), axis=0, return_index=True)[1]])
 
 
-def _field(knots_mm: Array, values: Array, constraints: Constraints) -> Array:
-    """The process's mean on the grid, given its values at the knots. Its kernels are separable."""
-    squared = ((knots_mm[:, None] - knots_mm) ** 2).sum(2)
-    covariance = sum(size**2 * np.exp(-squared / (2 * length**2)) for size, length in _ERROR_SCALES_MM)
-    weights = np.linalg.solve(covariance + _NOISE_MM**2 * np.eye(len(knots_mm)), values)
-    field = np.zeros(constraints.shape, np.float32)
-    for size, length in _ERROR_SCALES_MM:
+def _displacement(knots_mm: Array, facing: Array, gaps_mm: Array, directions: Array, spacing_mm: Array) -> Array:
+    """The change in φ on the grid. The kernels are separable, so each costs one matrix product."""
+    squared = sum(np.subtract.outer(column, column) ** 2 for column in knots_mm.T)
+    covariance = sum(size**2 * np.exp(-squared / (2 * length**2)) for size, length in _DISPLACEMENT_MM)
+    weights = np.linalg.solve(covariance * (facing @ facing.T) + _DRAWING_ERROR_MM**2 * np.eye(len(facing)), gaps_mm)
+    change_mm = np.zeros(directions.shape[1:], np.float32)
+    for size, length in _DISPLACEMENT_MM:
         z, y, x = (
             np.exp(-np.minimum(np.subtract.outer(np.arange(count) * step, at) ** 2 / (2 * length**2), 20), dtype="f4")
-            for count, step, at in zip(constraints.shape, constraints.spacing_mm, knots_mm.T, strict=True)
+            for count, step, at in zip(change_mm.shape, spacing_mm, knots_mm.T, strict=True)
         )
-        field += (z[:, None] * (y * (size**2 * weights).astype(np.float32))) @ x.T
-    return field
+        for direction, share in zip(directions, facing.T, strict=True):
+            change_mm += direction * ((z[:, None] * (y * (size**2 * weights * share).astype(np.float32))) @ x.T)
+    return change_mm

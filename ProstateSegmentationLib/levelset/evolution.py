@@ -22,6 +22,10 @@ class ContourError(InputError):
     """The contour vanished, filled the image or did not settle."""
 
 
+class VanishedError(ContourError):
+    """The contour shrank to nothing."""
+
+
 @dataclass(frozen=True, eq=False)
 class Evolution:
     """A settled contour."""
@@ -51,7 +55,7 @@ def evolve(
     band_mm = max(_BAND * pixel_mm, 1.5 * float(max(spacing_mm)))
     phi = checked_distance(start, spacing_mm, 2 * band_mm)
     for done in range(_UPDATES_PER_BAND, iterations + 1, _UPDATES_PER_BAND):
-        band = Stencil(np.abs(phi) < band_mm, spacing_mm)
+        band = Stencil.band(phi, band_mm, spacing_mm)
         intensity, moved = image.take(band.flat), phi.copy()
         for _ in range(_UPDATES_PER_BAND):
             force = priors.image_force(intensity, moved.take(band.flat) / pixel_mm)
@@ -70,7 +74,7 @@ def evolve(
 def checked_distance(level: Array, spacing_mm: Array, reach_mm: float = np.inf) -> Array:
     """The signed distance to the zero level, or a `ContourError` if there is none."""
     if not level.min() < 0:
-        raise ContourError("The contour vanished; start it on the structure, nearer to its edge.")
+        raise VanishedError("The contour vanished; start it on the structure, nearer to its edge.")
     if level.max() < 0:
         raise ContourError("The contour filled the whole image; start it on the structure, nearer to its edge.")
     return signed_distance(level, spacing_mm, reach_mm)

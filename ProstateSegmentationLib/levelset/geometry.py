@@ -13,14 +13,19 @@ _CURVATURE_SMOOTHING_PIXELS = 1.5
 class Stencil:
     """Finite differences at chosen voxels. Values are held beyond the edge of the volume."""
 
-    def __init__(self, chosen: Array, spacing_mm: Array) -> None:
+    def __init__(self, flat: Array, shape: tuple[int, ...], spacing_mm: Array) -> None:
         #: The chosen voxels as flat indices, and as (dimensions, n) indices.
-        self.flat = np.flatnonzero(chosen)
-        self.index = np.array(np.unravel_index(self.flat, chosen.shape))
+        self.flat = flat
+        self.index = np.array(np.unravel_index(self.flat, shape))
         self.spacing_mm = np.asarray(spacing_mm, np.float32)[:, None]
-        strides = np.cumprod((1, *chosen.shape[:0:-1]))[::-1, None]
-        self._ahead = strides * (self.index < np.array(chosen.shape)[:, None] - 1)
+        strides = np.cumprod((1, *shape[:0:-1]))[::-1, None]
+        self._ahead = strides * (self.index < np.array(shape)[:, None] - 1)
         self._behind = -strides * (self.index > 0)
+
+    @classmethod
+    def band(cls, phi: Array, width_mm: float, spacing_mm: Array) -> "Stencil":
+        """The voxels within ``width_mm`` of the zero level."""
+        return cls(np.flatnonzero(np.abs(phi) < width_mm), phi.shape, spacing_mm)
 
     def neighbours(self, volume: Array) -> tuple[Array, Array, Array]:
         """The values behind, at and ahead of each voxel, along each axis."""
@@ -72,7 +77,7 @@ def _distance_to_foot_points(level: Array, spacing_mm: Array, reach_mm: float) -
         crossed, marks = np.diff(inside.swapaxes(0, axis), axis=0), beside.swapaxes(0, axis)
         marks[1:] |= crossed
         marks[:-1] |= crossed
-    stencil = Stencil(beside, spacing_mm)
+    stencil = Stencil(np.flatnonzero(beside), level.shape, spacing_mm)
     step_mm = stencil.spacing_mm
     behind, centre, ahead = stencil.neighbours(level)
 

@@ -19,6 +19,7 @@ _CURVATURE_BAND = 1.5
 _CURVATURE_FORCE = 0.2
 _CURVATURE_STIFFNESS = 2.5
 _TABLE_SIZE = 65
+_ODDS_FLOOR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +27,27 @@ class Priors:
     """P(I, φ) and P(k), with the samples that they were fitted to. φ and 1 / k are in pixels."""
 
     gamma: float
+    #: Whether I is the `log_odds` of a likelihood. Then even odds exert no force on the contour.
+    centred: bool
     image_samples: Array
     curvature_samples: Array
     image: SvmDensity
     curvature: SvmDensity
 
     @classmethod
-    def fit(cls, image_samples: Array, curvature_samples: Array, gamma: float) -> "Priors":
+    def fit(cls, image_samples: Array, curvature_samples: Array, gamma: float, centred: bool) -> "Priors":
         densities = (SvmDensity.fit(samples, gamma) for samples in (image_samples, curvature_samples))
-        return cls(gamma, image_samples, curvature_samples, *densities)
+        return cls(gamma, centred, image_samples, curvature_samples, *densities)
 
     @classmethod
     def learn(
-        cls, images: Sequence[Array], masks: Sequence[Array], spacings_mm: Sequence[Array], gamma: float
+        cls,
+        images: Sequence[Array],
+        masks: Sequence[Array],
+        spacings_mm: Sequence[Array],
+        gamma: float,
+        *,
+        centred: bool,
     ) -> "Priors":
         """Learn from 2D or 3D images and their masks (0 to 1)."""
         pairs, curvatures = [], []
@@ -49,14 +58,20 @@ class Priors:
             phi = signed_distance(level, spacing_mm, 2 * _IMAGE_BAND * pixel_mm)
             band = np.abs(phi) < _IMAGE_BAND * pixel_mm
             pairs.append(np.column_stack([image[band], phi[band] / pixel_mm]))
-            curvatures.append(Stencil(np.abs(phi) < _CURVATURE_BAND * pixel_mm, spacing_mm).curvature(phi) * pixel_mm)
-        return cls.fit(_even_in_distance(np.concatenate(pairs)), _quantiles(np.concatenate(curvatures), SAMPLES), gamma)
+            curvatures.append(Stencil.band(phi, _CURVATURE_BAND * pixel_mm, spacing_mm).curvature(phi) * pixel_mm)
+        return cls.fit(
+            _even_in_distance(np.concatenate(pairs)), _quantiles(np.concatenate(curvatures), SAMPLES), gamma, centred
+        )
 
     def with_gamma(self, gamma: float) -> "Priors":
-        return self if gamma == self.gamma else self.fit(self.image_samples, self.curvature_samples, gamma)
+        return (
+            self if gamma == self.gamma else self.fit(self.image_samples, self.curvature_samples, gamma, self.centred)
+        )
 
     def as_arrays(self) -> dict[str, Array]:
-        arrays = {name: np.asarray(getattr(self, name)) for name in ("gamma", "image_samples", "curvature_samples")}
+        arrays = {
+            name: np.asarray(getattr(self, name)) for name in ("gamma", "centred", "image_samples", "curvature_samples")
+        }
         for term in ("image", "curvature"):
             arrays |= {f"{term}_{name}": value for name, value in vars(getattr(self, term)).items()}
         return arrays
@@ -67,7 +82,13 @@ class Priors:
             SvmDensity(*(arrays[f"{term}_{name}"] for name in ("centres", "weights", "sharpness")))
             for term in ("image", "curvature")
         )
-        return cls(arrays["gamma"].item(), arrays["image_samples"], arrays["curvature_samples"], *densities)
+        return cls(
+            arrays["gamma"].item(),
+            arrays["centred"].item(),
+            arrays["image_samples"],
+            arrays["curvature_samples"],
+            *densities,
+        )
 
     def image_force(self, intensity: Array, phi: Array) -> Array:
         """d/dφ log P(I, φ). Intensities beyond those seen in training count as the nearest seen."""
@@ -85,7 +106,9 @@ class Priors:
     def _image_table(self) -> tuple[Array, Array]:
         ends = np.column_stack([self.image_samples.min(0), self.image_samples.max(0)])
         nodes = np.stack(np.meshgrid(*(np.linspace(*pair, _TABLE_SIZE) for pair in ends), indexing="ij"), -1)
-        return ends, self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
+        table = self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
+        # A dozen support vectors place the edge only roughly, which would bias every volume.
+        return ends, table - self.centred * self.image.log_gradient(np.zeros(2))[0, 1]
 
     @cached_property
     def _curvature_table(self) -> tuple[Array, Array]:
@@ -94,6 +117,11 @@ class Priors:
         steepest = np.abs(np.gradient(score, nodes)).max()
         # Raising φ at a point lowers the curvature there, hence the sign.
         return nodes, -score * min(_CURVATURE_FORCE / np.abs(score).max(), _CURVATURE_STIFFNESS / steepest)
+
+
+def log_odds(likelihood: Array) -> Array:
+    """A likelihood as the intensity I. It then falls about linearly with φ, where the likelihood saturates."""
+    return np.asarray(np.log((likelihood + _ODDS_FLOOR) / (1 + _ODDS_FLOOR - likelihood)))
 
 
 def _quantiles(values: Array, count: int) -> Array:

@@ -1,0 +1,77 @@
+"""Tracing the slices of a volume with priors learned from its own labelled slices."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError
+from ..parameters import Parameters
+from ..progress import Progress
+from .evolution import VanishedError
+from .geometry import signed_distance
+from .tracing import Example, Trace, Tracer
+
+
+def slice_axis(partial: Array) -> int:
+    """The axis along which a label was drawn: the one with the most gaps, or else the fewest slices."""
+
+    def rank(axis: int) -> tuple[float, int]:
+        used = _used_slices(np.moveaxis(partial, axis, 0))
+        return len(used) / (np.ptp(used) + 1), len(used)
+
+    return min(range(3), key=rank)
+
+
+def interpolate_slices(distances_mm: dict[int, Array], index: int) -> Array:
+    """Signed distance on a slice, linear between the labelled slices on either side, and held beyond the last."""
+    below = max((known for known in distances_mm if known <= index), default=min(distances_mm))
+    above = min((known for known in distances_mm if known >= index), default=max(distances_mm))
+    share = (index - below) / (above - below) if above > below else 0
+    return np.asarray((1 - share) * distances_mm[below] + share * distances_mm[above])
+
+
+def trace_slices(
+    volume: Array,
+    partial: Array,
+    start: Array,
+    spacing_mm: Array,
+    parameters: Parameters,
+    learned_score: bool,
+    progress: Progress,
+) -> Trace:
+    """Trace each slice (first axis) that ``start`` touches. A labelled slice among them keeps its label."""
+    labelled = _used_slices(partial).tolist()
+    if any(partial[index].all() for index in labelled):
+        raise InputError("A training label fills a whole slice; outline the structure alone.")
+    distances_mm = {index: signed_distance(0.5 - partial[index], spacing_mm) for index in labelled}
+
+    def example(index: int, masks: Array) -> Example:
+        others = {known: phi for known, phi in distances_mm.items() if known != index}
+        hint = interpolate_slices(others, index) if len(labelled) > 2 else None
+        return Example(volume[index], masks[index], spacing_mm, hint)
+
+    touched = _used_slices(start).tolist()
+    wanted = [index for index in touched if index not in labelled]
+    if not wanted:
+        raise InputError("The start lies only on slices that are labelled already; draw it on the slices to be found.")
+    tracer = Tracer([example(index, partial) for index in labelled], spacing_mm, parameters, learned_score)
+    mask, iterations, warnings = np.zeros(volume.shape, bool), [], []
+    mask[touched] = partial[touched]
+    for done, index in enumerate(wanted):
+        progress("Evolving the contour", 0.5 + 0.5 * done / len(wanted))
+        try:
+            trace = tracer.trace(example(index, start))
+        except VanishedError:
+            if not iterations and index == wanted[-1]:
+                raise
+            warnings.append(f"Slice {index + 1}: The contour vanished, so the slice is empty.")
+        except InputError as error:
+            raise type(error)(f"Slice {index + 1}: {error}") from error
+        else:
+            mask[index] = trace.mask
+            iterations.append(trace.iterations)
+            warnings += [f"Slice {index + 1}: {warning}" for warning in trace.warnings]
+    return Trace(mask, max(iterations), tuple(warnings))
+
+
+def _used_slices(mask: Array) -> Array:
+    return np.flatnonzero(mask.any(axis=(1, 2)))
