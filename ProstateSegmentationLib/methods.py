@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Array, smooth
+from .arrays import Array, Box, bounding_box, smooth
 from .features import projections
 from .features.projections import learn
 from .fusion import laprls
@@ -16,6 +16,22 @@ from .fusion.propagation import find_candidates, propagate, window_offsets
 from .parameters import Parameters
 
 __all__ = ["Aligned", "fuse", "learn"]
+
+# The band is where the prior, blurred by this much, is further than _CERTAIN from 0 and 1.
+_BAND_MM = 1.5
+_CERTAIN = 0.05
+# Weights are found at every third voxel in the slice, and each carries the labels within four.
+_STRIDE = 3
+_RADIUS = 4
+_PENALTY_PER_MM2 = 0.006
+# Stopping early spreads the weight over more atlases, which is more accurate than the exact minimum.
+_ITERATIONS = {"default": 10, "paper": 100}
+# At the published τ, the kernel's width is 8 of these units.
+_SIGNATURE_SCALE = 4.0
+_POSITION_SCALE = 2 / 3
+_COARSE_SHARE = 0.6
+_FINE_SHARE = 0.4
+_BLEND_MM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +46,12 @@ class Aligned:
     #: The best likelihood so far.
     prior: Array
 
+    def crop(self, box: Box) -> "Aligned":
+        """A part of the box. Where nothing was scanned the atlases copy the image, so no match depends on it."""
+        image, valid = self.image[box], self.valid[box]
+        atlas_images = np.where(valid, self.atlas_images[:, *box], image)
+        return Aligned(image, valid, self.spacing_mm, atlas_images, self.atlas_glands[:, *box], self.prior[box])
+
 
 def fuse(
     aligned: Aligned,
@@ -37,35 +59,93 @@ def fuse(
     model: dict[str, Array],
     progress: Callable[[float], None] | None = None,
 ) -> Array:
-    """The gland's likelihood, 0..1, by ``parameters.method``. ``model`` comes from `learn`."""
-    a, p = aligned, parameters
-    blurred = smooth(a.prior, 2.0, a.spacing_mm)
-    band = (np.abs(blurred - 0.5) < 0.47) & a.valid
-    voxels = np.argwhere(band[:, ::2, ::2]) * (1, 2, 2)
-    if p.method == "vote" or not len(voxels):
-        return a.prior
-    if p.method == "klein":
-        return selected_vote(a.image, a.atlas_images, a.atlas_glands, (blurred > 0.03) & a.valid)
-    offsets = window_offsets(p.window, a.spacing_mm)
-    if p.method == "nonlocal":
-        found = find_candidates(intensity_patches, a.image, a.atlas_images, voxels, offsets, np.zeros(len(offsets)), 4)
-        return propagate(found, nonlocal_weights(found.targets, found.signatures), a.atlas_glands, 2, a.prior)
-    describe = projections.describer(model, "principal" if p.method == "cl" else p.projection, a.image.shape)
-    penalties = ((offsets * a.spacing_mm) ** 2).sum(1)
-    found = find_candidates(describe, a.image, a.atlas_images, voxels, offsets, penalties, 3)
-    inside = found.labels(a.atlas_glands) > 0.5
-    weights = sparse_weights(found.targets, found.signatures, inside, p.lambda_, p.group_weight, 30)
-    coarse = propagate(found, weights, a.atlas_glands, 2, a.prior)
-    if p.method in ("cl", "sda-cl"):
-        return coarse
-    if p.method == "auto":
-        coarse = 0.7 * a.prior + 0.3 * coarse
-    features = np.hstack([describe(a.image)[band] / 2, np.argwhere(band) * a.spacing_mm]).astype(np.float32)
-    chosen = np.random.default_rng(0).permutation(len(features))[:1200]
-    values = coarse[band][chosen]
-    alpha = laprls.fit(
-        features[chosen], np.sign(values - 0.5) / 2, laprls.confident(values), p.gamma_a, p.gamma_i, p.tau
+    """The gland's likelihood, 0..1, by ``parameters.method``. ``model`` comes from `learn`.
+
+    Only the band around the prior's edge is decided anew. ``progress`` is given the share done.
+    """
+    report = progress or (lambda done: None)
+    method, prior, spacing_mm = parameters.method, aligned.prior, aligned.spacing_mm
+    if method == "vote":
+        return prior
+    blurred = smooth(prior, _BAND_MM, spacing_mm)
+    band = (np.abs(blurred - 0.5) < 0.5 - _CERTAIN) & aligned.valid
+    lattice = np.zeros_like(band)
+    lattice[:, ::_STRIDE, ::_STRIDE] = band[:, ::_STRIDE, ::_STRIDE]
+    if not lattice.any():
+        return prior
+    if method == "klein":
+        region = (blurred > _CERTAIN) & aligned.valid
+        return selected_vote(aligned.image, aligned.atlas_images, aligned.atlas_glands, region)
+
+    box = bounding_box(band, (parameters.window // 2 + 1) * spacing_mm[-1], spacing_mm)
+    near = aligned.crop(box)
+    if method == "nonlocal":
+        likelihood = _nonlocal(near, np.argwhere(lattice[box]), parameters)
+    else:
+        name = "principal" if method == "cl" else parameters.projection
+        describe = projections.describer(model, name, near.image.shape)
+        likelihood = _coarse_level(near, np.argwhere(lattice[box]), describe, parameters)
+        report(0.7)
+        if method == "auto":
+            likelihood = _blend(near.prior, likelihood, _COARSE_SHARE, spacing_mm)
+        if method in ("auto", "sda-cl-fl"):
+            fine = _fine_level(likelihood, band[box], describe(near.image), spacing_mm, parameters)
+            likelihood = _blend(likelihood, fine, _FINE_SHARE, spacing_mm) if method == "auto" else fine
+    fused = prior.astype(np.float32)
+    fused[box] = np.where(near.valid, np.clip(likelihood, 0, 1), near.prior)
+    report(1.0)
+    return fused
+
+
+def _nonlocal(near: Aligned, voxels: Array, parameters: Parameters) -> Array:
+    offsets = window_offsets(parameters.window, near.spacing_mm)
+    found = find_candidates(
+        intensity_patches, near.image, near.atlas_images, voxels, offsets, np.zeros(len(offsets)), _kept(parameters)
     )
-    fine = coarse.copy()
-    fine[band] = np.clip(0.5 + laprls.predict(features, features[chosen], alpha, p.tau), 0, 1)
-    return 0.8 * coarse + 0.2 * fine if p.method == "auto" else fine
+    return propagate(found, nonlocal_weights(found.targets, found.signatures), near.atlas_glands, _RADIUS, near.prior)
+
+
+def _coarse_level(near: Aligned, voxels: Array, describe: Callable[[Array], Array], parameters: Parameters) -> Array:
+    """Section 2.2: the atlases' labels, weighted by a sparse reconstruction of the signatures at ``voxels``."""
+    offsets = window_offsets(parameters.window, near.spacing_mm)
+    penalties = _PENALTY_PER_MM2 * ((offsets * near.spacing_mm) ** 2).sum(1)
+    found = find_candidates(describe, near.image, near.atlas_images, voxels, offsets, penalties, _kept(parameters))
+    weights = sparse_weights(
+        found.targets,
+        found.signatures,
+        found.labels(near.atlas_glands) > 0.5,
+        parameters.lambda_,
+        parameters.group_weight,
+        _ITERATIONS[parameters.preset],
+    )
+    return propagate(found, weights, near.atlas_glands, _RADIUS, near.prior)
+
+
+def _fine_level(likelihood: Array, band: Array, signatures: Array, spacing_mm: Array, parameters: Parameters) -> Array:
+    """Section 2.3: the band's likelihood by a classifier that is trained on its confident voxels."""
+    voxels = np.argwhere(band)
+    positions_mm = (voxels - voxels.mean(0)) * spacing_mm
+    features = np.hstack([_SIGNATURE_SCALE * signatures[band], _POSITION_SCALE * positions_mm], dtype=np.float32)
+    fine = likelihood.copy()
+    fine[band] = laprls.classify(
+        features, likelihood[band], _even_order(voxels), parameters.gamma_a, parameters.gamma_i, parameters.tau
+    )
+    return fine
+
+
+def _even_order(voxels: Array) -> Array:
+    """An order of (n, 3) voxels in which any run is spread evenly, and which a few more voxels barely change.
+
+    It follows a low-discrepancy sequence, whose steps are powers of the root of x⁴ = x + 1.
+    """
+    return np.argsort(voxels @ 1.2207440846 ** -np.arange(1.0, 4) % 1, kind="stable")
+
+
+def _blend(earlier: Array, later: Array, share: float, spacing_mm: Array) -> Array:
+    """``earlier`` moved part of the way to ``later``. Smoothing the move alone leaves the shape's detail."""
+    return earlier + share * smooth(later - earlier, _BLEND_MM, spacing_mm)
+
+
+def _kept(parameters: Parameters) -> int:
+    """How many candidates each atlas offers: more from a wider window."""
+    return int(parameters.window // 2 + 1)

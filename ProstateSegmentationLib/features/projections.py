@@ -9,9 +9,9 @@ from ..errors import InputError
 from . import sda, signature
 
 _SAMPLES_PER_CLASS = 4000
-_SHRINKAGE = 1.0
-_PRINCIPAL = 48
-_MOST_ROWS = 96
+_SHRINKAGE = 15.0
+_MOST_ROWS = 64
+_CONSTANT = 0.5
 
 
 def learn(
@@ -20,28 +20,45 @@ def learn(
     """The mean signature and the matrices ``sda``, ``lda`` and ``principal``, from working-grid scans."""
     classes = _draw(images, valids, glands, spacings_mm)
     mean = np.concatenate(classes).mean(0)
-    centred = np.concatenate(classes) - mean
+    nearness = signature.nearness()
+    classes = [(samples - mean) * nearness for samples in classes]
+    centred = np.concatenate(classes)
     # Signatures are highly redundant, so the analysis runs in the span that holds their variance.
     variances, axes = np.linalg.eigh((centred.T @ centred).astype(float))
     basis = axes[:, variances >= 1e-5 * variances[-1]][:, ::-1].astype(np.float32)
-    classes = [(samples - mean) @ basis for samples in classes]
+    classes = [samples @ basis for samples in classes]
     whole = [np.zeros(len(samples), int) for samples in classes]
     matrices = {
         "sda": sda.discriminants(classes, [sda.subclasses(samples) for samples in classes], _SHRINKAGE) @ basis.T,
         "lda": sda.discriminants(classes, whole, _SHRINKAGE) @ basis.T,
-        "principal": basis.T[:_PRINCIPAL],
+        "principal": basis.T[: sda.leading_count(variances[::-1])],
     }
     model = {"mean": mean}
     for name, matrix in matrices.items():
         rows = matrix[:_MOST_ROWS].astype(np.float32)
-        model[name] = rows / (np.linalg.norm(centred @ rows.T) / len(centred) ** 0.5 + np.float32(1e-6))
+        # Projected signatures get a root mean square length of one.
+        model[name] = nearness * rows / (np.linalg.norm(centred @ rows.T) / len(centred) ** 0.5 + np.float32(1e-6))
     return model
 
 
 def describer(model: dict[str, Array], name: str, shape: Sequence[int]) -> Callable[[Array], Array]:
-    """A function from an image of ``shape`` to its projected signatures, (z, y, x, components)."""
-    project, centre = signature.projector(model[name], shape), model[name] @ model["mean"]
-    return lambda image: signature.to_length(project(image) - centre)
+    """A function from an image of ``shape`` to its projected signatures, (z, y, x, components).
+
+    They have unit length, which removes contrast and sets the scale of λ and the group weight.
+    One constant component keeps a flat patch from being blown up into noise.
+    """
+    # A row of zeros makes room for the constant component.
+    matrix = np.pad(model[name], [(0, 1), (0, 0)])
+    project, shift = signature.projector(matrix, shape), -matrix @ model["mean"]
+    shift[-1] = _CONSTANT
+
+    def describe(image: Array) -> Array:
+        projected = project(image)
+        projected += shift
+        projected /= np.sqrt(np.einsum("...d,...d->...", projected, projected))[..., None]
+        return projected
+
+    return describe
 
 
 def _draw(

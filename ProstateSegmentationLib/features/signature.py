@@ -21,14 +21,22 @@ OFFSETS = [(0, 0, 0), (-1, 0, 0), (1, 0, 0)] + [
 ]
 #: How far a signature sees along z, y and x, in voxels.
 REACH = (1, max(PATCH_SIZES) // 2 + gabor.RADIUS, max(PATCH_SIZES) // 2 + gabor.RADIUS)
-#: The length of a projected signature. It is the scale on which λ, the group weight and τ act.
-LENGTH = 8.0
+# Slices filtered at once, which bounds memory.
+_SLAB = 4
+# A sample this many voxels away has half the weight; the next slice is about as far.
+_NEAR = 2.5
 
 
 def map_kernels() -> Array:
     """The kernel of each feature map: the Gabor bank, then the brightness that the bank ignores."""
     tent = np.pad([0.25, 0.5, 0.25], gabor.RADIUS - 1)
     return np.concatenate([gabor.gabor_bank(), np.outer(tent, tent)[None]]).astype(np.float32)
+
+
+def nearness() -> Array:
+    """A weight for each entry of f(x), falling with its offset, so that the voxel's own surroundings lead."""
+    squares = ((np.array(OFFSETS) * (_NEAR, 1, 1)) ** 2).sum(1)
+    return np.repeat(1 / (1 + squares / _NEAR**2), len(map_kernels())).astype(np.float32)
 
 
 def patches(image: Array, reach: Sequence[int]) -> Array:
@@ -53,24 +61,14 @@ def projector(matrix: Array, shape: Sequence[int]) -> Callable[[Array], Array]:
 
     def project(image: Array) -> Array:
         spectra = fft.rfft2(np.pad(np.asarray(image, np.float32), [(r, r) for r in REACH], "edge"), size)
+        stacks = np.ascontiguousarray(sliding_window_view(spectra, filters.shape[1], 0).transpose(1, 2, 0, 3))
         projected = np.empty((*shape, len(matrix)), np.float32)
-        for z in range(shape[0]):
-            mixed = np.einsum("zyx,yxzd->yxd", spectra[z : z + response.shape[2]], response)
-            rows = fft.ifft(mixed, axis=0, overwrite_x=True)[: shape[1]]
-            projected[z] = fft.irfft(rows, size[1], axis=1)[:, : shape[2]]
+        for z in range(0, shape[0], _SLAB):
+            rows = fft.ifft(stacks[:, :, z : z + _SLAB] @ response, axis=0, overwrite_x=True)[: shape[1]]
+            projected[z : z + _SLAB] = fft.irfft(rows, size[1], axis=1)[:, : shape[2]].transpose(2, 0, 1, 3)
         return projected
 
     return project
-
-
-def to_length(projected: Array, constant: float = 0.5) -> Array:
-    """Signatures with a constant component added, then scaled to `LENGTH`.
-
-    The scaling removes contrast; the constant keeps a flat patch from being blown up into noise.
-    """
-    extended = np.concatenate([projected, np.full((*projected.shape[:-1], 1), constant, np.float32)], -1)
-    extended *= (LENGTH / np.sqrt(np.einsum("...d,...d->...", extended, extended)))[..., None]
-    return extended
 
 
 def _support(offset: tuple[int, ...]) -> tuple[slice | int, ...]:

@@ -5,8 +5,8 @@ import numpy as np
 from ..arrays import Array
 from ..parallel import map_threads
 
-# Voxels solved at once: few enough for their dictionaries to stay in the processor's cache.
-_CHUNK = 256
+# Gram matrix entries held at once: few enough to stay in the processor's cache.
+_HELD = 2**18
 
 
 def sparse_weights(
@@ -17,12 +17,13 @@ def sparse_weights(
     ``targets`` (n, d) holds each f, and ``signatures`` (n, atlases, k, d) the columns of each A.
     A group is one atlas's candidates on one side of ``inside`` (n, atlases, k), which is also β's shape.
     """
+    chunk = max(_HELD // inside[0].size ** 2, 1)
 
     def solve(start: int) -> Array:
-        part = slice(start, start + _CHUNK)
+        part = slice(start, start + chunk)
         return _nesterov(targets[part], signatures[part], inside[part], lambda_, group_weight, iterations)
 
-    return np.concatenate(map_threads(solve, range(0, len(targets), _CHUNK))).reshape(inside.shape)
+    return np.concatenate(map_threads(solve, range(0, len(targets), chunk))).reshape(inside.shape)
 
 
 def _nesterov(

@@ -9,7 +9,9 @@ from ..parallel import map_threads
 CONFIDENT_GLAND = 0.85
 CONFIDENT_BACKGROUND = 0.15
 _NEIGHBOURS = 8
-_CHUNK = 512
+_CLASSIFIERS = 2
+_SAMPLES = 800
+_CHUNK = 128
 
 
 def confident(likelihood: Array) -> Array:
@@ -48,4 +50,23 @@ def fit(samples: Array, values: Array, labelled: Array, gamma_a: float, gamma_i:
 def predict(features: Array, samples: Array, alpha: Array, tau: float) -> Array:
     """Φ of equation 8 at each row of ``features``."""
     parts = np.array_split(features, len(features) // _CHUNK + 1)
-    return np.concatenate(map_threads(lambda part: gaussian_kernel(part, samples, tau) @ alpha, parts))
+    return np.concatenate([gaussian_kernel(part, samples, tau) @ alpha.astype(part.dtype) for part in parts])
+
+
+def classify(features: Array, likelihood: Array, order: Array, gamma_a: float, gamma_i: float, tau: float) -> Array:
+    """A new likelihood for each row of ``features``, learned from the rows whose ``likelihood`` is confident.
+
+    Equation 9 is cubic, so a few classifiers, each on its own run of rows from ``order``, are averaged.
+    One that finds no confident gland or no confident background leaves the likelihood as it is.
+    """
+
+    def one(chosen: Array) -> Array:
+        labelled, inside = confident(likelihood[chosen]), likelihood[chosen] > 0.5
+        if inside[labelled].all() or not inside[labelled].any():
+            return likelihood
+        # With labels of ±½ the penalties pull towards doubt; with 0 and 1 they would shrink the gland.
+        alpha = fit(features[chosen], inside - 0.5, labelled, gamma_a, gamma_i, tau)
+        return 0.5 + predict(features, features[chosen], alpha, tau)
+
+    runs = np.array_split(order[: _CLASSIFIERS * _SAMPLES], _CLASSIFIERS)
+    return np.asarray(np.clip(np.mean(map_threads(one, runs), 0), 0, 1))

@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array
 from ..parallel import map_threads
 
-_GATHERED = 2**17
+# Signature components gathered at once: few enough to stay in the processor's cache.
+_GATHERED = 2**18
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,13 @@ def find_candidates(
 
     def search(atlas: int) -> None:
         flat = describe(atlas_images[atlas]).reshape(image.size, -1)
-        cost = fixed + np.einsum("nd,nd->n", flat, flat)[places]
+        squares = np.einsum("nd,nd->n", flat, flat)
+        best = np.empty((len(voxels), count), np.int32)
         for start in range(0, len(voxels), step):
             part = slice(start, start + step)
-            cost[part] -= 2 * (flat.take(places[part], 0) @ targets[part, :, None])[..., 0]
-        best = np.take_along_axis(places, np.argpartition(cost, count - 1)[:, :count], 1)
+            products = (flat.take(places[part], 0) @ targets[part, :, None])[..., 0]
+            cost = fixed[part] + squares.take(places[part]) - 2 * products
+            best[part] = np.take_along_axis(places[part], np.argpartition(cost, count - 1)[:, :count], 1)
         sources[:, atlas], signatures[:, atlas] = np.stack(np.unravel_index(best, image.shape), -1), flat[best]
 
     map_threads(search, range(len(atlas_images)))
