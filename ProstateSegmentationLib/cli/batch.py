@@ -50,7 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
             python=arguments.python,
         )
     for row in rows:
-        if row["status"] != "ok" or row["message"]:
+        if row["status"] == "ok" and row["message"]:
+            say(f"{row['case']}: {row['message']}")
+        elif row["status"] != "ok":
             say(f"{row['case']} ({row['status']}): {row['message'] or 'Check this outline.'}")
     counts = Counter(row["status"] for row in rows)
     missing = counts["refused"] + counts["failed"]
@@ -59,6 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             "Cases": len(rows),
             "Segmented": len(rows) - missing,
             "Doubtful": counts["doubtful"],
+            "With flags": sum(bool(row["flags"]) for row in rows),
             "Without a result": missing,
             "Table": arguments.output / TABLE,
             "Index page": arguments.output / INDEX,

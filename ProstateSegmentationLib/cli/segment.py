@@ -73,8 +73,9 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
     scan = read_scan(arguments.scan, series=arguments.series, frame=arguments.frame)
     outputs.check(scan, [path for path in (arguments.scan, arguments.library, *arguments.seed_curve) if path])
     library = load_library(arguments.library)
-    if arguments.zones and not any(atlas.has_zones for atlas in library.atlases):
-        raise InputError("No atlas of this library has zones; leave out --zones, or choose another library.")
+    chosen = library.only(arguments.atlases) if arguments.atlases else library
+    if arguments.zones and not any(atlas.has_zones for atlas in chosen.atlases):
+        raise InputError("None of these atlases has zones; leave out --zones, or choose another library.")
     for note in scan.notes:
         say(note)
     with progress_display() as progress:
