@@ -12,6 +12,21 @@ _PUBLIC = {
     "Result": "results.result",
     "segment": "pipeline",
     "refine": "pipeline",
+    "contour": "contouring",
+    "Contour": "contouring",
+    "ContourError": "levelset.evolution",
+    "SvmDensity": "levelset.density",
+    "evaluate": "results.metrics",
+    "measure": "results.measurements",
+    "Outputs": "results.export",
+    "load_library": "atlas.library",
+    "build_library": "atlas.building",
+    "new_library": "atlas.editing",
+    "add_atlas": "atlas.editing",
+    "remove_atlases": "atlas.editing",
+    "export_templates": "atlas.editing",
+    "validate_library": "atlas.validation",
+    "segment_folder": "batch",
 }
 __all__ = list(_PUBLIC)
 

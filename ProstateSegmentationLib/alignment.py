@@ -8,7 +8,7 @@ import numpy as np
 
 from .arrays import Array, Box, bounding_box, largest_component, sample
 from .atlas.atlas import Atlas
-from .fusion.voting import vote_weights
+from .fusion.voting import vote_likelihood, vote_weights
 from .imaging.grid import Grid, moments, resample
 from .imaging.intensity import normalise
 from .imaging.target import Normaliser, Target
@@ -17,10 +17,12 @@ from .registration.descriptor import CHANNELS, describe, intensity, mirror
 from .registration.discrete import Deformation, Level, Search, soften
 
 _MARGIN_MM = 12.0
-_COARSE = Level((2, 4, 4), (2, 4, 4), (2, 2, 2), 10)
+_COARSE = Level((2, 4, 4), (3, 5, 5), (2, 2, 2), 7, coupling=0.5)
 _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
 _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
+_LEVELS = (_FINE, _FINE, _FINEST)
+_SCOUTS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,10 @@ class Warped:
     def weights(self) -> Array:
         return vote_weights(self.distances, self.target.grid.spacing_mm)
 
+    @cached_property
+    def vote(self) -> Array:
+        return vote_likelihood(self.glands, self.weights, self.target.grid.spacing_mm)
+
 
 def prepare(chosen: Sequence[tuple[Atlas, bool]], normaliser: Normaliser = normalise) -> list[Moving]:
     """Each atlas, mirrored where its flag says so."""
@@ -115,40 +121,48 @@ def _warp(box: Box, target: Target, fixed: Array, movings: Sequence[Moving], poi
     return Warped(box, target, [moving.atlas for moving in movings], *map(np.stack, parts))
 
 
-def align(
-    target: Target,
-    movings: Sequence[Moving],
-    centre_mm: Array,
-    guide: Array | None = None,
-    pull: float = 0.0,
-    margin_mm: float = _MARGIN_MM,
-) -> Warped:
-    """Register atlases to a target whose gland lies near ``centre_mm``.
+def _box(glands: Array, margin_mm: float, grid: Grid) -> Box:
+    """Around the place where most of the warped glands lie."""
+    rough = glands.mean(axis=0)
+    return bounding_box(rough >= 0.4 * rough.max(), margin_mm, grid.spacing_mm)
 
-    A ``guide`` is a rough likelihood of the gland. It gives each atlas its first position and size,
-    which saves the coarse search; with a ``pull`` it also draws the atlases' outlines to its own.
+
+def scout(target: Target, movings: Sequence[Moving], centre_mm: Array) -> Array:
+    """A rough likelihood of a gland near ``centre_mm``, of any size, from a wide search with the first few atlases."""
+    grid, movings = target.grid, movings[:_SCOUTS]
+    starts = [Deformation.linear(grid, centre_mm, np.zeros(3))] * len(movings)
+    starts = _register(target, describe(target.image), movings, starts, [_COARSE])
+    glands = map_threads(
+        lambda n: sample(movings[n].gland, starts[n].points(grid, movings[n].grid)), range(len(movings))
+    )
+    box = _box(np.array(glands), _MARGIN_MM + 4, grid)
+    near = target.crop(box)
+    fixed = describe(near.image)
+    ends = _register(near, fixed, movings, starts, [_MEDIUM, _FINE])
+    warped = _warp(box, near, fixed, movings, lambda n: ends[n].points(near.grid, movings[n].grid))
+    likelihood = np.zeros(grid.shape, np.float32)
+    likelihood[box] = warped.vote
+    return likelihood
+
+
+def align(
+    target: Target, movings: Sequence[Moving], guide: Array, pull: float = 0.0, margin_mm: float = _MARGIN_MM
+) -> Warped:
+    """Register atlases to a target.
+
+    ``guide`` is a rough likelihood of the gland, which gives each atlas its first position and size.
+    With a ``pull`` it also draws the atlases' outlines to its own.
     """
-    grid = target.grid
-    if guide is None:
-        starts = [Deformation.linear(grid, centre_mm, np.zeros(3))] * len(movings)
-        starts = _register(target, describe(target.image), movings, starts, [_COARSE])
-        rough = sum(
-            map_threads(
-                lambda n: sample(movings[n].gland, starts[n].points(grid, movings[n].grid)), range(len(movings))
-            )
-        )
-        mask, levels = rough >= 0.4 * np.max(rough), [_MEDIUM, _FINE, _FINEST]
-    else:
-        mask, levels = largest_component(guide > 0.5), [_FINE, _FINE, _FINEST]
-        centre_mm, spread_mm = moments(mask, grid)
-        scales = (moments(moving.gland > 0.5, moving.grid)[1] / spread_mm for moving in movings)
-        starts = [Deformation.linear(grid, centre_mm, np.zeros(3), scale) for scale in scales]
-    box = bounding_box(np.asarray(mask), margin_mm, grid.spacing_mm)
+    mask = largest_component(guide >= 0.5 * guide.max())
+    centre_mm, spread_mm = moments(mask, target.grid)
+    scales = (moments(moving.gland > 0.5, moving.grid)[1] / spread_mm for moving in movings)
+    starts = [Deformation.linear(target.grid, centre_mm, np.zeros(3), scale) for scale in scales]
+    box = bounding_box(mask, margin_mm, target.grid.spacing_mm)
     target = target.crop(box)
     fixed = describe(target.image)
-    if guide is not None and pull:
+    if pull:
         fixed = np.concatenate([fixed, guide[box][..., None]], axis=-1, dtype=np.float32)
-    ends = _register(target, fixed, movings, starts, levels, pull)
+    ends = _register(target, fixed, movings, starts, _LEVELS, pull)
     return _warp(box, target, fixed, movings, lambda n: ends[n].points(target.grid, movings[n].grid))
 
 
@@ -175,7 +189,8 @@ def align_as_published(target: Target, movings: Sequence[Moving], centre_mm: Arr
         return points
 
     points = map_threads(register, movings)
-    rough = np.mean([sample(moving.gland, where) for moving, where in zip(movings, points, strict=True)], axis=0)
-    box = bounding_box(rough >= 0.4 * rough.max(), _MARGIN_MM, grid.spacing_mm)
+    box = _box(
+        np.array([sample(moving.gland, where) for moving, where in zip(movings, points, strict=True)]), _MARGIN_MM, grid
+    )
     target = target.crop(box)
     return _warp(box, target, describe(target.image), movings, lambda n: points[n][:, *box])

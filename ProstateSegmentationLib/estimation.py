@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .alignment import Warped, align, align_as_published, prepare
+from .alignment import Warped, align, align_as_published, prepare, scout
 from .arrays import Array, smooth
 from .atlas.derived import model
 from .atlas.library import Library
@@ -22,6 +22,7 @@ from .registration.search import thumbnail
 
 _APPEARANCE_SHARE = 0.5
 _GUIDE_PULL = 2.0
+_GUIDED_ATLASES, _UNGUIDED_ATLASES = 8, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,22 +77,24 @@ def estimate(
 ) -> Estimate:
     """Register and fuse the best atlases. ``guide`` is the user's outline on the working grid, if there is one."""
     stages.begin("Choosing atlases", 0.25)
-    chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), parameters.atlas_count)
     appearance = found.appearance if parameters.method == "auto" and guide is None else None
+    guided = appearance is not None or guide is not None
+    count = parameters.atlas_count or (_GUIDED_ATLASES if guided else _UNGUIDED_ATLASES)
+    chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), count)
     stages.begin("Registering atlases", 0.3)
     if guide is not None:
-        warped = align(found.target, prepare(chosen), found.centre_mm, guide, _GUIDE_PULL)
+        warped = align(found.target, prepare(chosen), guide, _GUIDE_PULL)
     elif parameters.preset == "paper":
         target = Target.on(found.target.grid, voxels, scan, prepare_as_published)
         warped = align_as_published(target, prepare(chosen, prepare_as_published), found.centre_mm)
     else:
-        warped = align(
-            found.target, prepare(chosen), found.centre_mm, None if appearance is None else appearance[..., 0]
-        )
+        movings = prepare(chosen)
+        rough = scout(found.target, movings, found.centre_mm) if appearance is None else appearance[..., 0]
+        warped = align(found.target, movings, rough)
 
     stages.begin("Fusing labels", 0.65)
     box, spacing_mm = warped.box, warped.target.grid.spacing_mm
-    prior = vote = vote_likelihood(warped.glands, warped.weights, spacing_mm)
+    prior = vote = warped.vote
     if appearance is not None:
         appearance = appearance[box]
         prior = vote + _APPEARANCE_SHARE * (appearance[..., 0] - vote)

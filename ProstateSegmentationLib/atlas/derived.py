@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .. import methods, refinement
-from ..alignment import Moving, align
-from ..fusion.voting import vote_likelihood
+from ..alignment import Moving, align, scout
 from ..parallel import map_threads
 from .atlas import Atlas
 from .library import Library, Model
@@ -43,9 +42,9 @@ def learn_priors(atlases: Sequence[Atlas]) -> Model:
     for atlas in _spread(atlases, _PRIOR_SCANS):
         target, labels = atlas.working()
         others = [voter for voter in voters if voter.atlas is not atlas][:_PRIOR_VOTERS] or [voters[0].mirrored()]
-        warped = align(target, others, np.zeros(3))
+        warped = align(target, others, scout(target, others[:3], np.zeros(3)))
         spacings_mm.append(target.grid.spacing_mm)
-        likelihoods.append(vote_likelihood(warped.glands, warped.weights, target.grid.spacing_mm))
+        likelihoods.append(warped.vote)
         glands.append(labels[warped.box][..., 0] > 0.5)
     return refinement.learn(likelihoods, glands, spacings_mm)
 

@@ -23,7 +23,7 @@ def _template(frame: Atlas, movings: Sequence[Moving]) -> Atlas:
     scanned = np.ones(own.grid.shape, bool)
     scanned[[0, -1]] = False
     target = Target(intensity(own.channels), scanned, own.grid)
-    warped = align(target, movings, np.zeros(3), own.gland, _LABEL_PULL, _MARGIN_MM)
+    warped = align(target, movings, own.gland, _LABEL_PULL, _MARGIN_MM)
     image = np.average(warped.images, axis=0, weights=warped.covered + np.float32(_LEAST_WEIGHT))
     gland = warped.glands.mean(axis=0)
     zoned = [moving.atlas.has_zones for moving in movings]

@@ -4,9 +4,9 @@ import numpy as np
 
 from ..arrays import Array, smooth
 
-_NEIGHBOURHOOD_MM = 4.0
-_POWER = 6
-_SMOOTHING_MM = 1.2
+_NEIGHBOURHOOD_MM = 14.0
+_POWER = 16
+_SMOOTHING_MM = 1.4
 
 
 def vote_weights(distances: Array, spacing_mm: Array) -> Array:

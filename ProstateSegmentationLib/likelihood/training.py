@@ -96,7 +96,6 @@ def train(
 ) -> dict[str, Array]:
     """Weights for `AppearanceModel`, after ``steps`` updates. ``progress`` receives the share done."""
     torch.manual_seed(seed)
-    torch.set_flush_denormal(True)
     rng = np.random.default_rng(seed)
     network = _Network().to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     kernels = [layer.weight for name, layer in network.convolutions.items() if name != "head"]
