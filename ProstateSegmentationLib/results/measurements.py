@@ -1,0 +1,130 @@
+"""Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ..arrays import Array, largest_component
+from ..errors import InputError
+from .masks import box_around, fit_zones, spacing_mm, to_lps, upright_crop, volume_ml
+from .terminology import ZONES
+
+ELLIPSOID_FACTOR = 0.52
+HIGHEST_PSA = 100_000
+_STEP_MM = 0.1
+_CHORD_GAP_MM = 0.5
+
+Point = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The size of a gland. Zone volumes are None without zones, and the PSA figures without a PSA."""
+
+    volume_ml: float
+    peripheral_ml: float | None
+    transition_ml: float | None
+    #: Left to right.
+    width_mm: float
+    #: Front to back.
+    height_mm: float
+    #: Apex to base.
+    length_mm: float
+    ellipsoid_ml: float
+    #: In ng/mL.
+    psa: float | None
+    #: PSA over ``volume_ml``, in ng/mL per mL.
+    psa_density: float | None
+    #: The two ends of "width", "height" and "length", in LPS mm.
+    lines: dict[str, tuple[Point, Point]]
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check_psa(value: float | str | None) -> float | None:
+    """A PSA in ng/mL from a number or typed text, with a decimal point or comma. None stays None."""
+    if value is None:
+        return None
+    try:
+        psa = float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        psa = float("nan")
+    if isinstance(value, bool) or not 0 <= psa <= HIGHEST_PSA:
+        raise InputError(f"The PSA is {value!r}, but must be a number of ng/mL from 0 to {HIGHEST_PSA}.")
+    return psa
+
+
+def measure(gland: sitk.Image, zones: sitk.Image | None = None, psa: float | str | None = None) -> Measurements:
+    """Measure a gland mask, and its zones (1 peripheral, 2 transition) if given on the same grid.
+
+    As in PI-RADS 2.1, width is the longest left-right chord on an axial slice, and height and length are the
+    longest chords, at right angles, on the mid-sagittal plane. Stray islands count in the volumes alone.
+    """
+    psa = check_psa(psa)
+    lines = _diameters(upright_crop(gland, box_around(gland)))
+    width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
+    fitted, volume = fit_zones(gland, zones), volume_ml(gland)
+    peripheral, transition = (None if fitted is None else volume_ml(fitted == zone.label) for zone in ZONES)
+    return Measurements(
+        volume_ml=volume,
+        peripheral_ml=peripheral,
+        transition_ml=transition,
+        width_mm=width,
+        height_mm=height,
+        length_mm=length,
+        ellipsoid_ml=ELLIPSOID_FACTOR * width * height * length / 1000,
+        psa=psa,
+        psa_density=None if psa is None else psa / volume,
+        lines={name: (tuple(start.tolist()), tuple(end.tolist())) for name, (start, end) in lines.items()},
+    )
+
+
+def _diameters(gland: sitk.Image) -> dict[str, Array]:
+    """The (2, 3) LPS ends of the three diameters of an upright mask."""
+    mask, spacing = largest_component(sitk.GetArrayViewFromImage(gland) != 0), spacing_mm(gland)
+    columns = np.arange(mask.shape[2])
+    middle = round(float(np.average(columns, weights=mask.sum(axis=(0, 1)))))
+    section = mask[:, :, middle]
+    tilt = _tilt(np.argwhere(mask.any(axis=2)) * spacing[:2])
+    height, length = (
+        np.insert(_longest_chord(section, spacing[:2], angle), 2, middle, axis=1) for angle in (tilt + np.pi / 2, tilt)
+    )
+    first, last = mask.argmax(axis=2), columns[-1] - mask[..., ::-1].argmax(axis=2)
+    z, y = _central_maximum(np.where(mask.any(axis=2), last - first + 1, 0))
+    width = np.array([[z, y, first[z, y] - 0.5], [z, y, last[z, y] + 0.5]])
+    return {"width": to_lps(gland, width), "height": to_lps(gland, height), "length": to_lps(gland, length)}
+
+
+def _tilt(points_mm: Array) -> float:
+    """The angle from the z axis to the nearest principal axis of (z, y) points.
+
+    It fades to zero as the two axes become interchangeable, so a small edit never swings the lines.
+    """
+    (zz, zy), (_, yy) = np.cov(points_mm.T, bias=True)
+    difference, damping = zz - yy, 0.15 * (zz + yy) + 1e-6
+    return float(np.arctan(2 * zy * difference / (difference**2 + damping**2)) / 2)
+
+
+def _longest_chord(section: Array, spacing: Array, angle: float) -> Array:
+    """The two ends, as fractional indices, of a 2D mask's longest chord at an angle to its first axis."""
+    size_mm = np.array(section.shape) * spacing
+    along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    reach = np.linalg.norm(size_mm) / 2
+    steps, gaps = (np.arange(-(reach // step) - 1, reach // step + 2) * step for step in (_STEP_MM, _CHORD_GAP_MM))
+    index = (size_mm / 2 + gaps[:, None, None] * across + (steps[:, None] + _STEP_MM / 2) * along) / spacing - 0.5
+    inside = ndimage.map_coordinates(section.astype(float), np.moveaxis(index, -1, 0), order=1, mode="grid-constant")
+    inside = inside >= 0.5
+    first, last = inside.argmax(axis=1), len(steps) - 1 - inside[:, ::-1].argmax(axis=1)
+    (best,) = _central_maximum(np.where(inside.any(axis=1), last - first + 1, 0))
+    half_step = _STEP_MM / 2 * along / spacing
+    return np.array([index[best, first[best]] - half_step, index[best, last[best]] + half_step])
+
+
+def _central_maximum(values: Array) -> Array:
+    """The index of the largest value; among equals, the one nearest their middle."""
+    equals = np.argwhere(values == values.max())
+    return np.asarray(equals[np.linalg.norm(equals - equals.mean(axis=0), axis=1).argmin()])

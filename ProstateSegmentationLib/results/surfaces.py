@@ -1,0 +1,119 @@
+"""A smooth closed surface from a mask, by surface nets on a signed distance, and its STL file."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from ..arrays import Array, smooth
+from ..errors import InputError
+from ..imaging.grid import Grid, resample
+from .masks import box_around, spacing_mm, to_lps, upright_crop, volume_ml
+from .terminology import PRODUCT
+
+#: Cells along the side of a cube as large as the mask's box: about 1 mm each for a usual gland.
+_CELLS = 48
+#: How far in from its edge an end slice's cap rounds off.
+_RIM_MM = 1.5
+
+
+def surface(mask: sitk.Image) -> tuple[Array, Array]:
+    """Vertices (n, 3) in LPS mm and outward-facing triangles (m, 3) that enclose the mask's volume."""
+    crop = upright_crop(mask, box_around(mask))
+    spacing = spacing_mm(crop)
+    size_mm = crop.GetSize()[::-1] * spacing
+    step = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, spacing.min() / 12)
+    margin = np.ceil(5 * step / spacing).astype(int)
+    padded = np.pad(sitk.GetArrayViewFromImage(crop) != 0, [(n, n) for n in margin])
+    shape = np.ceil(size_mm / step).astype(int) + 8
+    fine = Grid(tuple(shape), np.full(3, step), (size_mm - spacing - (shape - 1) * step) / 2)
+    depth = resample(_depth_mm(padded, spacing), Grid(padded.shape, spacing, -margin * spacing), fine)
+    depth, volume_mm3 = smooth(depth, 1.2 * step, fine.spacing_mm), 1000 * volume_ml(crop)
+    if np.count_nonzero(depth > 0) * step**3 < volume_mm3 / 4:
+        raise InputError("The outline is too thin to have a surface; correct it first.")
+    index, triangles = _surface_nets(depth)
+    vertices = to_lps(crop, fine.position_mm(index) / spacing)
+    return _inflate(_relax(vertices, triangles), triangles, volume_mm3), triangles
+
+
+def stl(vertices_lps_mm: Array, triangles: Array) -> bytes:
+    """A binary STL file whose header names its coordinate system as Slicer expects."""
+    facets = np.zeros(len(triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+    normals = _area_normals(vertices_lps_mm, triangles)
+    facets["normal"] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+    facets["corners"] = vertices_lps_mm[triangles]
+    header = f"{PRODUCT} output in mm. SPACE=LPS".encode().ljust(80)
+    return header + len(facets).to_bytes(4, "little") + facets.tobytes()
+
+
+def _depth_mm(mask: Array, spacing: Array) -> Array:
+    """Signed distance within each slice, positive inside. Interpolating it between slices leaves no terraces."""
+    axis = int(spacing.argmax())
+    slices, pixel = np.moveaxis(mask, axis, 0), np.delete(spacing, axis)
+    depth, used = np.zeros(slices.shape, np.float32), np.flatnonzero(slices.any(axis=(1, 2)))
+    for i in used:
+        inside, outside = (ndimage.distance_transform_edt(side, pixel) for side in (slices[i], ~slices[i]))
+        depth[i] = np.where(slices[i], inside - pixel.min() / 2, pixel.min() / 2 - outside)
+    for i in np.setdiff1d(np.arange(len(slices)), used):
+        # Mirroring the nearest slice closes the surface half a slice beyond it.
+        nearest = depth[used[np.abs(used - i).argmin()]]
+        depth[i] = -np.maximum(np.abs(nearest), min(_RIM_MM, nearest.max()))
+    return np.moveaxis(depth, 0, axis)
+
+
+def _surface_nets(field: Array) -> tuple[Array, Array]:
+    """The zero level as array indices and triangles: a vertex in each cell it crosses, a quad about each edge."""
+    inside = _without_pinches(np.pad(field[1:-1, 1:-1, 1:-1] > 0, 1))
+    strides = np.array([field.shape[1] * field.shape[2], field.shape[2], 1])
+    crossings, quads = [], []
+    for axis in range(3):
+        start = np.argwhere(np.diff(inside, axis=axis))
+        flat = start @ strides
+        near, far = np.abs(field.flat[flat]) + 1e-6, np.abs(field.flat[flat + strides[axis]]) + 1e-6
+        crossings.append(start + np.outer(near / (near + far), np.eye(3)[axis]))
+        u, v = strides[(axis + 1) % 3], strides[(axis + 2) % 3]
+        cells = flat[:, None] - [0, v, u + v, u]
+        quads.append(np.where(inside.flat[flat][:, None], cells, cells[:, ::-1]))
+    corners = np.unique(np.concatenate(quads).ravel(), return_inverse=True)[1].reshape(-1, 4)
+    vertices = _sum_at_vertices(corners, np.concatenate(crossings)) / np.bincount(corners.ravel())[:, None]
+    return vertices, corners[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def _without_pinches(inside: Array) -> Array:
+    """Fill in wherever two voxels touch along an edge alone, since four triangles would meet there."""
+    count = -1
+    while count != (count := np.count_nonzero(inside)):
+        for axis in range(3):
+            plane = np.moveaxis(inside, axis, 0)
+            a, b, c, d = plane[:, :-1, :-1], plane[:, :-1, 1:], plane[:, 1:, :-1], plane[:, 1:, 1:]
+            pinched = (a == d) & (b == c) & (a != b)
+            a |= pinched
+            b |= pinched
+    return inside
+
+
+def _relax(vertices: Array, triangles: Array) -> Array:
+    """Even out the facets that the cells leave."""
+    counts = np.bincount(triangles.ravel())[:, None]
+    for _ in range(3):
+        vertices = _sum_at_vertices(triangles, vertices[triangles].mean(axis=1)) / counts
+    return vertices
+
+
+def _inflate(vertices: Array, triangles: Array, volume_mm3: float) -> Array:
+    """Move every vertex the same way along its normal, to give back the volume that smoothing took."""
+    for _ in range(4):
+        normals = _sum_at_vertices(triangles, _area_normals(vertices, triangles)) / 3
+        areas = np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+        enclosed = np.sum((vertices - vertices.mean(axis=0)) * normals) / 3
+        vertices = vertices + normals / areas * (volume_mm3 - enclosed) / areas.sum()
+    return vertices
+
+
+def _area_normals(vertices: Array, triangles: Array) -> Array:
+    a, b, c = vertices[triangles.T]
+    return np.asarray(np.cross(b - a, c - a) / 2)
+
+
+def _sum_at_vertices(faces: Array, vectors: Array) -> Array:
+    """Add each face's vector to all of its vertices."""
+    return np.stack([np.bincount(faces.ravel(), np.repeat(part, faces.shape[1])) for part in vectors.T], axis=1)

@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.results.measurements import check_psa, measure
+from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, turn
+
+
+def diameters(sizes):
+    return sizes.width_mm, sizes.height_mm, sizes.length_mm
+
+
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.tuples(*[st.integers(25, 65)] * 3), st.tuples(*[st.integers(-25, 25)] * 3))
+def test_an_ellipsoid_on_an_oblique_scan_has_its_known_size(size, degrees):
+    sizes = measure(ellipsoid(size, degrees=degrees))
+    assert diameters(sizes)[:2] == pytest.approx(size[:2], abs=1)
+    assert sizes.length_mm == pytest.approx(size[2], abs=3.1)  # One slice.
+    assert sizes.volume_ml == pytest.approx(np.pi / 6 * np.prod(size) / 1000, rel=0.02)
+    assert sizes.ellipsoid_ml == pytest.approx(0.52 * np.prod(diameters(sizes)) / 1000)
+
+
+@pytest.mark.parametrize("tilt", [-25, 0, 25])
+def test_height_and_length_follow_a_gland_that_leans_against_the_slices(tilt):
+    gland = ellipsoid((48, 30, 56), axes=turn(tilt, 0, 0), spacing=(1, 1, 1), degrees=(0, 0, 0))
+    assert diameters(measure(gland)) == pytest.approx((48, 30, 56), abs=1.2)
+
+
+@pytest.mark.parametrize("shape", [(10, 40, 50), (1, 1, 1), (7, 30, 9)])
+def test_a_box_is_measured_to_its_outer_faces_through_its_middle(shape):
+    sizes = measure(image_of(np.ones(shape, bool)))
+    assert diameters(sizes) == pytest.approx(np.multiply(shape[::-1], (0.8, 0.7, 3)), abs=0.11)
+    for axis, (start, end) in zip(turn(17, -6, 4).T, sizes.lines.values(), strict=True):
+        assert np.subtract(end, start) / np.linalg.norm(np.subtract(end, start)) == pytest.approx(axis, abs=1e-4)
+        assert np.linalg.norm(np.add(start, end) / 2 - CENTRE_MM) < 1.6
+
+
+def test_every_voxel_order_gives_the_same_lines():
+    gland = lopsided_zones()[::2, ::2] != 0
+    expected = np.array(list(measure(gland).lines.values()))
+    for order in VOXEL_ORDERS:
+        lines = measure(sitk.DICOMOrient(gland, order)).lines
+        np.testing.assert_allclose(list(lines.values()), expected, atol=1e-6)
+
+
+def test_a_stray_island_adds_volume_but_stretches_no_diameter():
+    plain, stray = measure(ellipsoid()), measure(ellipsoid() | ellipsoid((5, 5, 5), shift=(32, 0, 0)))
+    assert stray.volume_ml > plain.volume_ml
+    assert diameters(stray) == pytest.approx(diameters(plain))
+
+
+def test_zone_volumes_follow_an_edit_of_the_gland_alone():
+    inner = ellipsoid((20, 16, 18))
+    zones, edited = ellipsoid() + inner, ellipsoid((60, 24, 42))
+    sizes = measure(edited, zones)
+    assert sizes.transition_ml == pytest.approx(measure(inner).volume_ml)
+    assert sizes.peripheral_ml == pytest.approx(sizes.volume_ml - sizes.transition_ml)
+
+
+def test_psa_density_is_psa_over_the_outlined_volume():
+    cube = image_of(np.ones((10, 20, 20), bool), (2, 2, 2.5))
+    facts = json.loads(json.dumps(measure(cube, psa="6,4").as_dict()))
+    assert (facts["volume_ml"], facts["psa_density"], facts["transition_ml"]) == (40, pytest.approx(0.16), None)
+    assert measure(cube).psa_density is None
+    assert measure(cube, psa=0).psa_density == 0
+
+
+@pytest.mark.parametrize("psa", [-1, float("nan"), "inf", "high", "", "<0.1", "1,200.5", True, 1e6, [4]])
+def test_a_psa_that_is_no_plausible_number_is_refused(psa):
+    with pytest.raises(InputError, match="ng/mL"):
+        check_psa(psa)
+
+
+def test_an_empty_gland_and_zones_of_another_grid_are_refused():
+    with pytest.raises(InputError, match="empty"):
+        measure(ellipsoid() * 0)
+    with pytest.raises(InputError, match="different grids"):
+        measure(ellipsoid(), ellipsoid(degrees=(0, 0, 0)))
