@@ -1,0 +1,66 @@
+"""The 3D Slicer module. Slicer loads this file at every start, so it imports nothing heavy."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
+
+# A built package has the library beside this file. A checkout has it one folder up, where Slicer does not look.
+_CHECKOUT = Path(__file__).resolve().parents[1]
+if (_CHECKOUT / "ProstateSegmentationLib").is_dir() and str(_CHECKOUT) not in sys.path:
+    sys.path.insert(0, str(_CHECKOUT))
+
+from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
+from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402
+
+from ProstateSegmentationLib.results.terminology import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
+
+__all__ = [
+    "ProstateSegmentation",
+    "ProstateSegmentationLogic",
+    "ProstateSegmentationTest",
+    "ProstateSegmentationWidget",
+]
+
+
+class ProstateSegmentation(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "Prostate Segmentation"
+        parent.categories = ["Segmentation"]
+        parent.dependencies = ["Markups", "Models", "Segmentations", "Terminologies", "Volumes"]
+        parent.contributors = ["The ProstateSegmentation contributors"]
+        parent.helpText = (
+            "<p>Outlines the prostate and its zones in T2 MR, and measures them. "
+            "Choose the axial T2 volume and press Segment. To try it without a scan, press Load demo scan.</p>"
+            f"<p>{ZONE_NOTICE}</p><p>{RESEARCH_NOTICE}</p>"
+        )
+        parent.acknowledgementText = (
+            "The built-in library is derived from Prostate-3T (Litjens, Futterer and Huisman 2015) and the labels of "
+            "the NCI-ISBI 2013 Challenge (Bloch et al. 2015), both from The Cancer Imaging Archive, CC BY 3.0."
+        )
+
+    def setup(self) -> None:
+        """Called by Slicer once the modules that this one depends on are loaded."""
+        terminology = self.resourcePath("ProstateSegmentation.term.json")
+        slicer.modules.terminologies.logic().LoadTerminologyFromFile(terminology)
+
+
+class ProstateSegmentationWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from ProstateSegmentationSlicer.panel.panel import Panel
+
+        super().setup()
+        self.logic = ProstateSegmentationLogic()
+        self.panel = Panel(self.logic, self.layout)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()

@@ -1,0 +1,1 @@
+"""The parts of the Slicer module. They convert between nodes and ProstateSegmentationLib."""

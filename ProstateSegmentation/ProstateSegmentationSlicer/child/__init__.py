@@ -1,0 +1,1 @@
+"""What runs in the child process. Nothing here imports slicer or qt."""

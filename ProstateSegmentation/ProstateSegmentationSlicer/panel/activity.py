@@ -1,0 +1,88 @@
+"""Starting a task from a button, and showing its progress and its end beside that button."""
+
+import logging
+from collections.abc import Callable
+from subprocess import CalledProcessError
+from typing import Any
+
+import qt
+
+from ProstateSegmentationLib.errors import InputError
+
+from .. import packages
+from ..process import WorkerError
+from ..worker import Cancelled, MissingPackage, Task, Worker
+from .widgets import button, column, label, row, say
+
+
+class Activity:
+    """A progress bar with Cancel while its task runs, and a message afterwards."""
+
+    def __init__(self, worker: Worker, changed: Callable[[], None]) -> None:
+        self._worker, self._changed = worker, changed
+        self.bar = qt.QProgressBar()
+        self.cancel = button("Cancel", "Stop now. Nothing in the scene is changed.", lambda: worker.cancel())
+        self.message = label()
+        self._running = row(self.bar, self.cancel, stretch=self.bar)
+        self.widget = column(self._running, self.message)
+        self._running.visible = False
+        self.say("")
+
+    def say(self, text: str, tint: str = "") -> None:
+        say(self.message, text, tint)
+        self.widget.visible = bool(text)
+
+    def clear(self) -> None:
+        """Forget the last message, unless the task is still running."""
+        if self._running.isHidden():
+            self.say("")
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Do something at once, and show a refusal as a message."""
+        self.clear()
+        try:
+            action()
+        except (InputError, WorkerError) as error:
+            self.say(str(error), "error")
+        self._changed()
+
+    def start(self, make_task: Callable[[], Task], done: Callable[[Any], str | None]) -> None:
+        """``done`` takes the task's value, and may return a message."""
+
+        def finished(value: Any, error: Exception | None) -> None:
+            self._running.visible = False
+            if isinstance(error, MissingPackage) and error.module in packages.OPTIONAL:
+                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done)))
+            elif error:
+                self._fail(error)
+            else:
+                self.attempt(lambda: self.say(done(value) or "", "good"))
+
+        def begin() -> None:
+            task = make_task()
+            self._worker.start(task, finished, self._progress)
+            self._running.visible, self.cancel.visible = True, task.cancellable
+            self.bar.setRange(0, 0)
+            self.say("Working…")
+
+        self.attempt(begin)
+
+    def _progress(self, stage: str, done: float) -> None:
+        self.bar.setRange(0, 100)
+        self.bar.value = round(100 * done)
+        self.say(f"{stage}…")
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, InputError | WorkerError):
+            logging.error("ProstateSegmentation could not show a result", exc_info=error)
+        self.say(str(error), "" if isinstance(error, Cancelled) else "error")
+        self._changed()
+
+    @staticmethod
+    def _install(missing: MissingPackage, retry: Callable[[], None]) -> None:
+        try:
+            if not packages.offer_to_install(missing.module):
+                raise missing
+        except CalledProcessError as error:
+            raise WorkerError("The package could not be installed; check the network connection.") from error
+        retry()

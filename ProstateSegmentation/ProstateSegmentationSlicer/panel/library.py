@@ -1,0 +1,158 @@
+"""Choosing the atlas library and its atlases, and looking after a library of one's own."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+
+from ProstateSegmentationLib.errors import InputError
+
+from ..worker import Task
+from .widgets import Table, button, check_box, label, row, say, section, set_items
+
+if TYPE_CHECKING:
+    from .panel import Panel
+
+_FILTER = "Atlas libraries (*.atlas)"
+
+
+class LibrarySection:
+    def __init__(self, panel: "Panel") -> None:
+        self._panel, self._settings = panel, panel.settings
+        self.activity = panel.new_activity()
+        self._paths: list[str] = []
+        self._version: object = None
+        self._atlases: list[dict[str, Any]] = []
+        self._notice = ("", "")
+        self._checks: dict[str, tuple[float, bool]] = {}
+
+        self.chooser = qt.QComboBox()
+        self.chooser.connect("activated(int)", lambda index: self._choose(self._paths[index]))
+        self.open = button("Open…", "Use a library file.", self._open)
+        self.new = button("New…", "Start a library of your own, as a copy of the built-in one.", self._new)
+        self.notice = label()
+        self.automatic = check_box(
+            "Choose the best atlases automatically", "Untick an atlas below to leave it out.", self._automate
+        )
+        self.table = Table(["Atlas", "Volume", "Contributed", "Validation"], 170, self._tick)
+        self.table.widget.toolTip = (
+            "Contributed: the atlas's share in the result shown. Validation: its Dice when segmented by the others."
+        )
+        self.validate = button(
+            "Validate", "Segment each atlas with the others, to find suspect labels.", self._validate
+        )
+        self.remove = button("Remove", "Delete the highlighted atlas from the library.", self._remove)
+        self.templates = button(
+            "Export templates…",
+            "Write a library of averages that shows no patient. It takes ten scans or more.",
+            self._export_templates,
+        )
+        self.widget = section(
+            "Atlas library",
+            row(self.chooser, self.open, self.new, stretch=self.chooser),
+            self.notice,
+            self.automatic,
+            self.table.widget,
+            row(self.validate, self.remove, self.templates),
+            self.activity.widget,
+        )
+        self.widget.connect("contentsCollapsed(bool)", panel.changed)
+
+    def redraw(self) -> None:
+        path, chosen, idle = self._settings.library, self._settings.get("atlases"), self._panel.idle
+        self._paths = list(dict.fromkeys(["", path, self._settings.own_library]))
+        set_items(self.chooser, [Path(one).name or "Built-in" for one in self._paths], self._paths.index(path))
+        self.chooser.toolTip = path
+        self.widget.text = f"Atlas library: {(Path(path).stem or 'built-in').replace('&', '&&')}"
+        if self.widget.collapsed:
+            return
+        self._read(path)
+        say(self.notice, *self._notice)
+        shares = self._panel.outline.record["contributions"] if self._panel.outline else {}
+        rows = {atlas["id"]: self._cells(atlas, shares) for atlas in self._atlases}
+        self.table.fill(rows, list(rows) if chosen is None else chosen)
+        self.automatic.checked = chosen is None
+        self.new.enabled = idle
+        self.validate.enabled = idle and bool(rows)
+        self.remove.enabled = self.templates.enabled = idle and bool(rows and path)
+
+    def _cells(self, atlas: dict[str, Any], shares: dict[str, float]) -> tuple[str, ...]:
+        name = atlas["id"]
+        dice, suspect = self._checks.get(name, (None, False))
+        check = "" if dice is None else f"{dice:.2f}{' suspect' if suspect else ''}"
+        return name, f"{atlas['volume_ml']:.0f} mL", f"{shares[name]:.0%}" if name in shares else "", check
+
+    def _read(self, path: str) -> None:
+        """List the library's atlases, unless its file is as it was."""
+        from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
+
+        version: object = path
+        with suppress(OSError):
+            version = path and (path, Path(path).stat().st_mtime_ns, Path(path).stat().st_size)
+        if version == self._version:
+            return
+        self._version, self._checks = version, {}
+        try:
+            described = load_library(path or None).describe()
+        except InputError as refusal:
+            self._atlases, self._notice = [], (str(refusal), "error")
+        else:
+            self._atlases = described["atlases"]
+            self._notice = (PATIENT_IMAGE_NOTICE if described["holds_patient_images"] else "", "warning")
+
+    def _choose(self, path: str) -> None:
+        self.activity.attempt(lambda: self._settings.choose_library(path))
+
+    def _automate(self, automatic: bool) -> None:
+        self._panel.set("atlases", None if automatic else [atlas["id"] for atlas in self._atlases])
+
+    def _tick(self, ids: list[str]) -> None:
+        self._panel.set("atlases", ids)
+
+    def _ask_for_new_file(self, title: str, name: str) -> str:
+        path = qt.QFileDialog.getSaveFileName(self.widget, title, str(Path.home() / name), _FILTER)
+        return path if not path or path.lower().endswith(".atlas") else f"{path}.atlas"
+
+    def _open(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.widget, "Open a library", self._settings.library, _FILTER):
+            self._choose(path)
+
+    def _new(self) -> None:
+        def made(_: None) -> str:
+            self._settings.choose_library(path)
+            return "Created. Correct a result, then press Add to my library."
+
+        if path := self._ask_for_new_file("New library", "my-library.atlas"):
+            self.activity.start(lambda: Task("new_library", {"path": path}, cancellable=False), made)
+
+    def _validate(self) -> None:
+        version = self._version
+
+        def validated(checks: dict[str, tuple[float, bool]]) -> str:
+            self._checks = checks if version == self._version else {}
+            if suspects := [name for name, (_, suspect) in checks.items() if suspect]:
+                raise InputError(f"Suspect labels: {', '.join(suspects)}; remove them, or correct and add them again.")
+            return "No label is suspect."
+
+        self.activity.start(lambda: Task("validate_library", {"path": self._settings.library or None}), validated)
+
+    def _remove(self) -> None:
+        ids, path = self.table.selected, self._settings.library
+        question = f"Delete {', '.join(ids)} from {Path(path).name}? This cannot be undone."
+
+        def removed(_: None) -> str:
+            if chosen := self._settings.get("atlases"):
+                self._settings.set("atlases", [name for name in chosen if name not in ids] or None)
+            return f"Removed {', '.join(ids)}."
+
+        if not ids:
+            self.activity.say("Click an atlas in the list first.")
+        elif slicer.util.confirmOkCancelDisplay(question, "Remove an atlas", textFormat=qt.Qt.PlainText):
+            self.activity.start(lambda: Task("remove_atlases", {"path": path, "ids": ids}, cancellable=False), removed)
+
+    def _export_templates(self) -> None:
+        if output := self._ask_for_new_file("Export templates", "templates.atlas"):
+            task = Task("export_templates", {"path": self._settings.library, "output": output})
+            self.activity.start(lambda: task, lambda _: f"Wrote {output}, which holds averages and no single scan.")

@@ -1,0 +1,158 @@
+"""The panel as a whole: it watches the scene, and redraws every section from it."""
+
+from contextlib import suppress
+from typing import Any
+
+import qt
+import slicer
+import vtk
+
+from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.results.terminology import RESEARCH_NOTICE
+
+from .. import views
+from ..logic import ProstateSegmentationLogic
+from ..outline import Outline
+from ..settings import Settings
+from .activity import Activity
+from .advanced import AdvancedSection
+from .cohort import CohortSection
+from .correction import CorrectionSection
+from .export import ExportSection
+from .library import LibrarySection
+from .result import ResultSection
+from .scan import ScanSection
+from .widgets import label
+
+#: Measurements follow an edit once the brush has rested this long.
+_EDIT_PAUSE_MS = 500
+
+
+class Panel:
+    """Controls only write to the scene. Redrawing waits for the event loop, so it never sees a half-changed scene."""
+
+    def __init__(self, logic: ProstateSegmentationLogic, layout: Any) -> None:
+        self.logic, self.settings = logic, Settings(logic)
+        self.outline: Outline | None = None
+        #: While the scene is replaced or the panel redrawn, a change in a control is not the user's choice.
+        self.listening = False
+        self._entered = False
+        self._volume = None
+        self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
+        self._redraw_timer = self._timer(0, self._redraw)
+        self._edit_timer = self._timer(_EDIT_PAUSE_MS, self._follow_edits)
+
+        self.scan, self.result, self.correction = ScanSection(self), ResultSection(self), CorrectionSection(self)
+        self.export, self.library = ExportSection(self), LibrarySection(self)
+        self.cohort, self.advanced = CohortSection(self), AdvancedSection(self)
+        self._sections = (
+            self.scan,
+            self.result,
+            self.correction,
+            self.export,
+            self.library,
+            self.cohort,
+            self.advanced,
+        )
+        for part in self._sections:
+            layout.addWidget(part.widget)
+        layout.addStretch(1)
+        layout.addWidget(label(RESEARCH_NOTICE))
+
+        scene = slicer.mrmlScene
+        for event in (scene.StartCloseEvent, scene.StartImportEvent):
+            self._scene_events.addObserver(scene, event, self._on_scene_replaced)
+        for event in (scene.EndBatchProcessEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            self._scene_events.addObserver(scene, event, self._on_change)
+        self._redraw()
+
+    @property
+    def idle(self) -> bool:
+        return self.logic.worker.task is None
+
+    def new_activity(self) -> Activity:
+        return Activity(self.logic.worker, self.changed)
+
+    def changed(self) -> None:
+        self._redraw_timer.start()
+
+    def set(self, name: str, value: Any) -> None:
+        """Keep a choice that the user has made."""
+        if self.listening:
+            self.settings.set(name, value)
+
+    def enter(self) -> None:
+        self._entered = True
+        self._follow_edits()
+
+    def exit(self) -> None:
+        self._entered = False
+
+    def close(self) -> None:
+        self.logic.worker.close()
+        self._scene_events.removeObservers()
+        self._node_events.removeObservers()
+        self._redraw_timer.stop()
+        self._edit_timer.stop()
+
+    @staticmethod
+    def _timer(milliseconds: int, action: Any) -> Any:
+        timer = qt.QTimer()
+        timer.setSingleShot(True)
+        timer.interval = milliseconds
+        timer.connect("timeout()", action)
+        return timer
+
+    def _on_scene_replaced(self, *_: object) -> None:
+        self.listening = False
+
+    def _on_change(self, *_: object) -> None:
+        self.changed()
+
+    def _on_edit(self, *_: object) -> None:
+        self._edit_timer.start()
+
+    def _follow_edits(self) -> None:
+        if not slicer.mrmlScene.IsBatchProcessing() and (outline := self.settings.outline):
+            # A volume that has been emptied is reported when the user next works on it.
+            with suppress(InputError):
+                outline.update(tidy=self._entered)
+        self.changed()
+
+    def _redraw(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        self.listening = False
+        self.scan.adopt_first_volume()
+        volume, outline = self.settings.volume, self.settings.outline
+        if volume is not self._volume:
+            for part in (self.result, self.correction, self.export):
+                part.activity.clear()
+        if outline != self.outline:
+            self._edit_timer.start()
+            if outline:
+                self.correction.widget.collapsed = False
+                # A scene that was saved without a window has nothing in its views.
+                if not views.backgrounds():
+                    views.show(volume, outline)
+                    views.jump_to_gland(outline)
+        self._volume, self.outline = volume, outline
+        self._watch()
+        for part in self._sections:
+            part.redraw()
+        self.listening = True
+
+    def _watch(self) -> None:
+        self._node_events.removeObservers()
+        watch = self._node_events.addObserver
+        for node in filter(None, (self.settings.node, self._volume)):
+            watch(node, vtk.vtkCommand.ModifiedEvent, self._on_change)
+        for curve in self.settings.curves:
+            watch(curve, curve.PointPositionDefinedEvent, self._on_change)
+        if self.outline:
+            segmentation, kinds = self.outline.segmentation, slicer.vtkSegmentation
+            watch(segmentation, vtk.vtkCommand.ModifiedEvent, self._on_change)
+            for event in (kinds.SourceRepresentationModified, kinds.SegmentAdded, kinds.SegmentRemoved):
+                watch(segmentation, event, self._on_edit)
+            for node in (self._volume, segmentation):
+                watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)

@@ -1,0 +1,91 @@
+"""The top of the panel: choose a volume and press Segment."""
+
+from typing import TYPE_CHECKING
+
+import slicer
+
+from .. import tasks, views
+from ..nodes import Node
+from ..outline import Outline
+from ..worker import Task
+from .widgets import button, column, label, row
+
+if TYPE_CHECKING:
+    from .panel import Panel
+
+
+class ScanSection:
+    def __init__(self, panel: "Panel") -> None:
+        self._panel, self._settings = panel, panel.settings
+        self.activity = panel.new_activity()
+        self._switched = False
+        self.selector = slicer.qMRMLNodeComboBox()
+        self.selector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
+        self.selector.showChildNodeTypes = False
+        self.selector.addEnabled = self.selector.removeEnabled = self.selector.noneEnabled = False
+        self.selector.toolTip = "The axial T2-weighted scan of the prostate."
+        self.selector.setMRMLScene(slicer.mrmlScene)
+        self.selector.connect("currentNodeIDChanged(QString)", self._choose)
+        self.demo = button(
+            "Load demo scan", "Add a synthetic scan, which shows no patient, to try the module on.", self._load_demo
+        )
+        self.segment = button(
+            "Segment", "Outline the prostate. Earlier results and your edits are kept.", self._segment
+        )
+        self.segment.minimumHeight = 36
+        self.segment.styleSheet = "QPushButton { font-weight: bold }"
+        self._hint = label("Load a T2 scan with Slicer's Add Data or Add DICOM Data, or try the demo scan.")
+        chooser = row(label("T2 volume:", wrap=False), self.selector, self.demo, stretch=self.selector)
+        self.widget = column(chooser, self._hint, self.segment, self.activity.widget)
+
+    def adopt_first_volume(self) -> None:
+        if not self._settings.volume and self.selector.currentNode():
+            self._settings.choose(self.selector.currentNode())
+
+    def redraw(self) -> None:
+        volume = self._settings.volume
+        if self.selector.currentNode() is not volume:
+            self.selector.setCurrentNodeID(volume.GetID() if volume else "")
+        if self._switched and volume:
+            views.show(volume, self._panel.outline)
+        self._switched = False
+        self._hint.visible = not volume
+        self.segment.enabled = bool(volume) and self._panel.idle
+        self.demo.enabled = self._panel.idle
+
+    def _choose(self) -> None:
+        """The selector also chooses by itself, as soon as a first volume is added and before that has its voxels."""
+        volume = self.selector.currentNode()
+        if self._panel.listening and volume is not self._settings.volume:
+            self._switched = bool(self._settings.volume)
+            self._settings.choose(volume)
+            self.activity.clear()
+            self._panel.changed()
+
+    def _show(self, volume: Node, outline: Outline | None = None) -> None:
+        self._settings.choose(volume, outline)
+        views.show(volume, outline)
+
+    def _load_demo(self) -> None:
+        def loaded(volume: Node) -> str:
+            self._show(volume)
+            return "This scan is synthetic and shows no patient. Now press Segment."
+
+        self.activity.start(tasks.demo, loaded)
+
+    def _segment(self) -> None:
+        settings = self._settings
+
+        def task() -> Task:
+            views.stop_placing()
+            return tasks.segment(
+                settings.volume, settings.drawn_curves, settings.method_options(), settings.get("likelihood", False)
+            )
+
+        def segmented(outline: Outline) -> str:
+            earlier = self._panel.logic.outlines(outline.volume)[:-1]
+            self._show(outline.volume, outline)
+            views.jump_to_gland(outline)
+            return "The earlier result is kept, with any edits; choose it in the Result list." if earlier else ""
+
+        self.activity.start(task, segmented)

@@ -1,0 +1,140 @@
+"""Small builders for the panel's controls.
+
+Slicer's Qt binding is PythonQt: Qt's properties are plain attributes, and signals are named by their signature.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ctk
+import qt
+
+Widget = Any
+#: Translucent, so that the text stays readable in the light and the dark theme.
+TINTS = {"good": "rgba(60, 170, 90, 50)", "warning": "rgba(255, 170, 0, 70)", "error": "rgba(230, 60, 50, 60)"}
+
+
+def label(text: str = "", *, wrap: bool = True) -> Widget:
+    """Plain text, since it may hold names that the user chose."""
+    widget = qt.QLabel(text)
+    widget.textFormat = qt.Qt.PlainText
+    widget.wordWrap = wrap
+    return widget
+
+
+def say(widget: Widget, text: str, tint: str = "") -> None:
+    """Set a label's text and tint, and hide it if there is nothing to say."""
+    widget.text, widget.visible = text, bool(text)
+    widget.styleSheet = f"QLabel {{ background: {TINTS[tint]}; border-radius: 3px; padding: 5px }}" if tint else ""
+
+
+def button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
+    widget = qt.QPushButton(text)
+    widget.toolTip = tip
+    widget.connect("clicked()", pressed)
+    return widget
+
+
+def check_box(text: str, tip: str, clicked: Callable[[bool], object]) -> Widget:
+    widget = qt.QCheckBox(text)
+    widget.toolTip = tip
+    widget.connect("clicked(bool)", clicked)
+    return widget
+
+
+def line_edit(placeholder: str, tip: str, typed: Callable[[str], object]) -> Widget:
+    """Reports each keystroke, because on macOS pressing a button does not end the editing."""
+    widget = qt.QLineEdit()
+    widget.placeholderText, widget.toolTip = placeholder, tip
+    widget.connect("textEdited(QString)", typed)
+    return widget
+
+
+def set_text(edit: Widget, text: str) -> None:
+    """Leaves the cursor where it is while the user types."""
+    if edit.text.strip() != text.strip():
+        edit.text = text
+
+
+def set_items(box: Widget, items: Sequence[str], current: int) -> None:
+    if [box.itemText(index) for index in range(box.count)] != list(items):
+        box.clear()
+        box.addItems(list(items))
+    box.currentIndex = current
+
+
+def _group(layout_class: Any, widgets: Sequence[Widget]) -> Widget:
+    group = qt.QWidget()
+    layout = layout_class(group)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return group
+
+
+def row(*widgets: Widget, stretch: Widget = None) -> Widget:
+    group = _group(qt.QHBoxLayout, widgets)
+    if stretch is not None:
+        group.layout().setStretchFactor(stretch, 1)
+    return group
+
+
+def column(*widgets: Widget) -> Widget:
+    return _group(qt.QVBoxLayout, widgets)
+
+
+def form(*rows: tuple[Widget, Widget]) -> Widget:
+    group = _group(qt.QFormLayout, ())
+    # The default on macOS keeps fields at their smallest size.
+    group.layout().fieldGrowthPolicy = qt.QFormLayout.AllNonFixedFieldsGrow
+    for name, field in rows:
+        group.layout().addRow(name, field)
+    return group
+
+
+def section(title: str, *widgets: Widget, collapsed: bool = True) -> Widget:
+    """The controls sit in a widget of their own, since a collapsible button shows and hides its direct children."""
+    frame = ctk.ctkCollapsibleButton()
+    frame.text = title
+    qt.QVBoxLayout(frame).addWidget(column(*widgets))
+    frame.collapsed = collapsed
+    return frame
+
+
+class Table:
+    """Rows of text, each with a key and a check box. ``toggled`` gets the checked keys after the user's click."""
+
+    def __init__(self, headings: Sequence[str], height: int, toggled: Callable[[list[str]], object]) -> None:
+        self.widget = qt.QTreeWidget()
+        self.widget.setHeaderLabels(list(headings))
+        self.widget.rootIsDecorated, self.widget.headerHidden = False, len(headings) == 1
+        self.widget.setFixedHeight(height)
+        self.widget.connect("itemChanged(QTreeWidgetItem*,int)", lambda: toggled(self._keys_where(self._is_checked)))
+        self._keys: list[str] = []
+
+    @property
+    def selected(self) -> list[str]:
+        return self._keys_where(lambda item: item.isSelected())
+
+    def fill(self, rows: dict[str, Sequence[str]], checked: Sequence[str]) -> None:
+        self.widget.blockSignals(True)
+        if list(rows) != self._keys:
+            self._keys = list(rows)
+            self.widget.clear()
+            for _ in rows:
+                self.widget.addTopLevelItem(qt.QTreeWidgetItem())
+        for index, (key, cells) in enumerate(rows.items()):
+            item = self.widget.topLevelItem(index)
+            item.setCheckState(0, qt.Qt.Checked if key in checked else qt.Qt.Unchecked)
+            for place, cell in enumerate(cells):
+                item.setText(place, cell)
+        for place in range(self.widget.columnCount - 1):
+            self.widget.resizeColumnToContents(place)
+        self.widget.blockSignals(False)
+
+    @staticmethod
+    def _is_checked(item: Any) -> bool:
+        return bool(item.checkState(0) == qt.Qt.Checked)
+
+    def _keys_where(self, test: Callable[[Any], bool]) -> list[str]:
+        return [key for index, key in enumerate(self._keys) if test(self.widget.topLevelItem(index))]

@@ -1,0 +1,92 @@
+"""What the user has chosen in the panel. It is kept in the scene, so it is saved and loaded with it."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import slicer
+
+from . import tasks
+from .logic import ProstateSegmentationLogic
+from .nodes import Node
+from .outline import Outline
+
+_LIBRARY, _OWN_LIBRARY = "ProstateSegmentation/Library", "ProstateSegmentation/OwnLibrary"
+_PSA, _CURVE = "ProstateSegmentation.psa", "ProstateSegmentation.curve"
+
+
+class Settings:
+    """The PSA and the seed curves belong to the volume, so they never carry over to another patient."""
+
+    def __init__(self, logic: ProstateSegmentationLogic) -> None:
+        self._logic = logic
+
+    @property
+    def node(self) -> Node:
+        return self._logic.getParameterNode()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        text = self.node.GetParameter(name)
+        return json.loads(text) if text else default
+
+    def set(self, name: str, value: Any) -> None:
+        self.node.SetParameter(name, json.dumps(value))
+
+    @property
+    def volume(self) -> Node:
+        return self.node.GetNodeReference("volume")
+
+    @property
+    def outline(self) -> Outline | None:
+        """The volume's chosen result, or else its latest."""
+        found = self._logic.outlines(self.volume) if self.volume else []
+        chosen = Outline(self.node.GetNodeReference("result"))
+        return chosen if chosen in found else found[-1] if found else None
+
+    def choose(self, volume: Node, outline: Outline | None = None) -> None:
+        self.node.SetNodeReferenceID("volume", volume.GetID() if volume else None)
+        self.node.SetNodeReferenceID("result", outline.segmentation.GetID() if outline else None)
+
+    @property
+    def library(self) -> str:
+        """The library file, or "" for the built-in one. A new scene starts with the one last chosen."""
+        return str(self.get("library", slicer.app.userSettings().value(_LIBRARY) or ""))
+
+    @property
+    def own_library(self) -> str:
+        """The library file last chosen on this computer, even if the built-in one has been chosen since."""
+        return str(slicer.app.userSettings().value(_OWN_LIBRARY) or "")
+
+    def choose_library(self, path: str) -> None:
+        if path != self.library:
+            self.set("atlases", None)
+        self.set("library", path)
+        for key in (_LIBRARY, _OWN_LIBRARY) if path else (_LIBRARY,):
+            slicer.app.userSettings().setValue(key, path)
+
+    def method_options(self) -> dict[str, Any]:
+        """The options of a run. The library in use is noted in the scene, whichever is chosen later."""
+        self.set("library", self.library)
+        return tasks.method_options(self.library, self.get("parameters"), self.get("atlases"))
+
+    @property
+    def psa(self) -> str:
+        return (self.volume and self.volume.GetAttribute(_PSA)) or ""
+
+    def set_psa(self, text: str) -> None:
+        self.volume.SetAttribute(_PSA, text.strip())
+
+    @property
+    def curves(self) -> list[Node]:
+        count = self.volume.GetNumberOfNodeReferences(_CURVE) if self.volume else 0
+        return [curve for index in range(count) if (curve := self.volume.GetNthNodeReference(_CURVE, index))]
+
+    @property
+    def drawn_curves(self) -> list[Node]:
+        """The chosen curves, without any that the user has yet to start."""
+        return [curve for curve in self.curves if curve.GetNumberOfDefinedControlPoints()]
+
+    def choose_curves(self, curves: Iterable[Node]) -> None:
+        self.volume.RemoveNodeReferenceIDs(_CURVE)
+        for curve in curves:
+            self.volume.AddNodeReferenceID(_CURVE, curve.GetID())

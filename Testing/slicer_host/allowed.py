@@ -1,0 +1,50 @@
+"""The only names that the module may use. Each exists in Slicer 5.10 and 5.12, with Qt 5.15 and Qt 6.
+
+PySide6 and slicer-core offer more than users have, so check a name in Slicer's, CTK's or PythonQt's source before
+adding it here. A class also has the names of its bases.
+"""
+
+QT = {
+    "Qt": "Checked PlainText Unchecked",
+    "QObject": "blockSignals",
+    "QTimer": "interval setSingleShot start stop timeout",
+    "QProcess": "NotRunning closeWriteChannel errorString finished readAllStandardError readAllStandardOutput "
+    "readyReadStandardError readyReadStandardOutput start state waitForFinished waitForReadyRead waitForStarted write",
+    "QByteArray": "data",
+    "QSettings": "setValue value",
+    "QUrl": "fromLocalFile",
+    "QDesktopServices": "openUrl",
+    "QFileDialog": "getExistingDirectory getOpenFileName getSaveFileName",
+    "QWidget": "enabled isHidden layout maximumWidth minimumHeight setFixedHeight styleSheet toolTip visible",
+    "QLayout": "addWidget count setContentsMargins",
+    "QBoxLayout": "addStretch setStretchFactor",
+    "QHBoxLayout": "",
+    "QVBoxLayout": "",
+    "QFormLayout": "AllNonFixedFieldsGrow addRow fieldGrowthPolicy",
+    "QLabel": "text textFormat wordWrap",
+    "QAbstractButton": "checked clicked text",
+    "QPushButton": "",
+    "QCheckBox": "",
+    "QLineEdit": "placeholderText text textEdited",
+    "QSpinBox": "maximum minimum setRange suffix value valueChanged",
+    "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText",
+    "QProgressBar": "setRange value",
+    "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged resizeColumnToContents "
+    "rootIsDecorated setHeaderLabels topLevelItem topLevelItemCount",
+    "QTreeWidgetItem": "checkState isSelected setCheckState setText text",
+    "ctkCollapsibleButton": "collapsed contentsCollapsed text",
+    "qMRMLNodeComboBox": "addEnabled currentNode currentNodeIDChanged nodeTypes noneEnabled removeEnabled "
+    "setCurrentNodeID setMRMLScene showChildNodeTypes",
+    "qSlicerApplication": "aboutToQuit applicationLogic dicomDatabase layoutManager processEvents temporaryPath "
+    "userSettings",
+    "qSlicerLayoutManager": "mrmlSliceLogics resetThreeDViews",
+    "ctkDICOMDatabase": "fileForInstance isOpen",
+    "qMRMLSegmentEditorWidget": "mrmlSegmentEditorNode setCurrentSegmentID setSegmentationNode setSourceVolumeNode",
+}
+
+#: Slicer's own functions, which run as they are. `application` stands in for those that need the application.
+UTIL = (
+    "VTKObservationMixin arrayFromMarkupsControlPoints arrayFromModelPoints arrayFromSegmentBinaryLabelmap "
+    "arrayFromVolume getNode setSliceViewerLayers updateMarkupsControlPointsFromArray "
+    "updateSegmentBinaryLabelmapFromArray updateVolumeFromArray"
+)

@@ -1,0 +1,70 @@
+"""Redraw the icons and the tutorial's pictures from the synthetic demo scan: python -m Testing.slicer_host.pictures"""
+
+import numpy as np
+import slicer
+from PIL import Image, ImageDraw
+
+from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.results.terminology import GLAND, PERIPHERAL, TRANSITION
+
+from . import application
+from .pythonqt import swallowed
+from .scans import edge_points
+from .user import User
+
+RESOURCES = application.CHECKOUT / "Resources"
+
+
+def icon():
+    """An axial section of the gland: the transition zone, with the peripheral zone behind it."""
+    picture = Image.new("RGBA", (1024, 1024))
+    draw = ImageDraw.Draw(picture)
+    draw.rounded_rectangle((0, 0, 1023, 1023), 190, fill=(34, 40, 52))
+    angle = np.linspace(0, 2 * np.pi, 360)
+    x, y = np.sin(angle) * (1 - 0.16 * np.cos(angle)), -np.cos(angle) - 0.13 * np.exp(-(((angle - np.pi) / 0.5) ** 2))
+    for width, height, centre, part in (
+        (410, 350, 530, GLAND),
+        (362, 302, 530, PERIPHERAL),
+        (250, 215, 443, TRANSITION),
+    ):
+        draw.polygon(np.c_[512 + width * x, centre + height * y].ravel().tolist(), fill=part.rgb)
+    draw.ellipse((476, 420, 548, 492), fill=(34, 40, 52))
+    return picture.resize((128, 128), Image.Resampling.LANCZOS)
+
+
+def main():
+    app = application.start()
+    user = User(app, application.load_module())
+    panel = user.panel
+    for folder in (RESOURCES, application.CHECKOUT / "ProstateSegmentation" / "Resources" / "Icons"):
+        icon().save(folder / "ProstateSegmentation.png", optimize=True)
+
+    def save(name, *views):
+        user.picture(views).save(RESOURCES / "Screenshots" / f"{name}.png", optimize=True)
+
+    user.press(panel.scan.demo)
+    save("start", "Red")
+    user.press(panel.scan.segment)
+    user.type(panel.result.psa, "6.5")
+    user.click(panel.result.lines["width"])
+    save("result", "Red", "Yellow")
+
+    user.click(panel.result.show_lines)
+    user.click(panel.result.slices[0])
+    truth = make_phantom().gland
+    user.draw_curve(edge_points(truth, panel.outline.record["review_slices"][0]))
+    user.press(panel.correction.refine)
+    save("refine", "Red", "Yellow")
+
+    panel.result.widget.collapsed = panel.correction.widget.collapsed = True
+    user.expand(panel.export)
+    user.expand(panel.library)
+    save("library")
+    user.leave()
+    slicer.mrmlScene.Clear(0)
+    if swallowed:
+        raise swallowed[0]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Working the panel as a user does, with real mouse and key events."""
+
+import time
+
+import slicer
+from PIL import Image, ImageQt
+from PySide6 import QtCore, QtTest, QtWidgets
+
+from .pythonqt import proxied, real
+
+
+class User:
+    def __init__(self, app, module):
+        self.app = app
+        self.window = QtWidgets.QWidget()
+        QtWidgets.QVBoxLayout(self.window)
+        self.widget = app.widget = module.ProstateSegmentationWidget(proxied(self.window))
+        self.widget.setup()
+        self.widget.enter()
+        self.panel, self.logic = self.widget.panel, self.widget.logic
+        self.window.resize(440, 400)
+        self.window.show()
+        self.settle()
+
+    def leave(self):
+        self.widget.cleanup()
+        real(self.panel.scan.selector).setMRMLScene(None)
+        self.window.close()
+        self.app.widget = None
+
+    def settle(self):
+        for _ in range(3):
+            self.app.processEvents()
+
+    def wait_until(self, condition, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "the panel never reached the expected state"
+            time.sleep(0.02)
+            self.app.processEvents()
+        self.settle()
+
+    def wait(self):
+        """Until the worker is idle and the panel has caught up with any edits."""
+        self.settle()
+        self.wait_until(lambda: self.panel.idle)
+        self.wait_until(lambda: not real(self.panel._edit_timer).isActive())
+
+    def _reach(self, control):
+        self.settle()
+        control = real(control)
+        assert control.isVisible(), "the control is hidden"
+        assert control.isEnabled(), "the control is greyed out"
+        return control
+
+    def click(self, control, *answers):
+        """``answers`` are for the dialogs that it opens."""
+        self.app.answers[:] = answers
+        control = self._reach(control)
+        QtTest.QTest.mouseClick(control, QtCore.Qt.LeftButton, pos=QtCore.QPoint(8, control.height() // 2))
+        self.settle()
+
+    def press(self, control, *answers):
+        """Click, and wait for the work that it starts."""
+        self.click(control, *answers)
+        self.wait()
+
+    def type(self, control, text):
+        control = self._reach(control)
+        control.selectAll()
+        QtTest.QTest.keyClick(control, QtCore.Qt.Key_Delete)
+        for character in text:
+            QtTest.QTest.keyClicks(control, character)
+            self.settle()
+
+    def pick(self, control, text):
+        box = self._reach(control)
+        box = getattr(box, "box", box)
+        index = box.findText(text, QtCore.Qt.MatchStartsWith)
+        assert index >= 0, f"{text} is not offered"
+        box.setCurrentIndex(index)
+        box.activated.emit(index)
+        self.settle()
+
+    def expand(self, section):
+        section.widget.collapsed = False
+        self.settle()
+
+    def rows(self, table):
+        """The items of a table by their first cell."""
+        tree = self._reach(table.widget)
+        return {item.text(0): item for item in map(tree.topLevelItem, range(tree.topLevelItemCount()))}
+
+    def tick(self, table, name, checked):
+        self.rows(table)[name].setCheckState(0, QtCore.Qt.Checked if checked else QtCore.Qt.Unchecked)
+        self.settle()
+
+    def draw_curve(self, points_ras):
+        """Press Draw curve, click at each point as it is displayed, and right-click."""
+        self.click(self.panel.correction.draw)
+        interaction = self.app.logic.GetInteractionNode()
+        assert interaction.GetCurrentInteractionMode() == interaction.Place
+        curve = slicer.mrmlScene.GetNodeByID(self.app.logic.GetSelectionNode().GetActivePlaceNodeID())
+        for point in points_ras:
+            curve.AddControlPointWorld(*point)
+        interaction.SwitchToViewTransformMode()
+        self.settle()
+        return curve
+
+    def picture(self, views=("Red", "Yellow")):
+        """The panel, with slice views beside it."""
+        self.settle()
+        self.window.resize(440, self.window.heightForWidth(440))
+        self.settle()
+        panel = ImageQt.fromqimage(self.window.grab().toImage()).convert("RGB")
+        pictures = [self.app.layout.render(name) for name in views]
+        width, height = (pictures[0].width, sum(one.height for one in pictures)) if views else (0, 0)
+        whole = Image.new("RGB", (panel.width + width, max(panel.height, height)), panel.getpixel((0, 0)))
+        whole.paste(panel)
+        for number, one in enumerate(pictures):
+            whole.paste(one, (panel.width, number * one.height))
+        return whole

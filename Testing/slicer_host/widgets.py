@@ -1,0 +1,123 @@
+"""Stand-ins for the CTK and Slicer classes that the module uses, with the same properties, signals and defaults."""
+
+import slicer
+from PySide6 import QtCore, QtWidgets
+
+
+def qt_property(kind, name, changed=None):
+    """A Qt property that is kept in the attribute ``_name``."""
+
+    def write(self, value):
+        setattr(self, f"_{name}", value)
+        if changed:
+            getattr(self, changed)()
+
+    return QtCore.Property(kind, lambda self: getattr(self, f"_{name}"), write)
+
+
+class ctkCollapsibleButton(QtWidgets.QWidget):
+    contentsCollapsed = QtCore.Signal(bool)
+    text = qt_property(str, "text", "update")
+    collapsed = qt_property(bool, "collapsed", "_collapse")
+    _text, _collapsed, _HEIGHT = "", False, 24
+
+    def __init__(self):
+        super().__init__()
+        self.setContentsMargins(0, self._HEIGHT, 0, 0)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Preferred, QtWidgets.QSizePolicy.Preferred)
+
+    def _collapse(self):
+        for child in self.children():
+            if child.isWidgetType():
+                child.setVisible(not self._collapsed)
+        self.setMaximumHeight(self._HEIGHT if self._collapsed else 16777215)
+        self.setMinimumHeight(self._HEIGHT if self._collapsed else 0)
+        self.contentsCollapsed.emit(self._collapsed)
+
+    def paintEvent(self, _event):
+        painter, option = QtWidgets.QStylePainter(self), QtWidgets.QStyleOptionButton()
+        option.initFrom(self)
+        option.rect = QtCore.QRect(0, 0, self.width(), self._HEIGHT)
+        painter.drawControl(QtWidgets.QStyle.CE_PushButtonBevel, option)
+        title = f"{'▸' if self._collapsed else '▾'} {self._text}"
+        painter.drawText(option.rect.adjusted(6, 0, 0, 0), QtCore.Qt.AlignVCenter | QtCore.Qt.TextShowMnemonic, title)
+
+
+class qMRMLNodeComboBox(QtWidgets.QWidget):
+    """As Slicer's, it selects a node by itself when it has none, and signals that as it would the user's choice."""
+
+    currentNodeIDChanged = QtCore.Signal(str)
+    nodeTypes = qt_property("QStringList", "nodeTypes")
+    showChildNodeTypes = qt_property(bool, "showChildNodeTypes")
+    addEnabled = qt_property(bool, "addEnabled")
+    removeEnabled = qt_property(bool, "removeEnabled")
+    noneEnabled = qt_property(bool, "noneEnabled")
+    _nodeTypes, _showChildNodeTypes, _addEnabled, _removeEnabled, _noneEnabled = (), True, True, True, False
+
+    def __init__(self):
+        super().__init__()
+        self.box, self._scene, self._observers = QtWidgets.QComboBox(), None, []
+        layout = QtWidgets.QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.box)
+        self.box.setSizeAdjustPolicy(QtWidgets.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.box.currentIndexChanged.connect(lambda: self.currentNodeIDChanged.emit(self.box.currentData() or ""))
+
+    def setMRMLScene(self, scene):
+        for observer in self._observers:
+            self._scene.RemoveObserver(observer)
+        self._scene, self._observers = scene, []
+        if scene:
+            events = (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent)
+            self._observers = [scene.AddObserver(event, self._update) for event in events]
+            self._update()
+
+    def currentNode(self):
+        return self._scene.GetNodeByID(self.box.currentData() or "")
+
+    def setCurrentNodeID(self, node_id):
+        self.box.setCurrentIndex(self.box.findData(node_id))
+
+    def _shows(self, node):
+        kinds = [kind for kind in self._nodeTypes if node.IsA(kind)]
+        return kinds and not node.GetHideFromEditors() and (self._showChildNodeTypes or node.GetClassName() in kinds)
+
+    def _update(self, *_):
+        if self._scene.IsImporting():
+            return
+        names = {node.GetID(): node.GetName() for node in self._scene.GetNodes() if self._shows(node)}
+        for index in reversed(range(self.box.count())):
+            if names.pop(self.box.itemData(index), None) is None:
+                self.box.removeItem(index)
+        for node_id, name in names.items():
+            self.box.addItem(name, node_id)
+
+
+class qMRMLSegmentEditorWidget(QtCore.QObject):
+    def mrmlSegmentEditorNode(self):
+        node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+        if not node:
+            node = slicer.vtkMRMLSegmentEditorNode()
+            node.SetSingletonTag("SegmentEditor")
+            slicer.mrmlScene.AddNode(node)
+        return node
+
+    def setSegmentationNode(self, node):
+        self.mrmlSegmentEditorNode().SetAndObserveSegmentationNode(node)
+
+    def setSourceVolumeNode(self, node):
+        self.mrmlSegmentEditorNode().SetAndObserveSourceVolumeNode(node)
+
+    def setCurrentSegmentID(self, segment):
+        self.mrmlSegmentEditorNode().SetSelectedSegmentID(segment)
+
+
+class ctkDICOMDatabase(QtCore.QObject):
+    isOpen = QtCore.Property(bool, lambda self: True)
+
+    def __init__(self):
+        super().__init__()
+        self.files = {}
+
+    def fileForInstance(self, uid):
+        return self.files.get(uid, "")

@@ -1,0 +1,147 @@
+"""Cancelling, faults, and what may happen to the scene during a run."""
+
+import psutil
+import pytest
+
+from ProstateSegmentationLib.errors import InputError
+
+pytestmark = pytest.mark.slow
+
+
+def start(user, quick, behaviour, control=None, activity=None):
+    """Press a button, and return the interpreter that is then at work."""
+    quick.behave(behaviour)
+    user.click(control or user.panel.scan.segment)
+    activity = activity or user.panel.scan.activity
+    user.wait_until(lambda: activity.message.text == "Pretending…")
+    return psutil.Process(quick.received()["pid"])
+
+
+def temporary_files(user):
+    return list((user.app.folder / "temporary").rglob("*"))
+
+
+@pytest.mark.parametrize("behaviour", ["wait", "hang"])
+def test_cancel_ends_the_interpreter_behind_the_launcher(user, quick, volume, behaviour):
+    interpreter, scan = start(user, quick, behaviour), user.panel.scan
+    assert interpreter.parent().pid != psutil.Process().pid
+    assert scan.activity.bar.value == 25 and not scan.segment.enabled
+    user.click(scan.activity.cancel)
+    assert scan.activity.message.text == "Cancelled." and scan.segment.enabled
+    assert not temporary_files(user)
+    user.wait_until(lambda: not interpreter.is_running(), 30)
+    assert not user.logic.outlines()
+
+
+def test_a_run_straight_after_an_early_cancel_gets_its_own_result(user, volume):
+    user.logic.worker.close()
+    user.click(user.panel.scan.segment)
+    user.click(user.panel.scan.activity.cancel)
+    user.press(user.panel.scan.segment)
+    assert len(user.logic.outlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "words"), [("fail", "ZeroDivisionError: a bug"), ("crash", "stopped unexpectedly")]
+)
+def test_a_fault_is_shown_and_the_next_run_works(user, quick, volume, behaviour, words):
+    quick.behave(behaviour)
+    user.press(user.panel.scan.segment)
+    message = user.panel.scan.activity.message.text
+    assert words in message and "Traceback" not in message
+    assert not temporary_files(user) and not user.panel.outline
+    quick.behave("")
+    user.press(user.panel.scan.segment)
+    assert user.panel.outline and not user.panel.scan.activity.message.visible
+
+
+def test_a_refusal_is_shown_in_the_librarys_words(user, slicer, volume):
+    slicer.util.arrayFromVolume(volume)[:] = 7
+    user.press(user.panel.scan.segment)
+    assert user.panel.scan.activity.message.text == "The image is blank; give a T2 scan of the prostate."
+    with pytest.raises(InputError, match="is blank"):
+        user.logic.process(volume)
+
+
+def test_a_missing_launcher_or_temporary_folder_is_named(user, volume, monkeypatch):
+    from ProstateSegmentationSlicer.worker import Worker
+
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        with pytest.raises(RuntimeError, match="PythonSlicer is not on the path"):
+            type(user.logic)(Worker()).process(volume)
+    with monkeypatch.context() as patch:
+        patch.setattr(user.app, "folder", user.app.folder / "missing")
+        user.press(user.panel.scan.segment)
+    assert "temporary folder" in user.panel.scan.activity.message.text
+
+
+@pytest.mark.parametrize("event", ["scene was closed", "input was deleted"])
+def test_a_run_stops_when_its_input_goes(user, quick, slicer, volume, event):
+    interpreter = start(user, quick, "wait")
+    slicer.mrmlScene.Clear(0) if "scene" in event else slicer.mrmlScene.RemoveNode(volume)
+    user.wait_until(lambda: not interpreter.is_running(), 30)
+    assert event in user.panel.scan.activity.message.text
+    assert not user.logic.outlines() and not user.panel.scan.segment.enabled and user.panel.scan.demo.enabled
+
+
+def test_a_run_goes_on_while_another_module_and_another_volume_are_chosen(user, quick, scans, small_scan, volume):
+    start(user, quick, "wait")
+    scans.load_volume(small_scan.path, "Other")
+    user.pick(user.panel.scan.selector, "Other")
+    with pytest.raises(InputError, match="busy"):
+        user.logic.process(volume)
+    user.app.select_module("Data")
+    quick.behave("")
+    user.wait()
+    user.app.select_module("ProstateSegmentation")
+    user.wait()
+    assert user.panel.outline.volume is volume is user.panel.scan.selector.currentNode()
+    assert user.panel.result.volume.visible
+
+
+def test_a_volume_that_is_moved_during_a_run_gets_no_misplaced_result(user, quick, volume):
+    start(user, quick, "wait")
+    volume.SetOrigin(0, 0, 0)
+    quick.behave("")
+    user.wait()
+    assert "moved or resampled" in user.panel.scan.activity.message.text and not user.logic.outlines()
+
+
+def test_an_edit_made_during_refine_is_kept(user, quick, scans, small_scan, outline):
+    user.draw_curve(scans.edge_points(small_scan.gland, 10))
+    start(user, quick, "wait", user.panel.correction.refine, user.panel.correction.activity)
+    scans.paint(outline, slice(0, 8), erase=True)
+    edited = scans.segment_voxels(outline)
+    quick.behave("")
+    user.wait()
+    assert "changed during Refine" in user.panel.correction.activity.message.text
+    assert (scans.segment_voxels(outline) == edited).all()
+
+
+def test_an_exception_in_the_consoles_progress_cancels(user, quick, volume):
+    def progress(stage, done):
+        raise KeyboardInterrupt
+
+    quick.behave("wait")
+    with pytest.raises(KeyboardInterrupt):
+        user.logic.process(volume, progress=progress)
+    assert user.panel.idle and not temporary_files(user)
+
+
+def test_quitting_ends_a_stuck_process(user, quick, volume):
+    interpreter = start(user, quick, "hang")
+    user.app.aboutToQuit.emit()
+    assert not interpreter.is_running()
+
+
+@pytest.mark.parametrize("agreed", [True, False])
+def test_a_missing_package_is_installed_only_with_consent(user, quick, volume, agreed):
+    import numpy
+
+    quick.behave("missing")
+    user.press(user.panel.scan.segment, agreed)
+    assert "scikit-learn" in user.app.asked[0]
+    assert bool(user.panel.outline) == bool(user.app.installed) == agreed
+    if agreed:
+        assert {"scikit-learn", f"numpy=={numpy.__version__}"} < set(user.app.installed[0])
