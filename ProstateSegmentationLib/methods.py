@@ -26,12 +26,14 @@ _RADIUS = 4
 _PENALTY_PER_MM2 = 0.006
 # Stopping early spreads the weight over more atlases, which is more accurate than the exact minimum.
 _ITERATIONS = {"default": 10, "paper": 100}
-# At the published τ, the kernel's width is 8 of these units.
-_SIGNATURE_SCALE = 4.0
-_POSITION_SCALE = 2 / 3
-_COARSE_SHARE = 0.6
-_FINE_SHARE = 0.4
-_BLEND_MM = 1.5
+# The fine level's units for a signature and for a millimetre. At the published τ its kernel is 8 units wide.
+_SCALES = (4.0, 0.6)
+_AUTO_SCALES = (8.0, 0.2)
+_DOUBTFUL_TRUST = 0.7
+# How far auto follows each level.
+_COARSE_SHARE = 0.55
+_FINE_SHARE = 0.45
+_BLEND_MM = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +125,21 @@ def _coarse_level(near: Aligned, voxels: Array, describe: Callable[[Array], Arra
 
 def _fine_level(likelihood: Array, band: Array, signatures: Array, spacing_mm: Array, parameters: Parameters) -> Array:
     """Section 2.3: the band's likelihood by a classifier that is trained on its confident voxels."""
-    voxels = np.argwhere(band)
+    voxels, values = np.argwhere(band), likelihood[band]
+    trust = laprls.confident(values).astype(float)
+    if parameters.method == "auto":
+        # Rounded labels would move the edge to the middle of the doubtful voxels, whatever their likelihood says.
+        labels, trust, (appearance, position) = values, np.maximum(trust, _DOUBTFUL_TRUST), _AUTO_SCALES
+    else:
+        labels, (appearance, position) = np.round(values), _SCALES
     positions_mm = (voxels - voxels.mean(0)) * spacing_mm
-    features = np.hstack([_SIGNATURE_SCALE * signatures[band], _POSITION_SCALE * positions_mm], dtype=np.float32)
-    fine = likelihood.copy()
-    fine[band] = laprls.classify(
-        features, likelihood[band], _even_order(voxels), parameters.gamma_a, parameters.gamma_i, parameters.tau
+    features = np.hstack([appearance * signatures[band], position * positions_mm], dtype=np.float32)
+    learned = laprls.classify(
+        features, labels, trust, _even_order(voxels), parameters.gamma_a, parameters.gamma_i, parameters.tau
     )
+    fine = likelihood.copy()
+    if learned is not None:
+        fine[band] = learned
     return fine
 
 

@@ -37,14 +37,14 @@ def graph_laplacian(gram: Array) -> sparse.csr_array:
     return sparse.csr_array(sparse.diags_array(weights.sum(1)) - weights)
 
 
-def fit(samples: Array, values: Array, labelled: Array, gamma_a: float, gamma_i: float, tau: float) -> Array:
-    """α of equation 9. ``values`` are read only where ``labelled``, which must hold somewhere."""
-    samples = samples.astype(float)
+def fit(samples: Array, values: Array, trust: Array, gamma_a: float, gamma_i: float, tau: float) -> Array:
+    """α of equation 9. ``trust`` is J's diagonal: 1 for a labelled sample and 0 for an unlabelled one, or between."""
+    samples, trust = samples.astype(float), trust.astype(float)
     gram = gaussian_kernel(samples, samples, tau)
-    size, known = len(samples), int(labelled.sum())
-    system = (sparse.diags_array(labelled.astype(float)) + gamma_i * known / size**2 * graph_laplacian(gram)) @ gram
+    size, known = len(samples), trust.sum()
+    system = (sparse.diags_array(trust) + gamma_i * known / size**2 * graph_laplacian(gram)) @ gram
     system[np.diag_indices(size)] += gamma_a * known
-    return np.linalg.solve(system, np.where(labelled, values, 0))
+    return np.linalg.solve(system, trust * values)
 
 
 def predict(features: Array, samples: Array, alpha: Array, tau: float) -> Array:
@@ -53,20 +53,21 @@ def predict(features: Array, samples: Array, alpha: Array, tau: float) -> Array:
     return np.concatenate([gaussian_kernel(part, samples, tau) @ alpha.astype(part.dtype) for part in parts])
 
 
-def classify(features: Array, likelihood: Array, order: Array, gamma_a: float, gamma_i: float, tau: float) -> Array:
-    """A new likelihood for each row of ``features``, learned from the rows whose ``likelihood`` is confident.
+def classify(
+    features: Array, labels: Array, trust: Array, order: Array, gamma_a: float, gamma_i: float, tau: float
+) -> Array | None:
+    """A likelihood for each row of ``features``, learned from their ``labels`` (0..1) as far as each has ``trust``.
 
     Equation 9 is cubic, so a few classifiers, each on its own run of rows from ``order``, are averaged.
-    One that finds no confident gland or no confident background leaves the likelihood as it is.
+    The answer is None if one of them has no trusted gland or no trusted background to learn from.
     """
-
-    def one(chosen: Array) -> Array:
-        labelled, inside = confident(likelihood[chosen]), likelihood[chosen] > 0.5
-        if inside[labelled].all() or not inside[labelled].any():
-            return likelihood
-        # With labels of ±½ the penalties pull towards doubt; with 0 and 1 they would shrink the gland.
-        alpha = fit(features[chosen], inside - 0.5, labelled, gamma_a, gamma_i, tau)
-        return 0.5 + predict(features, features[chosen], alpha, tau)
-
     runs = np.array_split(order[: _CLASSIFIERS * _SAMPLES], _CLASSIFIERS)
+    if any(len(np.unique(labels[run][trust[run] > 0] > 0.5)) < 2 for run in runs):
+        return None
+
+    def one(run: Array) -> Array:
+        # With labels about zero the penalties pull towards doubt; with 0 and 1 they would shrink the gland.
+        alpha = fit(features[run], labels[run] - 0.5, trust[run], gamma_a, gamma_i, tau)
+        return 0.5 + predict(features, features[run], alpha, tau)
+
     return np.asarray(np.clip(np.mean(map_threads(one, runs), 0), 0, 1))

@@ -6,8 +6,8 @@ import SimpleITK as sitk
 from ..arrays import Array
 from .intensity import equalise
 
-_FIT_MM = 5.0
-_ITERATIONS = [20, 20, 20]
+_FIT_MM = 6.0
+_ITERATIONS = [20, 15, 10]
 
 
 def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
