@@ -53,7 +53,8 @@ def segment_folder(
     is the most scans to work on at once; with a Dask ``scheduler``, the cluster's threads set that instead.
     ``progress(stage, done)`` and ``notify(sentence)`` are called in this thread, and may raise to stop the run.
     Workers start with the interpreter ``python`` and call ``work``, which they must be able to import.
-    A case that is refused or fails has that status in its row, and raises nothing.
+    A case that is refused or fails has that status in its row, and raises nothing. Each row also has the
+    "source" that `read_scan` takes.
     """
     progress, notify = progress or (lambda stage, done: None), notify or (lambda sentence: None)
     root, output = Path(folder).resolve(), Path(output).resolve()
@@ -78,7 +79,7 @@ def segment_folder(
         store = stack.enter_context(Store(output).opened())
         rows = _run(cases, settings, store, run, progress, notify)
         write_summary(output, rows, caption)
-    return rows
+    return [row | {"source": case.source} for row, case in zip(rows, cases, strict=True)]
 
 
 def _check_places(root: Path, output: Path, other_inputs: list[PathLike | None]) -> None:

@@ -52,6 +52,7 @@ def test_each_case_gets_its_own_files_and_a_bad_one_stops_nothing(scans, out):
     make_files(scans, {"0.nii": "refuse", "1.nii": "raise", "2.nii": "doubt"})
     rows = run(scans, out)
     assert [row["status"] for row in rows.values()] == ["refused", "failed", "doubtful", "ok", "ok"]
+    assert rows["a/t2"]["source"] == scans / "a/t2.nii"
     assert "no prostate" in rows["0"]["message"] and rows["0"]["folder"] is None
     assert [(out / rows[name]["folder"] / "gland.nii.gz").read_text() for name in ("a/t2", "b/t2")] == ["one", "three"]
     assert len(list(out.rglob("gland.nii.gz"))) == 3

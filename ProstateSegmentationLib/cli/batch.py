@@ -3,9 +3,13 @@
 import argparse
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from . import options
 from .terminal import progress_display, say, show_fields
+
+if TYPE_CHECKING:
+    from ..cohort.summary import Row
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -26,8 +30,8 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     return parser
 
 
-def run(arguments: argparse.Namespace) -> int:
-    """Returns 1 if any case has no result."""
+def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
+    """Run the batch, and print its totals and every case that needs a look."""
     parameters = options.read_parameters(arguments)
 
     from ..batch import segment_folder
@@ -67,4 +71,13 @@ def run(arguments: argparse.Namespace) -> int:
             "Index page": arguments.output / INDEX,
         }
     )
-    return 1 if missing else 0
+    return rows
+
+
+def status(rows: list["Row"]) -> int:
+    """1 if any case has no result."""
+    return int(any(row["folder"] is None for row in rows))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return status(segment_and_show(arguments))

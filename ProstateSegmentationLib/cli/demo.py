@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..errors import InputError
 from . import options
 from .terminal import progress_display, say, show, show_result
 
@@ -28,11 +29,13 @@ def run(arguments: argparse.Namespace) -> None:
         """The prefix keeps the demo from replacing a real result in the same folder."""
         return arguments.output / f"synthetic-{name}"
 
-    arguments.output.mkdir(parents=True, exist_ok=True)
+    if arguments.output.is_file():
+        raise InputError(f"The output {arguments.output} is a file; give a folder.")
     say("This scan is synthetic: it is drawn from geometry and shows no patient.")
     phantom = make_phantom(shape=(20, 224, 224), spacing_mm=(3.5, 0.7, 0.7))
     with progress_display() as progress:
         result = segment(phantom.image, progress=progress)
+    arguments.output.mkdir(parents=True, exist_ok=True)
     write_image(phantom.image, path("t2.nii.gz"))
     write_image(phantom.zones, path("truth.nii.gz"))
     Outputs(gland=path("gland.nii.gz"), zones=path("zones.nii.gz"), reports=(path("report.html"),)).write(result)

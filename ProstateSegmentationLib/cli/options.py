@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from ..parameters import DECLARATIONS, Declaration, Parameters
 from .terminal import say
@@ -29,6 +29,9 @@ def count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
     return int(text)
+
+
+_READERS: dict[type, tuple[Any, str]] = {str: (str, "NAME"), int: (count, "N"), float: (number, "X")}
 
 
 def _names(text: str) -> list[str]:
@@ -70,12 +73,12 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 def add_parameter_options(group: argparse._ActionsContainer, declarations: Iterable[Declaration]) -> None:
     for declaration in declarations:
         text = f"{declaration.help} ({allowed_values(declaration)}; default {shown(declaration.default)})"
-        common = {"dest": declaration.name, "help": text.translate(_ASCII).replace("%", "%%")}
+        common: dict[str, Any] = {"dest": declaration.name, "help": text.translate(_ASCII).replace("%", "%%")}
         kind = type(declaration.default)
         if kind is bool:
             group.add_argument(declaration.option, action=argparse.BooleanOptionalAction, **common)
         else:
-            read, metavar = {str: (str, "NAME"), int: (count, "N"), float: (number, "X")}[kind]
+            read, metavar = _READERS[kind]
             group.add_argument(declaration.option, type=read, metavar=metavar, **common)
 
 
