@@ -1,7 +1,7 @@
 """Label fusion for each method: the stages of the label propagation paper, and its baselines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,8 +20,8 @@ __all__ = ["Aligned", "fuse", "learn"]
 # The band is where the prior, blurred by this much, is further than _CERTAIN from 0 and 1.
 _BAND_MM = 1.5
 _CERTAIN = 0.05
-# Weights are found at every third voxel in the slice, and each carries the labels within four.
-_STRIDE = 3
+# Weights are found at every second voxel in the slice, and each carries the labels within four.
+_STRIDE = 2
 _RADIUS = 4
 _PENALTY_PER_MM2 = 0.006
 # Stopping early spreads the weight over more atlases, which is more accurate than the exact minimum.
@@ -47,12 +47,16 @@ class Aligned:
     atlas_glands: Array
     #: The best likelihood so far.
     prior: Array
+    #: The first voxel's index on the scan's whole working grid. Samples are drawn by that index,
+    #: so that the result does not change when the box grows by a voxel.
+    corner: Array = field(default_factory=lambda: np.zeros(3, int))
 
     def crop(self, box: Box) -> "Aligned":
         """A part of the box. Where nothing was scanned the atlases copy the image, so no match depends on it."""
         image, valid = self.image[box], self.valid[box]
         atlas_images = np.where(valid, self.atlas_images[:, *box], image)
-        return Aligned(image, valid, self.spacing_mm, atlas_images, self.atlas_glands[:, *box], self.prior[box])
+        corner = self.corner + [part.start or 0 for part in box]
+        return Aligned(image, valid, self.spacing_mm, atlas_images, self.atlas_glands[:, *box], self.prior[box], corner)
 
 
 def fuse(
@@ -71,8 +75,8 @@ def fuse(
         return prior
     blurred = smooth(prior, _BAND_MM, spacing_mm)
     band = (np.abs(blurred - 0.5) < 0.5 - _CERTAIN) & aligned.valid
-    lattice = np.zeros_like(band)
-    lattice[:, ::_STRIDE, ::_STRIDE] = band[:, ::_STRIDE, ::_STRIDE]
+    _, y, x = (first + index for first, index in zip(aligned.corner, np.indices(band.shape, sparse=True), strict=True))
+    lattice = band & (y % _STRIDE == 0) & (x % _STRIDE == 0)
     if not lattice.any():
         return prior
     if method == "klein":
@@ -91,7 +95,7 @@ def fuse(
         if method == "auto":
             likelihood = _blend(near.prior, likelihood, _COARSE_SHARE, spacing_mm)
         if method in ("auto", "sda-cl-fl"):
-            fine = _fine_level(likelihood, band[box], describe(near.image), spacing_mm, parameters)
+            fine = _fine_level(near, likelihood, band[box], describe(near.image), parameters)
             likelihood = _blend(likelihood, fine, _FINE_SHARE, spacing_mm) if method == "auto" else fine
     fused = prior.astype(np.float32)
     fused[box] = np.where(near.valid, np.clip(likelihood, 0, 1), near.prior)
@@ -123,16 +127,16 @@ def _coarse_level(near: Aligned, voxels: Array, describe: Callable[[Array], Arra
     return propagate(found, weights, near.atlas_glands, _RADIUS, near.prior)
 
 
-def _fine_level(likelihood: Array, band: Array, signatures: Array, spacing_mm: Array, parameters: Parameters) -> Array:
+def _fine_level(near: Aligned, likelihood: Array, band: Array, signatures: Array, parameters: Parameters) -> Array:
     """Section 2.3: the band's likelihood by a classifier that is trained on its confident voxels."""
-    voxels, values = np.argwhere(band), likelihood[band]
+    voxels, values = np.argwhere(band) + near.corner, likelihood[band]
     trust = laprls.confident(values).astype(float)
     if parameters.method == "auto":
         # Rounded labels would move the edge to the middle of the doubtful voxels, whatever their likelihood says.
         labels, trust, (appearance, position) = values, np.maximum(trust, _DOUBTFUL_TRUST), _AUTO_SCALES
     else:
         labels, (appearance, position) = np.round(values), _SCALES
-    positions_mm = (voxels - voxels.mean(0)) * spacing_mm
+    positions_mm = (voxels - voxels.mean(0)) * near.spacing_mm
     features = np.hstack([appearance * signatures[band], position * positions_mm], dtype=np.float32)
     learned = laprls.classify(
         features, labels, trust, _even_order(voxels), parameters.gamma_a, parameters.gamma_i, parameters.tau
