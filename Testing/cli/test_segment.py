@@ -8,6 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib import pipeline
+from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.results.result import Flag, Quality
 from Testing.dicom_series import write_series
@@ -54,9 +55,10 @@ def test_every_output_is_written_and_the_figures_agree(command, stand_in, phanto
 def test_the_choices_reach_the_pipeline_and_doubts_reach_the_user(command, stand_in, scan):
     quality = Quality(0.7, True, (Flag("cut_off", "The gland is cut off."),), review_slices=(4,))
     stand_in["result"] = replace(stand_in["result"], quality=quality)
-    options = "--method cl --atlases a,b --atlases c --seed-curve 1.mrk.json --seed-curve 2.mrk.json"
+    a, b, c = (atlas.id for atlas in load_library().atlases[:3])
+    options = f"--method cl --atlases {a},{b} --atlases {c} --seed-curve 1.mrk.json --seed-curve 2.mrk.json"
     status, out, errors = command("segment", scan, "-o", "g.nii", *options.split())
-    assert (stand_in["parameters"], stand_in["atlases"]) == (Parameters(method="cl"), ["a", "b", "c"])
+    assert (stand_in["parameters"], stand_in["atlases"]) == (Parameters(method="cl"), [a, b, c])
     assert stand_in["seed_curves"] == [Path("1.mrk.json"), Path("2.mrk.json")]
     assert status == 0 and "0.70 (DOUBTFUL)" in out and "cut_off" in out and re.search(r"from 1\): +5", out)
     assert "The gland is cut off." in errors and "may be wrong" in errors
