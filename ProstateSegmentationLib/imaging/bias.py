@@ -7,7 +7,9 @@ from ..arrays import Array
 from .intensity import equalise
 
 _FIT_MM = 6.0
-_ITERATIONS = [20, 15, 10]
+_ITERATIONS = [30, 10]
+# The expected spread of the log shading. At N4's own 0.15, a surface coil's shading is left in place.
+_SPREAD = 1.0
 
 
 def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
@@ -29,6 +31,8 @@ def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
     shrink = [max(min(round(_FIT_MM / s), n // 4), 1) for s, n in zip(full.GetSpacing(), full.GetSize(), strict=True)]
     n4 = sitk.N4BiasFieldCorrectionImageFilter()
     n4.SetMaximumNumberOfIterations(_ITERATIONS)
+    n4.SetBiasFieldFullWidthAtHalfMaximum(_SPREAD)
+    n4.SetConvergenceThreshold(1e-4)
     # Threads would sum in an order that depends on the machine.
     n4.SetNumberOfThreads(1)
     n4.SetNumberOfWorkUnits(1)

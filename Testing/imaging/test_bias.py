@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from ProstateSegmentationLib.imaging.bias import correct_bias, prepare_as_published
+
+SPACING = np.array([4.0, 3.0, 3.0])
+z, y, x = np.indices((8, 32, 32))
+BRIGHT = (y // 3 + x // 3 + z // 2) % 2 == 1
+VALID = x < 30
+SHADED = np.where(y > 0, (100 + 100 * BRIGHT) * np.exp(y / 40), 0).astype(np.float32)
+
+
+def test_n4_removes_most_of_a_smooth_shading():
+    tissue = BRIGHT & VALID & (y > 0)
+    before, after = (v[tissue].std() / v[tissue].mean() for v in (SHADED, correct_bias(SHADED, VALID, SPACING)))
+    assert after < before / 3
+
+
+def test_the_prepared_image_is_equalised_whatever_the_scale_and_offset():
+    image = SHADED + np.random.default_rng(0).random(SHADED.shape, np.float32) * 20
+    prepared = prepare_as_published(image, VALID, SPACING)
+    np.testing.assert_allclose(np.quantile(prepared[VALID], [0.1, 0.5, 0.9]), [0.1, 0.5, 0.9], atol=0.01)
+    np.testing.assert_allclose(prepare_as_published(7 * image - 900, VALID, SPACING), prepared, atol=0.01)
+
+
+@pytest.mark.parametrize("image", [np.ones((4, 8, 8)), SHADED[:1], SHADED[:2, :5, :5]])
+def test_a_blank_or_tiny_image_stays_finite(image):
+    assert np.isfinite(prepare_as_published(image, np.ones(image.shape, bool), SPACING)).all()
