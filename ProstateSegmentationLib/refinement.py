@@ -13,13 +13,16 @@ from .levelset.evolution import VanishedError, checked_distance, evolve
 from .levelset.priors import Priors, log_odds
 from .parameters import Parameters
 
+#: Half of the general tool's, since fusion has smoothed the likelihood already.
+_CURVATURE_WEIGHT = 0.1
+_LARGEST_OFFSET_MM = 0.3
 #: Curves this far from a surface (root mean square) replace it rather than correct it.
 _LOST_MM = 12.0
 #: A start mask is corrected in full this near to a curve's plane, and not at all this far from it.
 _START_FADE_MM = (5.0, 15.0)
 #: Where curves moved the surface by this much, they overrule the likelihood.
-_OVERRULED_MM = 0.5
-_EDGE_WIDTH_MM = 3.0
+_OVERRULED_MM = 1.0
+_EDGE_WIDTH_MM = 1.5
 
 
 def learn(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
@@ -46,15 +49,20 @@ def refine_surface(
     priors = Priors.from_arrays(model).with_gamma(parameters.level_set_gamma) if evolving else None
 
     def settled(image: Array, level: Array, constrain: Callable[[Array], Array] | None = None) -> Array:
-        if priors:
-            step, iterations = parameters.level_set_step, parameters.level_set_iterations
-            level = evolve(image, level, spacing_mm, priors, step=step, iterations=iterations, constrain=constrain).phi
-        return checked_distance(_one_piece(level), spacing_mm)
+        if priors is None:
+            return checked_distance(level, spacing_mm)
+        controls = {"step": parameters.level_set_step, "iterations": parameters.level_set_iterations}
+        moved = evolve(
+            image, level, spacing_mm, priors, curvature_weight=_CURVATURE_WEIGHT, constrain=constrain, **controls
+        )
+        phi = checked_distance(_one_piece(moved.phi), spacing_mm)
+        # Smoothing shrinks a convex body by about 1%, so the surface is offset to the volume that it had.
+        return np.asarray(phi - np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
 
     image = log_odds(likelihood)
     level = _one_piece(0.5 - np.asarray(likelihood if start is None else start, np.float32))
     if not len(curves):
-        return settled(image, level)
+        return _one_piece(settled(image, level))
 
     constraints = Constraints(curves, likelihood.shape, spacing_mm)
     try:

@@ -43,13 +43,14 @@ def evolve(
     *,
     step: float = 1.0,
     iterations: int = 100,
+    curvature_weight: float = 0.2,
     constrain: Callable[[Array], Array] | None = None,
 ) -> Evolution:
     """Move the zero level of ``start`` (negative inside) over ``image`` until it settles.
 
-    ``step`` is the λ of equation 28. ``constrain`` maps φ to the nearest φ that is allowed,
-    and is applied before each reinitialisation. Raises `ContourError` rather than return a
-    contour that is still moving after ``iterations`` updates.
+    ``step`` is the λ of equation 28, and ``curvature_weight`` the curvature term's largest force.
+    ``constrain`` maps φ to the nearest φ that is allowed, before each reinitialisation. Raises
+    `ContourError` rather than return a contour that is still moving after ``iterations`` updates.
     """
     pixel_mm = float(min(spacing_mm))
     band_mm = max(_BAND * pixel_mm, 1.5 * float(max(spacing_mm)))
@@ -59,7 +60,7 @@ def evolve(
         intensity, moved = image.take(band.flat), phi.copy()
         for _ in range(_UPDATES_PER_BAND):
             force = priors.image_force(intensity, moved.take(band.flat) / pixel_mm)
-            force += priors.curvature_force(band.curvature(moved) * pixel_mm)
+            force += curvature_weight * priors.curvature_force(band.curvature(moved) * pixel_mm)
             force += _LINEARITY * band.second_derivatives(moved)[2] * pixel_mm
             moved.reshape(-1)[band.flat] += np.clip(step * force, -_LONGEST_MOVE, _LONGEST_MOVE) * pixel_mm
         previous, phi = phi, checked_distance(constrain(moved) if constrain else moved, spacing_mm, 2 * band_mm)

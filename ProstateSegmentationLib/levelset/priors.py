@@ -16,10 +16,10 @@ SAMPLES = 500
 #: Lengths are in pixels, the smallest spacing of the grid.
 _IMAGE_BAND = 8
 _CURVATURE_BAND = 1.5
-_CURVATURE_FORCE = 0.2
-_CURVATURE_STIFFNESS = 2.5
+_CURVATURE_BLUR = 0.06
 _TABLE_SIZE = 65
 _ODDS_FLOOR = 0.01
+_LARGEST_SHIFT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,24 +99,30 @@ class Priors:
         return np.asarray(ndimage.map_coordinates(table, where, order=1, mode="nearest"))
 
     def curvature_force(self, curvature: Array) -> Array:
-        """d/dφ log P(k), scaled down: at its own size it is a hundred times the image term, and diverges."""
+        """d/dφ log P(k), scaled to at most 1. At its own size it is a hundred times the image term."""
         return np.asarray(np.interp(curvature, *self._curvature_table))
 
     @cached_property
     def _image_table(self) -> tuple[Array, Array]:
         ends = np.column_stack([self.image_samples.min(0), self.image_samples.max(0)])
-        nodes = np.stack(np.meshgrid(*(np.linspace(*pair, _TABLE_SIZE) for pair in ends), indexing="ij"), -1)
-        table = self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
-        # A dozen support vectors place the edge only roughly, which would bias every volume.
-        return ends, table - self.centred * self.image.log_gradient(np.zeros(2))[0, 1]
+        levels, distances = (np.linspace(*pair, _TABLE_SIZE) for pair in ends)
+        if self.centred:
+            # A dozen support vectors place the edge only roughly, which would bias every volume.
+            force = self.image.log_gradient(np.column_stack([levels, 0 * levels]))[:, 1]
+            edge = np.interp(0, -np.minimum.accumulate(force), levels)
+            levels = levels + np.clip(edge, -_LARGEST_SHIFT, _LARGEST_SHIFT)
+        nodes = np.stack(np.meshgrid(levels, distances, indexing="ij"), -1)
+        return ends, self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
 
     @cached_property
     def _curvature_table(self) -> tuple[Array, Array]:
         nodes = np.linspace(-1, 1, 801)
-        score = self.curvature.log_gradient(nodes)[:, 0]
-        steepest = np.abs(np.gradient(score, nodes)).max()
+        # Blurring bounds the slope, which would make the contour ring where all examples curve alike.
+        score = ndimage.gaussian_filter1d(
+            self.curvature.log_gradient(nodes)[:, 0], _CURVATURE_BLUR / (nodes[1] - nodes[0])
+        )
         # Raising φ at a point lowers the curvature there, hence the sign.
-        return nodes, -score * min(_CURVATURE_FORCE / np.abs(score).max(), _CURVATURE_STIFFNESS / steepest)
+        return nodes, -score / np.abs(score).max()
 
 
 def log_odds(likelihood: Array) -> Array:

@@ -16,6 +16,8 @@ _FOLDS = 3
 _SAMPLES = 24_000
 _NEAR = 8
 _BLOCK = 12
+#: A new image is normalised around a rough start, not around its true label.
+_NORMALISATION_ERROR = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +29,27 @@ class Patch:
     #: What other slices suggest: a signed distance in mm, if there is one.
     hint: Array | None = None
 
-    def features(self, flat: Array) -> Array:
-        """(n, features) at flat indices: blurs, their slopes, the local contrast, and blurs some way off."""
+    def features(self, flat: Array, gain: Array | float = 1.0, offset: Array | float = 0.0) -> Array:
+        """(n, features) at flat indices: blurs, their slopes, the local contrast, and blurs some way off.
+
+        ``gain`` and ``offset`` give them as if the image had been normalised a little differently.
+        """
         pixel_mm = float(self.spacing_mm.min())
         stencil = Stencil(flat, self.image.shape, self.spacing_mm)
         blurs = {scale: smooth(self.image, scale * pixel_mm, self.spacing_mm) for scale in _SCALES}
-        columns = [self.image.take(flat)]
+        levels, differences = [self.image.take(flat)], []
         for scale, blur in blurs.items():
             behind, centre, ahead = stencil.neighbours(blur)
-            columns += [centre, *(ahead - behind), (ahead + behind - 2 * centre).sum(0)]
+            levels.append(centre)
+            differences += [*(ahead - behind), (ahead + behind - 2 * centre).sum(0)]
             if scale <= 2:
-                columns.append(smooth(np.abs(self.image - blur), 2 * scale * pixel_mm, self.spacing_mm).take(flat))
+                differences.append(smooth(np.abs(self.image - blur), 2 * scale * pixel_mm, self.spacing_mm).take(flat))
         for scale, reach in _CONTEXT:
             steps = np.diag(np.ceil(reach * pixel_mm / self.spacing_mm).astype(int))
             for step in (*steps, *-steps):
                 there = np.ravel_multi_index(tuple(stencil.index + step[:, None]), self.image.shape, mode="clip")
-                columns.append(blurs[scale].take(there))
+                levels.append(blurs[scale].take(there))
+        columns = [*((np.array(levels) - 0.5) * gain + offset), *(np.array(differences) * gain)]
         if self.hint is not None:
             columns.append(self.hint.take(flat))
         return np.column_stack(columns)
@@ -67,7 +74,8 @@ class Score:
         parts = []
         for patch, phi, fold in zip(patches, distances_mm, folds, strict=True):
             chosen = _samples(phi / patch.spacing_mm.min(), _SAMPLES // len(patches), random)
-            parts.append((patch.features(chosen), phi.take(chosen) < 0, fold.take(chosen)))
+            gain, offset = random.normal([[1], [0]], _NORMALISATION_ERROR, (2, len(chosen)))
+            parts.append((patch.features(chosen, gain, offset), phi.take(chosen) < 0, fold.take(chosen)))
         features, inside, fold_of = (np.concatenate(part) for part in zip(*parts, strict=True))
         classifiers = [
             HistGradientBoostingClassifier(

@@ -29,16 +29,10 @@ def interpolate_slices(distances_mm: dict[int, Array], index: int) -> Array:
     return np.asarray((1 - share) * distances_mm[below] + share * distances_mm[above])
 
 
-def trace_slices(
-    volume: Array,
-    partial: Array,
-    start: Array,
-    spacing_mm: Array,
-    parameters: Parameters,
-    learned_score: bool,
-    progress: Progress,
-) -> Trace:
-    """Trace each slice (first axis) that ``start`` touches. A labelled slice among them keeps its label."""
+def slice_examples(
+    volume: Array, partial: Array, start: Array, spacing_mm: Array
+) -> tuple[list[Example], dict[int, Example]]:
+    """The labelled slices, and by index the others that ``start`` touches, each with what the other labels suggest."""
     labelled = _used_slices(partial).tolist()
     if any(partial[index].all() for index in labelled):
         raise InputError("A training label fills a whole slice; outline the structure alone.")
@@ -49,19 +43,33 @@ def trace_slices(
         hint = interpolate_slices(others, index) if len(labelled) > 2 else None
         return Example(volume[index], masks[index], spacing_mm, hint)
 
-    touched = _used_slices(start).tolist()
-    wanted = [index for index in touched if index not in labelled]
-    if not wanted:
+    starts = {index: example(index, start) for index in _used_slices(start).tolist() if index not in labelled}
+    return [example(index, partial) for index in labelled], starts
+
+
+def trace_slices(
+    volume: Array,
+    partial: Array,
+    start: Array,
+    spacing_mm: Array,
+    parameters: Parameters,
+    learned_score: bool,
+    progress: Progress,
+) -> Trace:
+    """Trace each slice (first axis) that ``start`` touches. A labelled slice among them keeps its label."""
+    training, starts = slice_examples(volume, partial, start, spacing_mm)
+    if not starts:
         raise InputError("The start lies only on slices that are labelled already; draw it on the slices to be found.")
-    tracer = Tracer([example(index, partial) for index in labelled], spacing_mm, parameters, learned_score)
+    tracer = Tracer(training, spacing_mm, parameters, learned_score)
     mask, iterations, warnings = np.zeros(volume.shape, bool), [], []
+    touched = _used_slices(start)
     mask[touched] = partial[touched]
-    for done, index in enumerate(wanted):
-        progress("Evolving the contour", 0.5 + 0.5 * done / len(wanted))
+    for done, index in enumerate(starts):
+        progress("Evolving the contour", 0.5 + 0.5 * done / len(starts))
         try:
-            trace = tracer.trace(example(index, start))
+            trace = tracer.trace(starts[index])
         except VanishedError:
-            if not iterations and index == wanted[-1]:
+            if not iterations and index == max(starts):
                 raise
             warnings.append(f"Slice {index + 1}: The contour vanished, so the slice is empty.")
         except InputError as error:
