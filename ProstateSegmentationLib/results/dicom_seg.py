@@ -1,5 +1,7 @@
 """DICOM Segmentation: a binary segment for the gland and one for each zone."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import highdicom
@@ -16,7 +18,21 @@ _SERIES_NUMBER = 9001
 _FAMILY = Code("123110", "DCM", "Artificial Intelligence")
 
 
+@contextmanager
+def _numpy_1_alias() -> Iterator[None]:
+    """Lend `np.float_` to highdicom 0.22, the last release for the pydicom 2 of Slicer 5.10. NumPy 2 dropped it."""
+    lent = highdicom.__version__.startswith("0.22.") and not hasattr(np, "float_")
+    if lent:
+        vars(np)["float_"] = np.float64
+    try:
+        yield
+    finally:
+        if lent:
+            del vars(np)["float_"]
+
+
 @quietly()
+@_numpy_1_alias()
 def write_dicom_seg(result: Result, path: Path) -> None:
     source, masks = read_source(result.scan), structures(result.gland, result.zones)
     for header in source.headers:
