@@ -32,8 +32,8 @@ class Slices:
     def __init__(self, result: Result) -> None:
         self._scan = result.scan.image
         tight = box_around(result.gland)
-        size_mm = [part.stop - part.start for part in tight] * spacing_mm(result.gland)
-        self._side_mm = float(size_mm.max()) + 2 * _MARGIN_MM
+        size_mm = np.array([part.stop - part.start for part in tight]) * spacing_mm(result.gland)
+        self._side_mm = float(max(size_mm.max() + 2 * _MARGIN_MM, 1.45 * size_mm.max()))
         box = box_around(result.gland, (self._side_mm - size_mm.min()) / 2)
         self._image = upright_crop(self._scan, box)
         zones = None if result.zones is None else upright_crop(result.zones, box)
@@ -44,9 +44,10 @@ class Slices:
         self._first, self._last = voxels.min(axis=0), voxels.max(axis=0)
         self.middle = voxels.mean(axis=0).round().astype(int)
         grey = sitk.GetArrayViewFromImage(self._image)
-        # The gland sets the window, so that a coil's glare nearby does not leave it dark.
-        low, high = np.percentile(grey[:, ::2, ::2], 0.5), np.percentile(grey[self.masks[GLAND] != 0], 99)
-        self._grey = np.clip((grey - low) * 225 / max(high - low, 1e-30), 0, 255).astype(np.uint8)
+        low, high = np.percentile(grey[:, ::2, ::2], [0.5, 99])
+        # The gland bounds the window, so that a coil's glare nearby does not leave it dark.
+        gland = max(np.percentile(grey[self.masks[GLAND] != 0], 99) - low, 1e-20)
+        self._grey = np.clip((grey - low) * 255 / np.clip(high - low, gland, 1.6 * gland), 0, 255).astype(np.uint8)
 
     def apex_to_base(self, most: int) -> list[int]:
         """Evenly spread axial slices, from the gland's first to its last."""
@@ -115,7 +116,7 @@ class Slices:
 
     def three_planes(self, lines: Mapping[str, tuple[Point, Point]], pixels: int) -> list[tuple[str, Image.Image]]:
         """Captions and views through the gland, with the diameters on the slices where they were measured."""
-        views = (
+        views: tuple[tuple[int, int, list[str]], ...] = (
             (0, self.through(lines["width"][0], 0), ["width"]),
             (2, self.through(lines["length"][0], 2), ["height", "length"]),
             (1, self.middle[1], []),
