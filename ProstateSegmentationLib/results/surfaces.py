@@ -81,7 +81,7 @@ def _surface_nets(field: Array) -> tuple[Array, Array]:
 def _without_pinches(inside: Array) -> Array:
     """Fill in wherever two voxels touch along an edge alone, since four triangles would meet there."""
     count = -1
-    while count != (count := np.count_nonzero(inside)):
+    while count != (count := int(inside.sum())):
         for axis in range(3):
             plane = np.moveaxis(inside, axis, 0)
             a, b, c, d = plane[:, :-1, :-1], plane[:, :-1, 1:], plane[:, 1:, :-1], plane[:, 1:, 1:]
