@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from ..errors import InputError
 from ..files import PathLike, replacing
 from .formats import read_file, suffix
+from .formats.itk import itk_settings
 from .stored import from_image, squared
 
 #: Formats that are one file and keep the geometry.
@@ -54,6 +55,7 @@ def write_image(image: sitk.Image, path: PathLike) -> None:
     # ITK knows only lower-case suffixes, and not every script in a path on every system.
     with (
         replacing(path) as scratch,
+        itk_settings(),
         tempfile.TemporaryDirectory(dir=scratch.parent if str(scratch.parent).isascii() else None) as folder,
     ):
         plain = Path(folder, "image" + kind)

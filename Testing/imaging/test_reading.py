@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.reading import read_image, read_scan, stem
+from ProstateSegmentationLib.imaging.writing import write_image
 from Testing.dicom_series import write_series
 from Testing.images import assert_same, assert_same_anatomy, assert_same_grid, placed, saved, small_scan, voxels
 from Testing.real_scans import DATA, needs_real_scans
@@ -68,9 +69,13 @@ def test_a_decimal_comma_locale_changes_nothing(tmp_path):
         pytest.skip("the locale de_DE.UTF-8 is not installed")
     try:
         images = [read_scan(path).image for path in (*paths, tmp_path / "dicom")]
+        written = [tmp_path / ("written" + kind) for kind in (".nrrd", ".mha")]
+        for path in written:
+            write_image(small_scan(), path)
+        assert locale.localeconv()["decimal_point"] == ","
     finally:
         locale.setlocale(locale.LC_NUMERIC, before)
-    for image in images:
+    for image in (*images, *map(sitk.ReadImage, written)):
         assert_same(image, small_scan())
 
 
@@ -220,15 +225,16 @@ def test_stem_drops_the_whole_suffix_only():
     assert {stem(name) for name in names} == {"a.b"}
 
 
-def test_reading_dicom_imports_nothing_heavy_and_prints_nothing(tmp_path):
+def test_pydicom_is_imported_for_dicom_only_and_nothing_is_printed(tmp_path):
     write_series(small_scan(), tmp_path)
     code = (
-        "import sys; from ProstateSegmentationLib.imaging.reading import read_scan; read_scan(sys.argv[1]);"
-        "print({'pydicom', 'PIL', 'scipy.stats'} & sys.modules.keys(), end='')"
+        "import sys; from ProstateSegmentationLib.imaging.reading import read_scan\n"
+        "for path in sys.argv[1:]: read_scan(path); print('pydicom' in sys.modules)"
     )
+    command = [sys.executable, "-c", code, saved(small_scan(), tmp_path / "scan.nii.gz"), tmp_path]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, env=environment)
-    assert (done.stdout, done.stderr) == ("set()", "")
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert (done.stdout.split(), done.stderr) == (["False", "True"], "")
 
 
 @needs_real_scans

@@ -1,9 +1,6 @@
-"""Image files.
+"""Image files: volumes through SimpleITK, and pictures through Pillow, which notices when they are truncated."""
 
-They are not left to ITK, which fills a truncated file with zeros, turns NaN into zero, refuses slightly
-skewed NIfTI and writes its complaints to the terminal. The tests hold every reader to ITK's geometry.
-"""
-
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -11,20 +8,14 @@ import numpy as np
 
 from ...errors import InputError
 from ..stored import Stored, damaged
-from .metaimage import read_metaimage
+from .itk import itk_settings
 from .nifti import read_nifti
-from .nrrd import read_nrrd
 from .pictures import read_picture
+from .text_header import read_nrrd_or_metaimage
 
+VOLUME_SUFFIXES = (".nii.gz", ".nii", ".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr", ".mha", ".mhd")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-_READERS = {
-    **dict.fromkeys((".nii.gz", ".nii"), read_nifti),
-    **dict.fromkeys((".seg.nrrd", ".nrrd", ".seg.nhdr", ".nhdr"), read_nrrd),
-    **dict.fromkeys((".mha", ".mhd"), read_metaimage),
-    **dict.fromkeys(PICTURE_SUFFIXES, read_picture),
-}
-IMAGE_SUFFIXES = tuple(_READERS)
-VOLUME_SUFFIXES = tuple(known for known in IMAGE_SUFFIXES if known not in PICTURE_SUFFIXES)
+IMAGE_SUFFIXES = VOLUME_SUFFIXES + PICTURE_SUFFIXES
 
 
 def suffix(path: Path) -> str:
@@ -33,18 +24,21 @@ def suffix(path: Path) -> str:
 
 
 def read_file(path: Path) -> Stored:
-    """Read a file that has one of ``IMAGE_SUFFIXES``."""
+    """Read a file that has one of ``IMAGE_SUFFIXES``.
+
+    ITK gets a private copy under a plain name. It cannot open every name on every system, and asked for
+    ``a.nii.gz`` it takes the voxels of an ``a.nii`` that lies beside it.
+    """
+    kind = suffix(path).removesuffix(".gz")
     try:
+        if kind in PICTURE_SUFFIXES:
+            return read_picture(path)
         # A damaged header's numbers can be anything; the checks that follow refuse them.
-        with np.errstate(all="ignore"):
-            return _READERS[suffix(path)](path)
+        with tempfile.TemporaryDirectory() as folder, itk_settings(), np.errstate(all="ignore"):
+            return (read_nifti if kind == ".nii" else read_nrrd_or_metaimage)(path, Path(folder, "image" + kind))
     except InputError:
         raise
-    except OSError as error:
-        if error.strerror:
-            raise InputError(
-                f"Cannot read {error.filename or path} ({error.strerror}); check its name and permissions."
-            ) from error
-        raise damaged(str(path)) from error
-    except (ValueError, LookupError, EOFError, OverflowError, zlib.error) as error:
+    except (OSError, RuntimeError, ValueError, EOFError, OverflowError, zlib.error) as error:
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"Cannot read {path} ({cause}); check its permissions and the free disk space.") from error
         raise damaged(str(path)) from error

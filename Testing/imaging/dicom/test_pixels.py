@@ -5,6 +5,7 @@ import SimpleITK as sitk
 from pydicom.uid import RLELossless
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.imaging.dicom.header import read_header
 from ProstateSegmentationLib.imaging.reading import read_scan
 from Testing.dicom_series import rewrite, write_enhanced, write_series
 from Testing.images import assert_same, placed, small_scan, voxels
@@ -57,6 +58,7 @@ def test_compressed_series_are_decoded_and_their_truncation_seen(codec, tmp_path
     files[-1].write_bytes(files[-1].read_bytes()[:-30])
     with pytest.raises(InputError, match="truncated"):
         read_scan(tmp_path)
+    assert "SeriesInstanceUID" in read_header(files[-1]).tags
     assert capfd.readouterr() == ("", "")
 
 

@@ -34,5 +34,5 @@ def test_variants_are_read_as_itk_reads_them(lines, data, flags, tmp_path):
 
 
 def test_a_file_a_slice_is_refused_with_the_remedy(tmp_path):
-    with pytest.raises(InputError, match="single file"):
+    with pytest.raises(InputError, match=r"slice%03d\.raw 1 9 1.*save it as NIfTI"):
         read_scan(metaimage(tmp_path, [], b"", "slice%03d.raw 1 9 1"))

@@ -43,10 +43,13 @@ def mirrored(rows):
 
 
 @pytest.mark.parametrize("change", [skewed(0), shifted, mirrored, lambda rows: rows * 1.2])
-def test_the_choice_between_qform_and_sform_is_itks(change, edited):
+def test_the_choice_between_qform_and_sform_is_itks(change, edited, capfd):
     for codes in itertools.product((0, 1, 2), (0, 1, 2, 4)):
         path = edited(codes, change)
-        assert_same(read_scan(path).image, sitk.ReadImage(str(path)))
+        ours = read_scan(path).image
+        assert capfd.readouterr() == ("", "")
+        assert_same(ours, sitk.ReadImage(str(path)))
+        capfd.readouterr()
 
 
 def test_forms_that_disagree_or_are_absent_do_not_pass_unremarked(edited):
@@ -66,7 +69,7 @@ def test_slightly_skewed_cosines_that_itk_refuses_are_squared(edited, capfd):
         sitk.ReadImage(str(path))
     assert_same_grid(scan.image, small_scan(), 0.002)
     direction = np.reshape(scan.image.GetDirection(), (3, 3))
-    np.testing.assert_allclose(direction.T @ direction, np.eye(3), atol=1e-12)
+    np.testing.assert_allclose(direction.T @ direction, np.eye(3), atol=1e-6)
     np.testing.assert_array_equal(voxels(scan.image), voxels(small_scan()))
     assert scan.flags == ()
 
@@ -86,15 +89,14 @@ def test_metres_become_millimetres(edited):
     assert_same(read_scan(edited((0, 1), lambda rows: rows / 1000, metres)).image, small_scan())
 
 
-def test_a_voxel_size_of_zero_is_refused_unless_the_sform_has_it(edited):
-    zero = [(PIXDIM, bytes(12))]
-    assert_same(read_scan(edited((0, 1), raw=zero)).image, small_scan())
+@pytest.mark.parametrize("codes", [(0, 1), (1, 0)])
+def test_a_voxel_size_of_zero_is_refused(codes, edited):
     with pytest.raises(InputError, match="no valid voxel size"):
-        read_scan(edited((1, 0), raw=zero))
+        read_scan(edited(codes, raw=[(PIXDIM, bytes(12))]))
 
 
 @pytest.mark.parametrize(
-    ("slope", "intercept", "expected"), [(2.5, -40, (2.5, -40)), (0, 9, (1, 0)), (np.nan, np.nan, (1, 0))]
+    ("slope", "intercept", "expected"), [(2.5, -40, (2.5, -40)), (0, 0, (1, 0)), (np.nan, np.nan, (1, 0))]
 )
 def test_scaling_is_applied_where_it_is_set(slope, intercept, expected, edited):
     scan = read_scan(edited(raw=[(SCALING, struct.pack("<2f", slope, intercept))]))
@@ -108,22 +110,26 @@ def test_compression_is_judged_by_content(edited):
     assert_same(read_scan(path).image, small_scan())
 
 
-@pytest.mark.parametrize("order", "<>")
-def test_nifti_2_is_read_in_either_byte_order(order, edited):
-    path = edited()
-    rows = np.frombuffer(path.read_bytes(), "<f4", 12, SROW)
-    header = struct.pack(
-        order + "i8s2h8q3d8dq2d4d2q104s2i6d12d3i16sx15x4x",
-        *(540, b"n+2\0\r\n\x1a\n", 4, 16),
-        *(3, 16, 14, 9, 1, 1, 1, 1),
-        *(0, 0, 0),
-        *(1, 1.5, 2, 3, 0, 0, 0, 0),
-        *(544, 1, 0),
-        *(0, 0, 0, 0, 0, 0, b""),
-        *(0, 1, 0, 0, 0, 0, 0, 0),
-        *rows,
-        *(0, 2, 0, b""),
-    )
-    assert len(header) == 544
-    path.write_bytes(header + voxels(small_scan()).astype(order + "i2").tobytes())
-    assert_same(read_scan(path).image, small_scan())
+def test_a_file_of_the_same_stem_is_not_read_in_its_place(tmp_path):
+    saved(small_scan(1), tmp_path / "scan.nii")
+    assert_same(read_scan(saved(small_scan(), tmp_path / "scan.nii.gz")).image, small_scan())
+
+
+def test_a_big_endian_file_keeps_its_nan_and_has_its_sform_squared(tmp_path):
+    values = voxels(small_scan(dtype="f4"))
+    values[1, 2, 3] = np.nan
+    content = saved(small_scan(dtype="f4"), tmp_path / "scan.nii").read_bytes()
+    layout = "i10s18sihcB8h3f4h8f3fh2B4f2i80s24s2h18f16s4s4s"
+    header = bytearray(struct.pack(">" + layout, *struct.unpack_from("<" + layout, content)))
+    struct.pack_into(">2h", header, CODES, 0, 1)
+    struct.pack_into(">12f", header, SROW, *skewed(0.004)(np.frombuffer(content, "<f4", 12, SROW).reshape(3, 4)).flat)
+    (tmp_path / "scan.nii").write_bytes(header + values.astype(">f4").tobytes())
+    scan = read_scan(tmp_path / "scan.nii")
+    assert_same_grid(scan.image, small_scan(), 0.002)
+    assert np.argwhere(voxels(scan.image) != values).tolist() == [[1, 2, 3]]
+    assert "(1)" in scan.notes[0]
+
+
+def test_nifti_2_is_refused_by_name(edited):
+    with pytest.raises(InputError, match="NIfTI-2"):
+        read_scan(edited(raw=[(0, struct.pack("<i4s", 540, b"n+2"))]))

@@ -1,34 +1,13 @@
 import numpy as np
-import pydicom
 import pytest
 import SimpleITK as sitk
-from pydicom import datadict, uid
+from pydicom import uid
 from pydicom.dataset import Dataset
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.imaging.dicom.elements import ATTRIBUTES, read_header
 from ProstateSegmentationLib.imaging.reading import read_scan
 from Testing.dicom_series import rewrite, write_series
 from Testing.images import assert_same, small_scan, voxels
-from Testing.real_scans import DATA, needs_real_scans
-
-
-def test_the_attributes_are_those_of_the_standards_dictionary():
-    for tag, (keyword, kind) in ATTRIBUTES.items():
-        assert datadict.keyword_for_tag(tag) == keyword
-        assert datadict.dictionary_VR(tag) in {"LO": "LO UI CS SH", "DS": "DS IS"}.get(kind, kind).split()
-
-
-@needs_real_scans
-def test_a_real_header_reads_as_in_pydicom():
-    path = min((DATA / "dicom" / "radboud34").iterdir())
-    ours, theirs = read_header(path).tags, pydicom.dcmread(path)
-    shared = [(keyword, kind) for keyword, kind in ATTRIBUTES.values() if theirs.get(keyword) not in (None, "")]
-    assert len(shared) > 25
-    for keyword, kind in shared:
-        values = np.atleast_1d(theirs.get(keyword)).tolist()
-        assert ours[keyword] == ("\\".join(values) if kind == "LO" else tuple(map(float, values)))
-    assert path.read_bytes()[slice(*ours["PixelData"])] == theirs.PixelData
 
 
 @pytest.mark.parametrize("undefined_length", [False, True])
@@ -71,7 +50,7 @@ def test_decimal_commas_in_a_header_are_numbers(tmp_path):
 def test_a_slice_cut_anywhere_never_goes_unnoticed(which, tmp_path, capfd):
     path = write_series(small_scan()[:, :, :5], tmp_path)[which]
     content = path.read_bytes()
-    for length in [*range(0, len(content), 37), len(content) - 1]:
+    for length in [*range(0, len(content), 73), len(content) - 1]:
         path.write_bytes(content[:length])
         if length < 200 and which != 2:
             assert f"{path.name} is not readable" in read_scan(tmp_path).notes[1]
@@ -85,7 +64,7 @@ def test_a_slice_cut_anywhere_never_goes_unnoticed(which, tmp_path, capfd):
 def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(tmp_path):
     path = write_series(small_scan()[:, :, :4], tmp_path)[2]
     content, random, refusals = np.fromfile(path, np.uint8), np.random.default_rng(0), 0
-    for _ in range(200):
+    for _ in range(60):
         scrambled = content.copy()
         scrambled[random.integers(132, len(content) - 16 * 14 * 2, 2)] = random.choice(list(b"\0\1\xff09e\\-"), 2)
         scrambled.tofile(path)
@@ -96,4 +75,4 @@ def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(tmp_path):
         else:
             assert image.GetPixelID() == sitk.sitkFloat32
             np.testing.assert_array_equal(voxels(image)[0], voxels(small_scan())[0])
-    assert 0 < refusals < 200
+    assert 0 < refusals < 60

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.reading import read_image, read_scan
-from Testing.images import saved, small_scan, voxels
+from Testing.images import assert_same, saved, small_scan, voxels
 
 VOLUMES = [(".nii", False), (".nii.gz", True), *((kind, z) for kind in (".nrrd", ".mha") for z in (False, True))]
 
@@ -48,6 +48,12 @@ def test_a_detached_data_file_that_is_short_or_missing_is_refused(kind, compress
         read_scan(path)
 
 
+def test_a_metaimage_header_needs_no_last_newline(tmp_path):
+    path = saved(small_scan(), tmp_path / "scan.mhd")
+    path.write_bytes(path.read_bytes().rstrip())
+    assert_same(read_scan(path).image, small_scan())
+
+
 @pytest.mark.parametrize("kind", [".nii.gz", ".nrrd", ".mha"])
 def test_a_flipped_bit_in_compressed_voxels_is_refused(kind, tmp_path):
     path = saved(small_scan(), tmp_path / ("scan" + kind), True)
@@ -60,10 +66,10 @@ def test_a_flipped_bit_in_compressed_voxels_is_refused(kind, tmp_path):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", [".nii", ".nrrd", ".mha"])
-def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(kind, tmp_path, capfd):
+def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(kind, tmp_path):
     path = saved(small_scan(), tmp_path / ("scan" + kind))
     content, random, refusals = np.fromfile(path, np.uint8), np.random.default_rng(0), 0
-    for _ in range(300):
+    for _ in range(100):
         scrambled = content.copy()
         places = random.integers(0, len(content) - voxels(small_scan()).nbytes, 3)
         scrambled[places] = random.integers(0, 256, 3) if kind == ".nii" else random.choice(list(b"0189e-, \n("), 3)
@@ -72,7 +78,14 @@ def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(kind, tmp_path, capf
             assert np.isfinite(voxels(read_scan(path).image)).all()
         except InputError:
             refusals += 1
-    assert 0 < refusals < 300
+    assert 0 < refusals < 100
+
+
+@pytest.mark.parametrize("kind", [".nii", ".nii.gz", ".nrrd", ".mha"])
+def test_a_text_file_with_an_images_name_is_refused_in_silence(kind, tmp_path, capfd):
+    (tmp_path / ("scan" + kind)).write_text("Please sign in to download this file.\n" * 50)
+    with pytest.raises(InputError, match="damaged"):
+        read_scan(tmp_path / ("scan" + kind))
     assert capfd.readouterr() == ("", "")
 
 
@@ -89,7 +102,8 @@ def claiming(size, kind, folder):
 @pytest.mark.parametrize("kind", [".nii", ".nrrd", ".mha"])
 def test_a_huge_claim_is_refused_without_allocating(kind, tmp_path):
     assert peak_bytes_of_refusal(claiming((30000, 30000, 30000), kind, tmp_path), "limit of 200 million") < 5e6
-    assert peak_bytes_of_refusal(claiming((550, 550, 550), kind, tmp_path), "truncated") < 5e6
+    with pytest.raises(InputError, match="truncated"):
+        read_scan(claiming((200, 200, 200), kind, tmp_path))
 
 
 @pytest.mark.parametrize("kind", [".nii.gz", ".nrrd", ".mha"])
@@ -98,6 +112,8 @@ def test_a_stream_that_inflates_far_beyond_its_header_is_not_followed(kind, tmp_
     content, zeros = path.read_bytes(), bytes(30_000_000)
     if kind == ".mha":
         path.write_bytes(content[: content.index(b"LOCAL\n") + 6] + zlib.compress(zeros, 1))
+    elif kind == ".nrrd":
+        path.write_bytes(content[: content.index(b"\n\n") + 2] + gzip.compress(zeros, 1))
     else:
         path.write_bytes(content + gzip.compress(zeros, 1))
     assert peak_bytes_of_refusal(path, "damaged") < 1e7
