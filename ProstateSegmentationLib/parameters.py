@@ -64,7 +64,7 @@ DECLARATIONS = (
                 choices=("default", "paper")),
     Declaration("atlas_count", "Atlases to fuse", 0,
                 "How many of the best-matching atlases are registered, mirror images included. "
-                "0 takes 8 where the appearance model helps, and otherwise 18.",
+                "0 is automatic: 18, or, with the appearance model, 5 templates and 5 single scans.",
                 0, 64, published=9),
     Declaration("projection", "Projection", "sda",
                 "The learned projection of the signatures: subclass or plain linear discriminant analysis.",
@@ -96,7 +96,7 @@ DECLARATIONS = (
     Declaration("level_set_gamma", "Level set γ", 4.0,
                 "Sharpness of the SVM density kernel behind the level set's priors.",
                 0.5, 20, needs="level_set"),
-    Declaration("level_set_iterations", "Level set iterations", 100,
+    Declaration("level_set_iterations", "Level set iterations", 300,
                 "The most updates that the level set may take to settle.",
                 4, 1000, needs="level_set"),
 )
