@@ -20,17 +20,16 @@ __all__ = ["Aligned", "fuse", "learn"]
 # The band is where the prior, blurred by this much, is further than _CERTAIN from 0 and 1.
 _BAND_MM = 1.5
 _CERTAIN = 0.05
-# Weights are found at every second voxel in the slice, and each carries the labels within four.
-_STRIDE = 2
+# Weights are found at about this many voxels at most, and each carries the labels within _RADIUS voxels.
+_MOST_SOLVED = 8000
 _RADIUS = 4
 _PENALTY_PER_MM2 = 0.006
 # Stopping early spreads the weight over more atlases, which is more accurate than the exact minimum.
 _ITERATIONS = {"default": 10, "paper": 100}
 # The fine level's units for a signature and for a millimetre. At the published τ its kernel is 8 units wide.
-_SCALES = (4.0, 0.6)
-_AUTO_SCALES = (8.0, 0.2)
+_SCALES = {"default": (8.0, 0.2), "paper": (4.0, 0.6)}
 _DOUBTFUL_TRUST = 0.7
-# How far auto follows each level.
+# How far a blend follows each level.
 _COARSE_SHARE = 0.55
 _FINE_SHARE = 0.45
 _BLEND_MM = 1.2
@@ -75,8 +74,7 @@ def fuse(
         return prior
     blurred = smooth(prior, _BAND_MM, spacing_mm)
     band = (np.abs(blurred - 0.5) < 0.5 - _CERTAIN) & aligned.valid
-    _, y, x = (first + index for first, index in zip(aligned.corner, np.indices(band.shape, sparse=True), strict=True))
-    lattice = band & (y % _STRIDE == 0) & (x % _STRIDE == 0)
+    lattice = _lattice(band, aligned.corner)
     if not lattice.any():
         return prior
     if method == "klein":
@@ -96,11 +94,19 @@ def fuse(
             likelihood = _blend(near.prior, likelihood, _COARSE_SHARE, spacing_mm)
         if method in ("auto", "sda-cl-fl"):
             fine = _fine_level(near, likelihood, band[box], describe(near.image), parameters)
-            likelihood = _blend(likelihood, fine, _FINE_SHARE, spacing_mm) if method == "auto" else fine
+            as_published = parameters.preset == "paper" and method != "auto"
+            likelihood = fine if as_published else _blend(likelihood, fine, _FINE_SHARE, spacing_mm)
     fused = prior.astype(np.float32)
     fused[box] = np.where(near.valid, np.clip(likelihood, 0, 1), near.prior)
     report(1.0)
     return fused
+
+
+def _lattice(band: Array, corner: Array) -> Array:
+    """The band's voxels in every second row and column; in every third or fourth, if the gland is large."""
+    stride = int(np.clip(np.ceil(np.sqrt(band.sum() / _MOST_SOLVED)), 2, _RADIUS))
+    rows, columns = ((corner[axis] + np.arange(band.shape[axis])) % stride == 0 for axis in (1, 2))
+    return np.asarray(band & rows[:, None] & columns)
 
 
 def _nonlocal(near: Aligned, voxels: Array, parameters: Parameters) -> Array:
@@ -131,11 +137,12 @@ def _fine_level(near: Aligned, likelihood: Array, band: Array, signatures: Array
     """Section 2.3: the band's likelihood by a classifier that is trained on its confident voxels."""
     voxels, values = np.argwhere(band) + near.corner, likelihood[band]
     trust = laprls.confident(values).astype(float)
-    if parameters.method == "auto":
-        # Rounded labels would move the edge to the middle of the doubtful voxels, whatever their likelihood says.
-        labels, trust, (appearance, position) = values, np.maximum(trust, _DOUBTFUL_TRUST), _AUTO_SCALES
+    if parameters.preset == "paper":
+        labels = np.round(values)
     else:
-        labels, (appearance, position) = np.round(values), _SCALES
+        # Rounded labels would move the edge to the middle of the doubtful voxels, whatever their likelihood says.
+        labels, trust = values, np.maximum(trust, _DOUBTFUL_TRUST)
+    appearance, position = _SCALES[parameters.preset]
     positions_mm = (voxels - voxels.mean(0)) * near.spacing_mm
     features = np.hstack([appearance * signatures[band], position * positions_mm], dtype=np.float32)
     learned = laprls.classify(

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ProstateSegmentationLib import methods
 from ProstateSegmentationLib.arrays import smooth
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.methods import Aligned, fuse, learn
@@ -121,6 +122,11 @@ def test_voxels_that_were_not_scanned_keep_the_prior(aligned, model):
 @pytest.mark.parametrize("method", METHODS)
 def test_an_empty_prior_stays_empty(aligned, model, method):
     assert not fuse(replace(aligned, prior=0 * aligned.prior), Parameters(method=method), model).any()
+
+
+def test_the_sparser_lattice_of_a_large_gland_gives_nearly_the_same_mask(aligned, model, default, monkeypatch):
+    monkeypatch.setattr(methods, "_MOST_SOLVED", 10)
+    assert 0.97 < dice(fuse(aligned, Parameters(), model) > 0.5, default > 0.5) < 1
 
 
 def test_a_single_atlas_is_enough(aligned, model):
