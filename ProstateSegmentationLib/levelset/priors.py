@@ -19,7 +19,6 @@ _CURVATURE_BAND = 1.5
 _CURVATURE_BLUR = 0.06
 _TABLE_SIZE = 65
 _ODDS_FLOOR = 0.01
-_LARGEST_SHIFT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Priors:
     """P(I, φ) and P(k), with the samples that they were fitted to. φ and 1 / k are in pixels."""
 
     gamma: float
-    #: Whether I is the `log_odds` of a likelihood. Then even odds exert no force on the contour.
+    #: Whether I is the `log_odds` of a likelihood. Then inside and outside are treated alike, about even odds.
     centred: bool
     image_samples: Array
     curvature_samples: Array
@@ -105,14 +104,12 @@ class Priors:
     @cached_property
     def _image_table(self) -> tuple[Array, Array]:
         ends = np.column_stack([self.image_samples.min(0), self.image_samples.max(0)])
-        levels, distances = (np.linspace(*pair, _TABLE_SIZE) for pair in ends)
         if self.centred:
-            # A dozen support vectors place the edge only roughly, which would bias every volume.
-            force = self.image.log_gradient(np.column_stack([levels, 0 * levels]))[:, 1]
-            edge = np.interp(0, -np.minimum.accumulate(force), levels)
-            levels = levels + np.clip(edge, -_LARGEST_SHIFT, _LARGEST_SHIFT)
-        nodes = np.stack(np.meshgrid(levels, distances, indexing="ij"), -1)
-        return ends, self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
+            ends = np.abs(ends).max(1, keepdims=True) * (-1, 1)
+        nodes = np.stack(np.meshgrid(*(np.linspace(*pair, _TABLE_SIZE) for pair in ends), indexing="ij"), -1)
+        table = self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
+        # A dozen support vectors place the edge only roughly, which would bias every volume.
+        return ends, (table - table[::-1, ::-1]) / 2 if self.centred else table
 
     @cached_property
     def _curvature_table(self) -> tuple[Array, Array]:

@@ -11,11 +11,13 @@ from .geometry import Stencil
 
 #: Lengths are in pixels, the smallest spacing of the grid.
 _SCALES = (1, 2, 4, 8)
-_CONTEXT = ((1, 3), (2, 7), (4, 14))
+_CONTEXT = ((1, 3), (2, 7), (4, 14), (8, 28))
 _FOLDS = 3
 _SAMPLES = 24_000
 _NEAR = 8
 _BLOCK = 12
+#: Hints are blurred by a pixel and some are hidden, so that the trees still look at the image.
+_HINT_HIDDEN_EVERY = 4
 #: A new image is normalised around a rough start, not around its true label.
 _NORMALISATION_ERROR = 0.12
 
@@ -26,7 +28,7 @@ class Patch:
 
     image: Array
     spacing_mm: Array
-    #: What other slices suggest: a signed distance in mm, if there is one.
+    #: What other slices suggest: a signed distance in mm, and NaN where they cannot tell.
     hint: Array | None = None
 
     def features(self, flat: Array, gain: Array | float = 1.0, offset: Array | float = 0.0) -> Array:
@@ -77,6 +79,9 @@ class Score:
             gain, offset = random.normal([[1], [0]], _NORMALISATION_ERROR, (2, len(chosen)))
             parts.append((patch.features(chosen, gain, offset), phi.take(chosen) < 0, fold.take(chosen)))
         features, inside, fold_of = (np.concatenate(part) for part in zip(*parts, strict=True))
+        if patches[0].hint is not None:
+            features[:, -1] += random.normal(0, patches[0].spacing_mm.min(), len(features))
+            features[::_HINT_HIDDEN_EVERY, -1] = np.nan
         classifiers = [
             HistGradientBoostingClassifier(
                 learning_rate=0.2, max_iter=40, max_leaf_nodes=24, max_bins=63, early_stopping=False, random_state=0
@@ -113,11 +118,6 @@ def _folds(patch: Patch, number: int, count: int) -> Array:
 
 
 def _samples(phi: Array, count: int, random: np.random.Generator) -> Array:
-    """Flat indices: two thirds from near the edge, where the score matters most, and the rest from anywhere."""
-    near = np.abs(phi.ravel()) < _NEAR
-    return np.concatenate(
-        [
-            random.permutation(np.flatnonzero(zone))[:share]
-            for zone, share in ((near, 2 * count // 3), (~near, count // 3))
-        ]
-    )
+    """Flat indices: most from near the edge, where the score matters most, and some from far inside and outside."""
+    zones = ((np.abs(phi) < _NEAR, 0.6), (phi <= -_NEAR, 0.2), (phi >= _NEAR, 0.2))
+    return np.concatenate([random.permutation(np.flatnonzero(zone))[: int(share * count)] for zone, share in zones])

@@ -22,10 +22,12 @@ def slice_axis(partial: Array) -> int:
 
 
 def interpolate_slices(distances_mm: dict[int, Array], index: int) -> Array:
-    """Signed distance on a slice, linear between the labelled slices on either side, and held beyond the last."""
-    below = max((known for known in distances_mm if known <= index), default=min(distances_mm))
-    above = min((known for known in distances_mm if known >= index), default=max(distances_mm))
-    share = (index - below) / (above - below) if above > below else 0
+    """Signed distance on a slice, linear between the other labelled slices on either side, and NaN beyond the last."""
+    if not min(distances_mm) < index < max(distances_mm):
+        return np.full_like(distances_mm[min(distances_mm)], np.nan)
+    below = max(known for known in distances_mm if known < index)
+    above = min(known for known in distances_mm if known > index)
+    share = (index - below) / (above - below)
     return np.asarray((1 - share) * distances_mm[below] + share * distances_mm[above])
 
 
@@ -39,8 +41,10 @@ def slice_examples(
     distances_mm = {index: signed_distance(0.5 - partial[index], spacing_mm) for index in labelled}
 
     def example(index: int, masks: Array) -> Example:
-        others = {known: phi for known, phi in distances_mm.items() if known != index}
-        hint = interpolate_slices(others, index) if len(labelled) > 2 else None
+        hint = interpolate_slices(distances_mm, index) if len(labelled) > 2 else None
+        if hint is not None and index in labelled:
+            # A left-out slice has twice the gap to bridge, so its hint's bias is not that of the slices between.
+            hint = hint - hint[np.abs(distances_mm[index]) < spacing_mm.min()].mean()
         return Example(volume[index], masks[index], spacing_mm, hint)
 
     starts = {index: example(index, start) for index in _used_slices(start).tolist() if index not in labelled}
@@ -60,7 +64,7 @@ def trace_slices(
     training, starts = slice_examples(volume, partial, start, spacing_mm)
     if not starts:
         raise InputError("The start lies only on slices that are labelled already; draw it on the slices to be found.")
-    tracer = Tracer(training, spacing_mm, parameters, learned_score)
+    tracer = Tracer(training, spacing_mm, parameters, learned_score, one_scan=True)
     mask, iterations, warnings = np.zeros(volume.shape, bool), [], []
     touched = _used_slices(start)
     mask[touched] = partial[touched]

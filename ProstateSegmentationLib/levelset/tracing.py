@@ -55,9 +55,18 @@ class Tracer:
     """Priors for one structure in one modality."""
 
     def __init__(
-        self, examples: Sequence[Example], spacing_mm: Array, parameters: Parameters, learned_score: bool = True
+        self,
+        examples: Sequence[Example],
+        spacing_mm: Array,
+        parameters: Parameters,
+        learned_score: bool = True,
+        *,
+        one_scan: bool = False,
     ) -> None:
-        """Learn, for use on images of about ``spacing_mm``. Without the learned score, I is the intensity."""
+        """Learn, for use on images of about ``spacing_mm``. Without the learned score, I is the intensity.
+
+        ``one_scan`` says that all images are slices of one volume, and so share a scale of intensity.
+        """
         self.parameters = parameters
         extent_mm = float(np.median([example.extent_mm for example in examples]))
         self.spacing_mm = np.maximum(spacing_mm, extent_mm / _LONGEST_PIXELS[len(spacing_mm)])
@@ -75,7 +84,9 @@ class Tracer:
         self._pieces = max(ndimage.label(mask > 0.5)[1] for mask in masks)
         self._solid = all((ndimage.binary_fill_holes(mask > 0.5) == (mask > 0.5)).all() for mask in masks)
 
-        patches = [self._patch(*parts) for parts in zip(examples, grids, distances_mm, strict=True)]
+        windows = list(zip(examples, grids, distances_mm, strict=True))
+        self._scan_range = np.median([self._intensity_range(*w) for w in windows], axis=0) if one_scan else None
+        patches = [self._patch(*window) for window in windows]
         self._score, images = Score.fit(patches, distances_mm) if learned_score else (None, [p.image for p in patches])
         self._contrast = float(
             np.median([self._edge_contrast(*pair) for pair in zip(images, distances_mm, strict=True)])
@@ -132,19 +143,21 @@ class Tracer:
         return Grid(tuple(int(n) + 1 for n in np.ceil(steps - 1e-3)), self.spacing_mm, part.start_mm)
 
     def _patch(self, example: Example, grid: Grid, phi: Array) -> Patch:
-        """Intensities scaled by those in and around the mask, so that gain and offset do not matter."""
-        own = example.grid
-        image = resample(example.image, own, grid)
+        low, high = self._intensity_range(example, grid, phi) if self._scan_range is None else self._scan_range
+        image = np.clip((resample(example.image, example.grid, grid) - low) / (high - low), -2, 3).astype(np.float32)
+        hint = None if example.hint is None else resample(example.hint, example.grid, grid)
+        return Patch(image, self.spacing_mm, hint)
+
+    def _intensity_range(self, example: Example, grid: Grid, phi: Array) -> tuple[float, float]:
+        """Dark and bright in and around the mask; scaling by them makes gain and offset irrelevant."""
         # A start that lies well inside the structure must still see some of the background.
         reach_mm = max(self._surround_mm, np.quantile(phi, min(self._surround_voxels / phi.size, 1)))
-        nearby = smooth(image, self.spacing_mm.min(), self.spacing_mm)[phi <= reach_mm]
-        low, high = np.percentile(nearby, [5, 95])
-        if high - low <= 1e-5 * abs(high):
-            low, high = nearby.min(), nearby.max()
-        if high - low <= 1e-5 * abs(high):
-            raise InputError("An image is blank around its label or start; check that they belong together.")
-        hint = None if example.hint is None else resample(example.hint, own, grid)
-        return Patch(np.clip((image - low) / (high - low), -2, 3).astype(np.float32), self.spacing_mm, hint)
+        blurred = smooth(resample(example.image, example.grid, grid), self.spacing_mm.min(), self.spacing_mm)
+        for percentiles in ((5, 95), (0, 100)):
+            low, high = np.percentile(blurred[phi <= reach_mm], percentiles)
+            if high - low > 1e-5 * abs(high):
+                return low, high
+        raise InputError("An image is blank around its label or start; check that they belong together.")
 
     def _tidied(self, phi: Array, most_pieces: int) -> Array:
         """Without more pieces than the examples or the start have, and without holes unless an example has one."""

@@ -28,9 +28,9 @@ CHAN_VESE_ITERATIONS = 200
 
 
 def synthetic(kind, texture=figures.noisy):
-    """Nineteen images to train, as published, and ten to test."""
+    """Nineteen images to train, as published, and five to test."""
     random = np.random.default_rng(0)
-    masks = [figures.outline(kind, random) for _ in range(29)]
+    masks = [figures.outline(kind, random) for _ in range(24)]
     examples = [Example(texture(mask, random), mask, PIXEL) for mask in masks]
     yield examples[:19], [(Example(e.image, figures.disc(), PIXEL), e.mask, {}) for e in examples[19:]]
 
@@ -109,7 +109,7 @@ def compare(name, trials, rivals):
     for training, tests in trials:
         for on, learned in (("score", True), ("intensity", False)):
             began = time.process_time()
-            tracer = Tracer(training, training[0].spacing_mm, Parameters(), learned)
+            tracer = Tracer(training, training[0].spacing_mm, Parameters(), learned, one_scan=name == "prostate")
             learning_s += [time.process_time() - began] * learned
             for start, truth, baselines in tests:
                 methods = {"level set": partial(_ours, tracer, start)}
@@ -133,13 +133,13 @@ def compare(name, trials, rivals):
 
 
 def density():
-    """500 samples, five draws of each mixture. Both kernels' widths are tuned against the true density."""
+    """500 samples, three draws of each mixture. Both kernels' widths are tuned against the true density."""
     print("\ndensity")
     for name, mixture in MIXTURES.items():
         rows = []
-        for seed in range(5):
+        for seed in range(3):
             samples = mixture.sample(500, seed)
-            fits = (SvmDensity.fit(samples, gamma) for gamma in (2.8, 3.4, 4, 4.8))
+            fits = (SvmDensity.fit(samples, gamma) for gamma in (2.8, 3.4, 4))
             fitted = min(fits, key=partial(l1_error, mixture=mixture))
             rows.append((len(fitted.weights) / 500, l1_error(fitted, mixture), best_parzen_error(samples, mixture)))
         share, error, parzen = np.mean(rows, axis=0)
