@@ -67,6 +67,8 @@ def _batch(arguments: argparse.Namespace) -> int:
 
 def _save_scene(path: Path, name: str, result: "Result", psa: Any, arguments: argparse.Namespace) -> None:
     slicer.mrmlScene.Clear(0)
+    # Slicer cannot load a scene again if the name of a node with a file holds an ampersand.
+    name = name.replace("&", "+")
     volume, outcome = nodes.add_volume(Volume.of(result.scan.image), name), conversion.outcome_of(result)
     outcome.record["options"] = tasks.method_options(arguments.library, result.parameters, arguments.atlases)
     outline, settings = Outline.create(volume, outcome), Settings(ProstateSegmentationLogic())

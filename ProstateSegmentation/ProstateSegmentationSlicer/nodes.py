@@ -19,7 +19,7 @@ _MOST_CURVE_POINTS = 200
 
 
 def add_node(kind: str, name: str) -> Node:
-    node = slicer.mrmlScene.AddNewNodeByClass(kind, slicer.mrmlScene.GetUniqueNameByString(name))
+    node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
     node.CreateDefaultDisplayNodes()
     return node
 

@@ -200,11 +200,11 @@ class Outline:
 
 def _add_line(name: str) -> Node:
     """A measurement line: hidden until asked for, and locked because the outline sets its ends."""
-    line = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsLineNode", name)
-    line.CreateDefaultDisplayNodes()
+    line = nodes.add_node("vtkMRMLMarkupsLineNode", name)
     line.SetLocked(True)
     display = line.GetDisplayNode()
     display.SetVisibility(False)
     display.SetSelectedColor(_LINE_COLOUR)
     display.SetGlyphScale(1.5)
+    display.SetTextScale(2.4)
     return line

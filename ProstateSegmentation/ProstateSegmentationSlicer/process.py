@@ -20,7 +20,7 @@ from .exchange import PREFIX
 
 SCRIPT = Path(__file__).resolve().parent / "child" / "main.py"
 #: How long a cancelled process may take to stop by itself.
-GRACE_MS = 1000
+GRACE_MS = 2000
 
 
 class WorkerError(RuntimeError):
@@ -67,15 +67,17 @@ class Process:
         """Wait for messages without an event loop."""
         self._launcher.waitForReadyRead(milliseconds)
 
-    def stop(self) -> None:
-        """Ask the process to end, and kill it if it does not. Returns at once."""
-        if self.running:
-            self._launcher.closeWriteChannel()
-            self._deadline.start(GRACE_MS)
+    def interrupt(self) -> None:
+        """Ask the process to drop its job and end, and kill it if it does not. Returns at once."""
+        self._launcher.closeWriteChannel()
+        self._deadline.start(GRACE_MS)
+        if self._interpreter_id and sys.platform != "win32":
+            with suppress(ProcessLookupError):
+                os.kill(self._interpreter_id, signal.SIGTERM)
 
     def join(self, milliseconds: int) -> None:
-        """As `stop`, but returns only when the process has ended."""
-        self.stop()
+        """Let the process finish its job and end, and kill it if that takes longer than given."""
+        self._launcher.closeWriteChannel()
         if self.running and not self._launcher.waitForFinished(milliseconds):
             self._kill()
             self._launcher.waitForFinished(GRACE_MS)

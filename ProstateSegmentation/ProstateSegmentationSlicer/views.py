@@ -70,7 +70,7 @@ def jump_to_line(outline: Outline, name: str) -> None:
 
 def start_curve(volume: Node) -> Node:
     """Add a closed curve that moves with the volume, and let the user place its points."""
-    curve = nodes.add_node("vtkMRMLMarkupsClosedCurveNode", "Seed curve")
+    curve = nodes.add_node("vtkMRMLMarkupsClosedCurveNode", slicer.mrmlScene.GetUniqueNameByString("Seed curve"))
     curve.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     curve.GetDisplayNode().SetSelectedColor(_CURVE_COLOUR)
     curve.GetDisplayNode().SetGlyphScale(2.0)

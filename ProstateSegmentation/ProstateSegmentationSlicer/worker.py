@@ -60,6 +60,8 @@ class Worker:
         self._script = script
         self._process: Process | None = None
         self._run: _Run | None = None
+        #: Called whenever a task starts or ends, whoever asked for it.
+        self.changed: Callable[[], None] = lambda: None
         #: Cancelled processes that have yet to end. Windows cannot delete a file that one of them has open.
         self._stopping: dict[Process, Path] = {}
         for event in (slicer.vtkMRMLScene.NodeRemovedEvent, slicer.vtkMRMLScene.StartCloseEvent):
@@ -90,6 +92,7 @@ class Worker:
             if folder and not self._run:
                 shutil.rmtree(folder, ignore_errors=True)
         self._process.send(folder)
+        self.changed()
 
     def run(self, task: Task, progress: Progress | None = None) -> Any:
         """Return the task's value, keeping Slicer responsive meanwhile. An exception in ``progress`` cancels."""
@@ -114,7 +117,7 @@ class Worker:
         if self._run and self._process and self._run.task.cancellable:
             process, self._process = self._process, None
             self._stopping[process] = self._run.folder
-            process.stop()
+            process.interrupt()
             self._end(None, Cancelled(reason))
 
     def close(self) -> None:
@@ -161,6 +164,7 @@ class Worker:
         run, self._run = self._run, None
         if run:
             shutil.rmtree(run.folder, ignore_errors=True)
+            self.changed()
             run.finished(value, error)
 
 

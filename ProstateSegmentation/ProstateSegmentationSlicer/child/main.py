@@ -1,22 +1,28 @@
 """The child process: `PythonSlicer main.py IMPORT_FOLDER...`.
 
 Each line of standard input names a private folder that holds a request. Progress goes to standard output, and the
-reply into the folder. Slicer cancels by deleting the folder. The process ends when its input is closed.
+reply into the folder. Slicer cancels by deleting the folder, and by SIGTERM where there is one. The process ends when
+its input is closed.
 """
 
 import json
 import os
 import pickle
 import shutil
+import signal
 import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 
 class Abandoned(BaseException):
     """Nobody waits for the reply. Not an Exception, so that no handler in the library mistakes it for a failure."""
+
+
+def abandon(*_: object) -> NoReturn:
+    raise Abandoned
 
 
 def tell(*message: object) -> None:
@@ -63,6 +69,7 @@ def serve() -> None:
         os.environ.setdefault(name, "1")
     if sys.platform != "win32" and os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
+    signal.signal(signal.SIGTERM, abandon)
     from ProstateSegmentationSlicer.exchange import REPLY
 
     with suppress(Abandoned):

@@ -76,7 +76,6 @@ class Activity:
         if not isinstance(error, InputError | WorkerError):
             logging.error("ProstateSegmentation could not show a result", exc_info=error)
         self.say(str(error), "" if isinstance(error, Cancelled) else "error")
-        self._changed()
 
     @staticmethod
     def _install(missing: MissingPackage, retry: Callable[[], None]) -> None:

@@ -59,6 +59,7 @@ class Panel:
         layout.addStretch(1)
         layout.addWidget(label(RESEARCH_NOTICE))
 
+        logic.worker.changed = self.changed
         scene = slicer.mrmlScene
         for event in (scene.StartCloseEvent, scene.StartImportEvent):
             self._scene_events.addObserver(scene, event, self._on_scene_replaced)
@@ -90,6 +91,7 @@ class Panel:
 
     def close(self) -> None:
         self.logic.worker.close()
+        self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
         self._node_events.removeObservers()
         self._redraw_timer.stop()
@@ -126,8 +128,8 @@ class Panel:
         self.scan.adopt_first_volume()
         volume, outline = self.settings.volume, self.settings.outline
         if volume is not self._volume:
-            for part in (self.result, self.correction, self.export):
-                part.activity.clear()
+            for activity in (self.result.activity, self.correction.activity, self.export.activity):
+                activity.clear()
         if outline != self.outline:
             self._edit_timer.start()
             if outline:

@@ -86,6 +86,6 @@ class ScanSection:
             earlier = self._panel.logic.outlines(outline.volume)[:-1]
             self._show(outline.volume, outline)
             views.jump_to_gland(outline)
-            return "The earlier result is kept, with any edits; choose it in the Result list." if earlier else ""
+            return "The earlier result is kept, with any edits, in the Result list." if earlier else ""
 
         self.activity.start(task, segmented)

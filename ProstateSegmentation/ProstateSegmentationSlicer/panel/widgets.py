@@ -3,7 +3,7 @@
 Slicer's Qt binding is PythonQt: Qt's properties are plain attributes, and signals are named by their signature.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ctk
@@ -116,7 +116,7 @@ class Table:
     def selected(self) -> list[str]:
         return self._keys_where(lambda item: item.isSelected())
 
-    def fill(self, rows: dict[str, Sequence[str]], checked: Sequence[str]) -> None:
+    def fill(self, rows: Mapping[str, Sequence[str]], checked: Sequence[str]) -> None:
         self.widget.blockSignals(True)
         if list(rows) != self._keys:
             self._keys = list(rows)
