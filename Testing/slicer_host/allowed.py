@@ -30,7 +30,7 @@ QT = {
     "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText",
     "QProgressBar": "setRange value",
     "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged resizeColumnToContents "
-    "rootIsDecorated setHeaderLabels topLevelItem topLevelItemCount",
+    "rootIsDecorated setHeaderLabels topLevelItem",
     "QTreeWidgetItem": "checkState isSelected setCheckState setText text",
     "ctkCollapsibleButton": "collapsed contentsCollapsed text",
     "qMRMLNodeComboBox": "addEnabled currentNode currentNodeIDChanged nodeTypes noneEnabled removeEnabled "

@@ -86,6 +86,24 @@ def _start_scene(app):
     app.logic.SetColorLogic(slicer.modules.colors.logic())
 
 
+def _keep_subject_hierarchy(scene):
+    """In Slicer, the Data module's plugins give each data node an item, and remove the item with the node."""
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def added(_scene, _event, node):
+        if node.IsA("vtkMRMLDisplayableNode") and not scene.IsBatchProcessing():
+            hierarchy = scene.GetSubjectHierarchyNode()
+            hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def leaving(_scene, _event, node):
+        if not scene.IsClosing() and (item := scene.GetSubjectHierarchyNode().GetItemByDataNode(node)):
+            scene.GetSubjectHierarchyNode().RemoveItem(item, False, False)
+
+    scene.AddObserver(scene.NodeAddedEvent, added)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, leaving)
+
+
 def _restrict_util(app):
     def confirm(text, windowTitle=None, textFormat=None):
         return app.answer(text)
@@ -129,7 +147,9 @@ def _record_qt_warning(_kind, _context, text):
 def _record_vtk_errors():
     @vtk.calldata_type(vtk.VTK_STRING)
     def record(_window, _event, text):
-        swallowed.append(RuntimeError(text))
+        # Slicer says this whenever it loads a scene whose views are turned to an oblique volume.
+        if "invalid orientation preset name: Reformat" not in text:
+            swallowed.append(RuntimeError(text))
 
     window = vtk.vtkStringOutputWindow()
     vtk.vtkOutputWindow.SetInstance(window)
@@ -146,6 +166,7 @@ def start(*, views=True):
     vtk.vtkLogger.SetStderrVerbosity(vtk.vtkLogger.VERBOSITY_OFF)
     vtk.vtkMapper.SetResolveCoincidentTopologyToPolygonOffset()
     _start_scene(app)
+    _keep_subject_hierarchy(slicer.mrmlScene)
     _restrict_util(app)
     _install_qt(app)
     _install_launcher(app)

@@ -50,9 +50,10 @@ def main():
     save("result", "Red", "Yellow")
 
     user.click(panel.result.show_lines)
-    user.click(panel.result.slices[0])
-    truth = make_phantom().gland
-    user.draw_curve(edge_points(truth, panel.outline.record["review_slices"][0]))
+    points = edge_points(make_phantom().gland, 14)
+    for logic in app.layout.logics.values():
+        logic.GetSliceNode().JumpSliceByOffsetting(*points.mean(axis=0))
+    user.draw_curve(points)
     user.press(panel.correction.refine)
     save("refine", "Red", "Yellow")
 

@@ -28,13 +28,15 @@ CONTROL = Path(os.environ["QUICK_WORKER"])
 def behave(progress, **arguments):
     CONTROL.with_suffix(".pickle").write_bytes(pickle.dumps({"pid": os.getpid(), **arguments}))
     print("A library prints this without a line break", end="")
+    if CONTROL.read_text() in ("wait", "hang"):
+        # As on Windows, only the next report of progress tells of a cancellation.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     progress("Pretending", 0.25)
     while CONTROL.read_text() == "wait":
         time.sleep(0.02)
         progress("Pretending", 0.25)
     behaviour = CONTROL.read_text()
     if behaviour == "hang":
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         time.sleep(120)
     elif behaviour == "crash":
         os.kill(os.getpid(), signal.SIGKILL)

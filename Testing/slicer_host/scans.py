@@ -72,11 +72,12 @@ def paint(outline, where, name="Prostate", *, erase=False):
 
 
 def load_dicom(app, files):
-    """As the DICOM module does: Slicer reads the series, and the database knows its files."""
-    names = vtk.vtkStringArray()
+    """As the DICOM module does for an axial series: sort the files, read them, and note them in the database."""
+    headers = {str(file): pydicom.dcmread(file, stop_before_pixels=True) for file in files}
+    files, names = sorted(headers, key=lambda file: headers[file].ImagePositionPatient[2]), vtk.vtkStringArray()
     for file in files:
-        names.InsertNextValue(str(file))
-    volume = slicer.modules.volumes.logic().AddArchetypeScalarVolume(str(files[0]), "T2", 0, names)
-    app.database.files = {pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID: str(file) for file in files}
+        names.InsertNextValue(file)
+    volume = slicer.modules.volumes.logic().AddArchetypeScalarVolume(files[0], "T2", 0, names)
+    app.database.files = {headers[file].SOPInstanceUID: file for file in files}
     volume.SetAttribute("DICOM.instanceUIDs", " ".join(app.database.files))
     return volume

@@ -40,7 +40,7 @@ def slicer(host, tmp_path, monkeypatch):
     host.slicer.mrmlScene.Clear(0)
     host.app.processEvents()
     if host.swallowed:
-        raise AssertionError(f"{len(host.swallowed)} errors were swallowed") from host.swallowed[0]
+        raise AssertionError(f"Slicer would have swallowed {host.swallowed}") from host.swallowed[0]
     assert not list((host.app.folder / "temporary").iterdir())
 
 

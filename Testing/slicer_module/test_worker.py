@@ -121,12 +121,15 @@ def test_an_edit_made_during_refine_is_kept(user, quick, scans, small_scan, outl
 
 def test_an_exception_in_the_consoles_progress_cancels(user, quick, volume):
     def progress(stage, done):
+        user.settle()
+        assert not user.panel.scan.segment.enabled
         raise KeyboardInterrupt
 
     quick.behave("wait")
     with pytest.raises(KeyboardInterrupt):
         user.logic.process(volume, progress=progress)
-    assert user.panel.idle and not temporary_files(user)
+    user.settle()
+    assert user.panel.scan.segment.enabled and not temporary_files(user)
 
 
 def test_quitting_ends_a_stuck_process(user, quick, volume):

@@ -1,0 +1,164 @@
+"""The panel with the real pipeline in a real child process, beside the command line."""
+
+import json
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib import cli
+from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
+from ProstateSegmentationLib.cli.segment import segment_and_write
+from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.results.terminology import GLAND
+from Testing.real_scans import DATA, needs_real_scans
+
+pytestmark = pytest.mark.slow
+
+
+def command_line(scan, folder):
+    arguments = ["segment", scan, "-o", folder / "gland.nrrd", "--zones", folder / "zones.nrrd"]
+    return segment_and_write(cli.build_parser().parse_args(map(str, arguments)))
+
+
+def assert_matches_the_files(outline, folder, slicer, scans):
+    """Slicer's own reader places the command line's files, and VTK rasterises the model."""
+    gland, zones = (scans.load_volume(folder / f"{name}.nrrd", name) for name in ("gland", "zones"))
+    voxels, zone_voxels = slicer.util.arrayFromVolume(gland), slicer.util.arrayFromVolume(zones)
+    assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), voxels)
+    assert np.abs(scans.displayed_voxels(outline.labelmap) - scans.displayed_voxels(gland)).max() < 0.01
+    assert np.array_equal(scans.segment_voxels(outline), voxels == 1)
+    assert np.array_equal(scans.segment_voxels(outline, "Peripheral_zone"), zone_voxels == 1)
+    assert np.array_equal(scans.segment_voxels(outline, "Transition_zone"), zone_voxels == 2)
+    assert dice(scans.voxels_inside(outline.model, outline.labelmap), voxels) > 0.97
+
+
+def test_an_oblique_phantom_is_segmented_shown_and_refined(real_user, slicer, scans, tmp_path):
+    user, panel, phantom = real_user, real_user.panel, make_phantom(1, tilt_degrees=17)
+    path = tmp_path / "Простата 1.nrrd"
+    sitk.WriteImage(phantom.image, path)
+    scans.load_volume(path)
+    stages = set()
+    user.click(panel.scan.segment)
+    user.wait_until(lambda: stages.add(panel.scan.activity.message.text) or panel.idle)
+    assert len(stages) >= 4
+
+    outline, expected = panel.outline, command_line(path, tmp_path)
+    for name in ("Red", "Yellow", "Green"):
+        pixels = np.asarray(user.app.layout.render(name)).astype(int)
+        edge = np.argwhere(np.abs(pixels - GLAND.rgb).max(axis=2) < 30)
+        assert len(edge) > 300
+        assert np.abs((edge.min(axis=0) + edge.max(axis=0)) / 2 - 200).max() < 25
+    assert_matches_the_files(outline, tmp_path, slicer, scans)
+    assert dice(slicer.util.arrayFromVolume(outline.labelmap), sitk.GetArrayFromImage(phantom.gland)) > 0.8
+    assert panel.result.volume.text == f"Prostate volume {expected.volume_ml:.1f} mL"
+
+    before = scans.segment_voxels(outline)
+    curve = user.draw_curve(scans.edge_points(phantom.gland, 10, scale=1.15))
+    storage = slicer.vtkMRMLMarkupsJsonStorageNode()
+    storage.SetFileName(str(tmp_path / "curve.mrk.json"))
+    assert storage.WriteData(curve)
+    user.press(panel.correction.refine)
+    refined = sitk.GetArrayFromImage(psl.refine(expected, tmp_path / "curve.mrk.json").gland)
+    assert refined[10].sum() > 1.1 * before[10].sum()
+    assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), refined)
+    user.press(panel.correction.undo)
+    assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), before)
+
+
+@needs_real_scans
+def test_a_real_oblique_dicom_series_matches_the_command_line_and_exports(real_user, slicer, scans, tmp_path):
+    user, panel, series = real_user, real_user.panel, DATA / "dicom" / "radboud34"
+    volume = scans.load_dicom(user.app, series.iterdir())
+    user.press(panel.scan.segment)
+    outline, expected = panel.outline, command_line(series, tmp_path)
+    assert abs(expected.gland.GetDirection()[8]) < 0.99
+    assert outline.volume is volume and not outline.record["notes"]
+    assert_matches_the_files(outline, tmp_path, slicer, scans)
+
+    user.expand(panel.export)
+    user.click(panel.export.formats["dicom_seg"])
+    user.press(panel.export.export, tmp_path)
+    written = pydicom.dcmread(tmp_path / "T2-prostate.seg.dcm")
+    assert (
+        written.ReferencedSeriesSequence[0].SeriesInstanceUID
+        == pydicom.dcmread(min(series.iterdir())).SeriesInstanceUID
+    )
+    assert json.loads((tmp_path / "T2-prostate.json").read_text())["volume_ml"] == pytest.approx(expected.volume_ml)
+
+
+def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
+    real_user, slicer, scans, small_scan, tmp_path
+):
+    user, panel = real_user, real_user.panel
+    truth = sitk.GetArrayFromImage(small_scan.gland) != 0
+
+    def segment():
+        scans.load_volume(small_scan.path)
+        panel.settings.set("parameters", {"method": "vote", "atlas_count": 2})
+        user.press(panel.scan.segment)
+        return panel.outline, dice(scans.segment_voxels(panel.outline), truth)
+
+    outline, before = segment()
+    scans.paint(outline, truth)
+    scans.paint(outline, ~truth, erase=True)
+    user.press(panel.correction.add, True)
+    assert PATIENT_IMAGE_NOTICE in user.app.asked[0]
+    assert (tmp_path / "ProstateSegmentation" / "my-library.atlas").is_file()
+
+    slicer.mrmlScene.Clear(0)
+    outline, after = segment()
+    shares = outline.record["contributions"]
+    assert max(shares, key=shares.get).startswith("scan-")
+    assert after > before
+
+
+def test_a_folder_is_segmented_with_the_panels_parameters(real_user, slicer, small_scan, tmp_path):
+    user, panel, folder = real_user, real_user.panel, tmp_path / "scans"
+    folder.mkdir()
+    sitk.WriteImage(small_scan.image, folder / "good.nii.gz")
+    (folder / "bad.nrrd").write_text("not an image")
+    (tmp_path / "psa.csv").write_text("case;psa\ngood;6,5\n")
+    panel.settings.set("parameters", {"method": "vote", "atlas_count": 2})
+    user.expand(panel.cohort)
+    assert not panel.cohort.run.enabled
+    user.click(panel.cohort.browse["folder"], folder)
+    user.click(panel.cohort.browse["psa"], tmp_path / "psa.csv")
+    user.type(panel.cohort.paths["output"], str(tmp_path / "results"))
+    user.click(panel.cohort.run)
+    slicer.mrmlScene.Clear(0)
+    user.wait()
+    assert panel.cohort.activity.message.text.startswith("Segmented 1 of 2 cases")
+    (report,) = [json.loads(path.read_text()) for path in (tmp_path / "results").rglob("report.json")]
+    assert (report["psa"], report["parameters"]["method"]) == (6.5, "vote")
+    user.click(panel.cohort.open)
+    assert user.app.opened == [str(tmp_path / "results" / "index.html")]
+
+
+def test_cancelling_a_folder_leaves_no_process_and_no_scratch_files(real_user, small_scan, tmp_path):
+    user, cohort, results = real_user, real_user.panel.cohort, tmp_path / "results"
+    user.expand(cohort)
+    user.click(cohort.browse["folder"], small_scan.path.parent)
+    user.click(cohort.browse["output"], results)
+    user.click(cohort.run)
+
+    def scan_workers():
+        """The launcher and the interpreter that work on the one scan."""
+        children = psutil.Process().children(recursive=True)
+        with suppress(psutil.NoSuchProcess):
+            return [child for child in children if "cohort" in " ".join(child.cmdline())]
+        return []
+
+    user.wait_until(lambda: len(scan_workers()) == 2)
+    workers = scan_workers()
+    assert list(results.glob(".partial-*"))
+    user.click(cohort.activity.cancel)
+    user.wait_until(
+        lambda: not any(worker.is_running() for worker in workers) and not list(results.glob(".partial-*")), 30
+    )
+    assert not list(results.rglob("gland*"))

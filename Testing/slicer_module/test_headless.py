@@ -1,0 +1,73 @@
+"""The script for `Slicer --no-main-window --python-script`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from Testing.dicom_series import write_series
+
+SCRIPT = Path(__file__).resolve().parents[2] / "Resources" / "prostate_seg.py"
+QUICKLY = ("--method", "vote", "--atlas-count", "2")
+
+
+@pytest.fixture
+def run(host, slicer, monkeypatch):
+    """Execute the script as Slicer does, and return the status that it exits with."""
+
+    def execute(*arguments):
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+            patch.setattr(host.app, "layout", None)
+            patch.setattr(sys, "argv", [str(SCRIPT), *map(str, arguments)])
+            patch.setattr(sys, "path", list(sys.path))
+            exec(SCRIPT.read_text("ascii"), {"__name__": "__main__", "__file__": str(SCRIPT)})
+        return stop.value.code
+
+    return execute
+
+
+def load(host, path):
+    host.slicer.mrmlScene.Clear(0)
+    assert host.slicer.mrmlScene.ReadFromMRB(str(path))
+    (outline,) = host.module.ProstateSegmentationLogic().outlines()
+    return outline
+
+
+@pytest.mark.slow
+def test_one_scan_gives_its_files_and_a_scene_that_the_panel_shows(run, host, scans, small_scan, tmp_path, request):
+    sitk.WriteImage(small_scan.image, scan := tmp_path / "a&b.nrrd")
+    gland, scene = tmp_path / "gland.nrrd", tmp_path / "case.mrb"
+    assert run("segment", scan, "-o", gland, "--scene", scene, "--psa", "6", *QUICKLY) == 0
+    outline = load(host, scene)
+    assert np.array_equal(scans.segment_voxels(outline), sitk.GetArrayFromImage(sitk.ReadImage(gland)))
+    for logic in host.app.layout.logics.values():
+        logic.GetSliceCompositeNode().SetBackgroundVolumeID(None)
+    user = request.getfixturevalue("user")
+    user.wait()
+    assert user.panel.outline == outline and user.panel.result.psa.text == "6" and not outline.edited
+    assert host.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == outline.volume.GetID()
+
+
+@pytest.mark.slow
+def test_a_folder_gives_a_scene_for_each_result_and_fails_if_a_case_does(run, host, scans, small_scan, tmp_path):
+    write_series(small_scan.image, tmp_path / "scans" / "good")
+    (tmp_path / "scans" / "bad.nrrd").write_text("not an image")
+    assert run("batch", tmp_path / "scans", "-o", tmp_path / "results", "--scenes", "--jobs", "1", *QUICKLY) == 1
+    (scene,) = (tmp_path / "results").rglob("*.mrb")
+    outline, zones = load(host, scene), sitk.GetArrayFromImage(sitk.ReadImage(scene.with_name("zones.nii.gz")))
+    assert np.array_equal(scans.segment_voxels(outline, "Transition_zone"), zones == 2)
+    assert outline.record["parameters"]["method"] == "vote"
+
+
+def test_every_failure_exits_with_a_status_and_no_output(run, small_scan, tmp_path, capsys, monkeypatch):
+    gland = tmp_path / "gland.nrrd"
+    assert run("segment", small_scan.path) == 2
+    assert run("segment", tmp_path / "missing.nrrd", "-o", gland) == 1
+    assert run("segment", small_scan.path, "-o", gland, "--scene", tmp_path / "scene.txt") == 1
+    assert "end the name with .mrb" in capsys.readouterr().err
+    monkeypatch.setattr("ProstateSegmentationLib.cli.segment.segment_and_write", lambda arguments: 1 / 0)
+    assert run("segment", small_scan.path, "-o", gland) == 1
+    assert "ZeroDivisionError" in capsys.readouterr().err
+    assert run("--help") == 0 and not list(tmp_path.iterdir())

@@ -1,0 +1,230 @@
+"""The panel's sections."""
+
+import json
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
+from ProstateSegmentationLib.parameters import DECLARATIONS, METHODS, Parameters
+from Testing.dicom_series import write_series
+
+pytestmark = pytest.mark.slow
+
+
+def in_red_view(user, point_ras):
+    """How far a point is from the plane of the axial view."""
+    matrix = user.app.layout.logics["Red"].GetSliceNode().GetSliceToRAS()
+    normal, origin = (np.array([matrix.GetElement(row, column) for row in range(3)]) for column in (2, 3))
+    return abs((point_ras - origin) @ normal) < 0.01
+
+
+def test_at_first_there_is_one_thing_to_do(user):
+    panel = user.panel
+    assert not (panel.scan.segment.enabled or panel.result.widget.visible or panel.export.widget.visible)
+    assert all(part.widget.collapsed for part in (panel.correction, panel.library, panel.cohort, panel.advanced))
+    user.press(panel.scan.demo)
+    assert "synthetic" in panel.scan.activity.message.text and panel.scan.segment.enabled
+    picture = np.asarray(user.app.layout.render("Red"))
+    assert ((picture > 10) & (picture < 250)).mean() > 0.5
+
+
+def test_doubts_are_shown_with_jumps_to_the_slices(user, quick, scans, small_scan, volume):
+    quick.behave("doubt")
+    user.press(user.panel.scan.segment)
+    result = user.panel.result
+    assert result.quality.text.startswith("Doubtful") and "unlike <b>any</b> atlas" in result.quality.text
+    assert [jump.text for jump in result.slices if jump.visible] == ["Slice 6", "Slice 15"]
+    user.click(result.slices[1])
+    for corner in ((0, 0, 14), (70, 0, 14), (0, 60, 14)):
+        assert in_red_view(user, scans.FLIP * small_scan.image.TransformIndexToPhysicalPoint(corner))
+
+
+def test_each_size_jumps_to_its_line(user, slicer, outline):
+    assert not any(line.GetDisplayVisibility() for line in outline.lines.values())
+    user.click(user.panel.result.lines["width"])
+    assert user.panel.result.show_lines.checked
+    assert all(in_red_view(user, end) for end in slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"]))
+    for name, line in outline.lines.items():
+        assert line.GetDisplayVisibility()
+        assert line.GetLineLengthWorld() == pytest.approx(outline.measurements[f"{name}_mm"])
+    user.click(user.panel.result.show_lines)
+    assert not any(line.GetDisplayVisibility() for line in outline.lines.values())
+
+
+def test_nothing_of_one_patient_carries_over_to_the_next(user, quick, scans, small_scan, outline):
+    panel = user.panel
+    user.type(panel.result.psa, "high")
+    assert "must be a number" in panel.result.density.text
+    user.type(panel.result.psa, "8")
+    user.draw_curve(scans.edge_points(small_scan.gland, 10))
+    second = scans.load_volume(small_scan.path, "Next patient")
+    user.pick(panel.scan.selector, "Next patient")
+    assert not panel.result.widget.visible and not outline.segmentation.GetDisplayVisibility()
+    assert user.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == second.GetID()
+    user.press(panel.scan.segment)
+    assert quick.received()["curves"] is None and panel.result.psa.text == panel.result.density.text == ""
+    user.pick(panel.scan.selector, "T2")
+    assert panel.result.psa.text == "8" and panel.correction.refine.enabled
+
+
+def test_an_unfinished_curve_is_named_and_can_be_left_out(user, scans, small_scan, outline):
+    correction = user.panel.correction
+    user.draw_curve([])
+    short = user.draw_curve(scans.edge_points(small_scan.gland, 9)[:2])
+    user.draw_curve(scans.edge_points(small_scan.gland, 10))
+    user.press(correction.refine)
+    assert correction.activity.message.text.startswith(f"{short.GetName()} has fewer than three points")
+    user.tick(correction.curves, short.GetName(), False)
+    user.press(correction.refine)
+    assert outline.record["corrected"]
+
+
+def test_a_curve_of_straight_pieces_reaches_the_library_as_drawn(user, quick, scans, small_scan, outline):
+    corners = scans.edge_points(small_scan.gland, 10, count=4)
+    user.draw_curve(corners).SetCurveTypeToLinear()
+    user.press(user.panel.correction.refine)
+    (received,) = quick.received()["curves"]
+    assert np.linalg.norm(received - scans.FLIP * corners[:2].mean(axis=0), axis=1).min() < 0.01
+
+
+def test_the_parameters_come_from_the_declarations(user):
+    advanced = user.panel.advanced
+    user.expand(advanced)
+    for method in METHODS:
+        user.pick(advanced.controls["method"], method)
+        for declaration in DECLARATIONS:
+            control = advanced.controls[declaration.name]
+            assert control.enabled == (method in declaration.methods)
+            assert declaration.help in control.toolTip
+            if type(declaration.default) is int:
+                assert (control.minimum, control.maximum) == (declaration.minimum, declaration.maximum)
+    user.click(advanced.controls["level_set"])
+    assert not advanced.controls["level_set_step"].enabled
+
+
+def test_parameters_follow_the_preset_reach_the_run_and_reset(user, quick, volume):
+    advanced, scan = user.panel.advanced, user.panel.scan
+    user.expand(advanced)
+    user.pick(advanced.controls["preset"], "paper")
+    published = Parameters(preset="paper")
+    assert (advanced.controls["window"].value, float(advanced.controls["gamma_i"].text)) == (15, published.gamma_i)
+    user.type(advanced.controls["lambda_"], "7")
+    assert "from 0 to 1" in advanced.problem.text
+    user.press(scan.segment)
+    assert "from 0 to 1" in scan.activity.message.text and not user.panel.outline
+    user.type(advanced.controls["lambda_"], "2,5e-3")
+    user.type(advanced.controls["window"], "11")
+    user.press(scan.segment)
+    assert quick.received()["parameters"] == Parameters(preset="paper", lambda_=0.0025, window=11).as_dict()
+    assert advanced.widget.text == "Advanced (changed)"
+    user.click(advanced.reset)
+    user.press(scan.segment)
+    assert quick.received()["parameters"] == Parameters().as_dict() and advanced.widget.text == "Advanced"
+
+
+def test_atlases_can_be_chosen_and_their_shares_are_shown(user, quick, outline):
+    library, ids = user.panel.library, [atlas.id for atlas in load_library().atlases]
+    user.expand(library)
+    assert library.automatic.checked and quick.received()["atlases"] is None and not library.notice.visible
+    assert list(user.rows(library.table)) == ids and not library.remove.enabled
+    user.tick(library.table, ids[0], False)
+    user.press(user.panel.scan.segment)
+    assert quick.received()["atlases"] == ids[1:] and not library.automatic.checked
+    assert [row.text(2) for row in user.rows(library.table).values()][:3] == ["", "100%", ""]
+    user.click(library.automatic)
+    assert user.panel.settings.method_options()["atlases"] is None
+
+
+def test_a_damaged_library_is_reported_and_never_silently_replaced(user, volume, tmp_path):
+    library = user.panel.library
+    (tmp_path / "broken.atlas").write_text("broken")
+    user.expand(library)
+    user.click(library.open, tmp_path / "broken.atlas")
+    assert "damaged" in library.notice.text
+    user.press(user.panel.scan.segment)
+    assert "damaged" in user.panel.scan.activity.message.text
+    user.pick(library.chooser, "Built-in")
+    user.press(user.panel.scan.segment)
+    assert user.panel.outline
+
+
+def test_a_library_is_made_added_to_validated_and_pruned(user, scans, small_scan, outline, tmp_path):
+    library, correction, path = user.panel.library, user.panel.correction, tmp_path / "ward 3.atlas"
+    truth = sitk.GetArrayFromImage(small_scan.gland) != 0
+    scans.paint(outline, truth)
+    scans.paint(outline, ~truth, erase=True)
+    user.press(correction.add, False)
+    assert not list(tmp_path.iterdir())
+    user.expand(library)
+    user.press(library.new, path.with_suffix(""))
+    user.press(correction.add, True)
+    (added,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
+    assert added.has_zones and added.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06)
+    assert library.notice.text == PATIENT_IMAGE_NOTICE and "ward 3" in library.widget.text
+    user.press(correction.add, True)
+    assert "already holds" in correction.activity.message.text
+
+    user.press(library.validate)
+    assert added.id in library.activity.message.text and user.rows(library.table)[added.id].text(3) == "0.50 suspect"
+    user.press(library.templates, tmp_path / "shared.atlas")
+    assert "too few" in library.activity.message.text and not (tmp_path / "shared.atlas").exists()
+    user.rows(library.table)[added.id].setSelected(True)
+    user.press(library.remove, True)
+    assert added.id not in user.rows(library.table) and not load_library(path).holds_patient_images
+
+
+def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, outline, tmp_path):
+    export = user.panel.export
+    user.expand(export)
+    assert not export.formats["dicom_seg"].enabled and not export.formats["rtstruct"].enabled
+    user.type(user.panel.result.psa, "5")
+    user.click(export.formats["surface"])
+    scans.paint(outline, slice(0, 8), erase=True)
+    user.press(export.export, tmp_path)
+    endings = (".html", ".json", ".seg.nrrd", "-zones.seg.nrrd", ".stl")
+    assert {path.name for path in tmp_path.iterdir()} == {f"T2-prostate{ending}" for ending in endings}
+    written = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "T2-prostate.seg.nrrd"))
+    assert np.array_equal(written, scans.segment_voxels(outline)) and not written[:8].any()
+    report = json.loads((tmp_path / "T2-prostate.json").read_text())
+    assert report["corrected"] and report["psa_density"] == pytest.approx(5 / outline.measurements["volume_ml"])
+    user.click(export.formats["reports"])
+    user.press(export.export, tmp_path)
+    assert (tmp_path / "T2-prostate-2.stl").exists() and not (tmp_path / "T2-prostate-2.html").exists()
+
+
+def test_dicom_exports_lie_on_the_series_whatever_the_volumes_voxel_order(user, slicer, scans, small_scan, tmp_path):
+    files = write_series(small_scan.image, tmp_path / "series")
+    volume, export = scans.load_dicom(user.app, files), user.panel.export
+    import vtk
+
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    volume.ReverseSliceOrder(volume.GetImageData(), matrix)
+    volume.SetIJKToRASMatrix(matrix)
+    user.press(user.panel.scan.segment)
+    scans.paint(user.panel.outline, slice(0, 8), erase=True)
+    user.expand(export)
+    for kind in ("dicom_seg", "rtstruct"):
+        user.click(export.formats[kind])
+    user.press(export.export, tmp_path)
+
+    used = np.flatnonzero(scans.segment_voxels(user.panel.outline)[::-1].any(axis=(1, 2)))
+    contours = pydicom.dcmread(tmp_path / "T2-prostate.rtstruct.dcm").ROIContourSequence[0].ContourSequence
+    referenced = {contour.ContourImageSequence[0].ReferencedSOPInstanceUID for contour in contours}
+    assert referenced == {pydicom.dcmread(files[index]).SOPInstanceUID for index in used}
+    assert pydicom.dcmread(tmp_path / "T2-prostate.seg.dcm").Modality == "SEG"
+    assert json.loads((tmp_path / "T2-prostate.json").read_text())["review_slices"] == [19 - 5, 19 - 14]
+
+    volume.SetOrigin(np.add(volume.GetOrigin(), 1))
+    user.press(export.export, tmp_path)
+    assert "moved, cropped or resampled" in export.activity.message.text
+
+
+def test_a_dicom_header_of_another_contrast_makes_the_result_doubtful(user, scans, small_scan, tmp_path):
+    tags = {"SeriesDescription": "ep2d_diff_ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"]}
+    scans.load_dicom(user.app, write_series(small_scan.image, tmp_path, **tags))
+    user.press(user.panel.scan.segment)
+    assert [flag["code"] for flag in user.panel.outline.record["flags"]] == ["other_contrast"]
