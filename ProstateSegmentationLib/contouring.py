@@ -1,6 +1,7 @@
 """`contour`: outline any structure in any modality, from labelled examples and a rough start."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def contour(
         progress("Learning the priors", 0.1)
         in_plane_mm = np.delete(partial.spacing_mm, axis)
         trace = trace_slices(volumes[0], volumes[1], volumes[2], in_plane_mm, parameters, learned_score, progress)
-        trace, skipped = replace(trace, mask=np.moveaxis(trace.mask, 0, axis)), []
+        trace, skipped = replace(trace, mask=np.moveaxis(trace.mask, 0, axis)), list[Path]()
     else:
         first = _example(target, _start_mask(start, target))
         pairs, skipped = _training_pairs(train)
@@ -98,7 +99,7 @@ def _example(image: sitk.Image, mask: Array) -> Example:
     return Example(voxels.squeeze(), mask.squeeze(), spacing_mm(image)[long])
 
 
-def _training_pairs(train: Any) -> tuple[list[tuple[Source, Source]], list[Path]]:
+def _training_pairs(train: Any) -> tuple[Sequence[tuple[Source, Source]], list[Path]]:
     if not isinstance(train, tuple | list) or len(train) != 2:
         raise InputError("Give train as (images, labels): two folders, two images or two lists.")
     images, labels = (list(part) if isinstance(part, tuple | list) else [part] for part in train)

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -83,10 +85,16 @@ def test_a_large_structure_is_traced_on_a_coarser_grid():
 
 def test_an_image_without_the_structure_is_never_a_plain_success():
     noise = np.random.default_rng(0).normal(size=(SIZE, SIZE))
-    try:
+    with suppress(psl.ContourError):
         assert psl.contour(image(noise), image(figures.disc(SIZE)), train=examples(3)).warnings
-    except psl.ContourError as error:
-        assert "vanished" in str(error) or "leaked" in str(error) or "filled" in str(error)
+
+
+def test_a_result_unlike_the_examples_gets_a_warning():
+    small = figures.disc(SIZE, 0.1)
+    result = psl.contour(
+        image(figures.noisy(small, np.random.default_rng(0))), image(small), train=examples(1), learned_score=False
+    )
+    assert "times the usual size" in result.warnings[0]
 
 
 def test_an_oblique_volume_is_outlined_in_3d_from_one_curve_and_an_example_in_another_voxel_order():

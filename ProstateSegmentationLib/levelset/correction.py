@@ -71,7 +71,7 @@ def _ellipsoid(constraints: Constraints) -> Array:
         (axis * step - c) / radius_mm for axis, step, c in zip(axes, constraints.spacing_mm, centre_mm, strict=True)
     )
     level = sum(weight * term for weight, term in zip(weights, terms(*scaled), strict=True)) - 1
-    return signed_distance(level, constraints.spacing_mm)
+    return signed_distance(np.asarray(level), constraints.spacing_mm)
 
 
 def _thinned(points_mm: Array, priority: Array, cell_mm: float) -> Array:
@@ -89,7 +89,7 @@ def _displacement(knots_mm: Array, facing: Array, gaps_mm: Array, directions: Ar
     for size, length in _DISPLACEMENT_MM:
         z, y, x = (
             np.exp(-np.minimum(np.subtract.outer(np.arange(count) * step, at) ** 2 / (2 * length**2), 20), dtype="f4")
-            for count, step, at in zip(change_mm.shape, spacing_mm, knots_mm.T, strict=True)
+            for count, step, at in zip(directions.shape[1:], spacing_mm, knots_mm.T, strict=True)
         )
         for direction, share in zip(directions, facing.T, strict=True):
             change_mm += direction * ((z[:, None] * (y * (size**2 * weights * share).astype(np.float32))) @ x.T)

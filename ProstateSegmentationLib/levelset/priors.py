@@ -106,7 +106,7 @@ class Priors:
         ends = np.column_stack([self.image_samples.min(0), self.image_samples.max(0)])
         if self.centred:
             ends = np.abs(ends).max(1, keepdims=True) * (-1, 1)
-        nodes = np.stack(np.meshgrid(*(np.linspace(*pair, _TABLE_SIZE) for pair in ends), indexing="ij"), -1)
+        nodes = np.stack(np.meshgrid(*(np.linspace(low, high, _TABLE_SIZE) for low, high in ends), indexing="ij"), -1)
         table = self.image.log_gradient(nodes)[:, 1].reshape(_TABLE_SIZE, _TABLE_SIZE)
         # A dozen support vectors place the edge only roughly, which would bias every volume.
         return ends, (table - table[::-1, ::-1]) / 2 if self.centred else table

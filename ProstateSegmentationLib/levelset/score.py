@@ -113,7 +113,7 @@ def _folds(patch: Patch, number: int, count: int) -> Array:
     if count >= _FOLDS:
         return np.full(patch.image.shape, number % _FOLDS, np.int8)
     sides = np.minimum(_BLOCK * patch.spacing_mm.min() / patch.spacing_mm, np.array(patch.image.shape) / 8)
-    blocks = sum(axis // side for axis, side in zip(np.indices(patch.image.shape, sparse=True), sides, strict=True))
+    blocks = sum(np.ix_(*(np.arange(length) // sides[axis] for axis, length in enumerate(patch.image.shape))))
     return np.asarray(blocks % _FOLDS, np.int8)
 
 

@@ -65,7 +65,7 @@ def trace_slices(
     if not starts:
         raise InputError("The start lies only on slices that are labelled already; draw it on the slices to be found.")
     tracer = Tracer(training, spacing_mm, parameters, learned_score, one_scan=True)
-    mask, iterations, warnings = np.zeros(volume.shape, bool), [], []
+    mask, iterations, warnings = np.zeros(volume.shape, bool), list[int](), list[str]()
     touched = _used_slices(start)
     mask[touched] = partial[touched]
     for done, index in enumerate(starts):

@@ -20,6 +20,8 @@ _LONGEST_PIXELS = {2: 192, 3: 56}
 _FEWEST_VOXELS = 12
 _SURROUND_PIXELS = 8
 _SIZE_FACTOR = 2.5
+#: The score must step by this much across the edges of training labels that it has not seen.
+_LEAST_CONTRAST = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class Example:
     def extent_mm(self) -> float:
         """The longest side of the mask's bounding box."""
         box = self.grid.crop(bounding_box(self.mask, 0, self.spacing_mm))
-        return float((box.shape * box.spacing_mm).max())
+        return float(np.multiply(box.shape, box.spacing_mm).max())
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,7 @@ class Tracer:
         windows = list(zip(examples, grids, distances_mm, strict=True))
         self._scan_range = np.median([self._intensity_range(*w) for w in windows], axis=0) if one_scan else None
         patches = [self._patch(*window) for window in windows]
+        self._score: Score | None
         self._score, images = Score.fit(patches, distances_mm) if learned_score else (None, [p.image for p in patches])
         self._contrast = float(
             np.median([self._edge_contrast(*pair) for pair in zip(images, distances_mm, strict=True)])
@@ -179,6 +182,6 @@ class Tracer:
             )
         if self._edge_contrast(image, phi) * self._contrast < 0.5 * self._contrast**2:
             doubts.append("The result's edge is much fainter than the edges of the training labels.")
-        if self._score and self._contrast < 0.15:
-            doubts.append("The training labels follow no edge that can be seen in their images.")
+        if self._score and self._contrast < _LEAST_CONTRAST:
+            doubts.append("The training images barely show the edges of their labels, so the result is unreliable.")
         return tuple(doubts)
