@@ -21,7 +21,6 @@ _COARSE = Level((2, 4, 4), (3, 5, 5), (2, 2, 2), 7, coupling=0.5)
 _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
 _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
-_LEVELS = (_FINE, _FINE, _FINEST)
 _SCOUTS = 6
 
 
@@ -162,7 +161,7 @@ def align(
     fixed = describe(target.image)
     if pull:
         fixed = np.concatenate([fixed, guide[box][..., None]], axis=-1, dtype=np.float32)
-    ends = _register(target, fixed, movings, starts, _LEVELS, pull)
+    ends = _register(target, fixed, movings, starts, [_MEDIUM, _FINE, _FINEST], pull)
     return _warp(box, target, fixed, movings, lambda n: ends[n].points(target.grid, movings[n].grid))
 
 

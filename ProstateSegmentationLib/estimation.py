@@ -1,6 +1,6 @@
 """From a scan's voxels to the likelihood of gland and zones on the working grid."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from .atlas.derived import model
 from .atlas.library import Library
 from .atlas.selection import choose
 from .finding import SMALLEST_GLAND_ML, Found, NoGlandError
-from .fusion.voting import vote_likelihood
+from .fusion.voting import vote_likelihood, vote_weights
 from .imaging.bias import prepare_as_published
 from .imaging.grid import Grid
 from .imaging.target import Target
@@ -20,9 +20,12 @@ from .parameters import Parameters
 from .progress import Stages
 from .registration.search import thumbnail
 
-_APPEARANCE_SHARE = 0.5
+#: The appearance model's share of the likelihood, where templates carry the vote and where single scans do.
+_APPEARANCE_SHARES = (0.5, 0.35)
+#: The share of a scout's or a user's rough outline.
+_ROUGH_SHARE = 0.25
 _GUIDE_PULL = 2.0
-_GUIDED_ATLASES, _UNGUIDED_ATLASES = 8, 18
+_GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Estimate:
     found: Found
     warped: Warped
     vote: Array
+    #: The rough likelihood that placed the atlases, if any did.
+    guide: Array | None
     likelihood: Array
     #: The transition zone's share of the gland, extended beyond it; None if nothing knows the zones.
     transition: Array | None
@@ -42,15 +47,28 @@ class Estimate:
         return self.found.target.grid
 
 
+def _register(
+    voxels: Array, scan: Grid, found: Found, library: Library, parameters: Parameters, guide: Array | None, pull: float
+) -> tuple[Warped, Array | None]:
+    """The warped atlases, and the rough likelihood that placed them."""
+    kinds = len({atlas.is_template for atlas in library.atlases})
+    count = parameters.atlas_count or (_UNGUIDED_ATLASES if guide is None else kinds * _GUIDED_ATLASES_OF_A_KIND)
+    chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), count)
+    if guide is None and parameters.preset == "paper":
+        target = Target.on(found.target.grid, voxels, scan, prepare_as_published)
+        return align_as_published(target, prepare(chosen, prepare_as_published), found.centre_mm), None
+    movings = prepare(chosen)
+    guide = scout(found.target, movings, found.centre_mm) if guide is None else guide
+    return align(found.target, movings, guide, pull), guide
+
+
 def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
     spacing_mm = warped.target.grid.spacing_mm
     zoned = [atlas.has_zones for atlas in warped.atlases]
-    opinions = [] if appearance is None else [3 * appearance]
+    opinions = [] if appearance is None else [appearance[warped.box]]
     if any(zoned):
-        votes = [
-            vote_likelihood(labels[zoned], warped.weights[zoned], spacing_mm)
-            for labels in (warped.glands, warped.transitions)
-        ]
+        weights = vote_weights(warped.distances[zoned], spacing_mm)
+        votes = [vote_likelihood(labels[zoned], weights, spacing_mm) for labels in (warped.glands, warped.transitions)]
         opinions.append(np.stack(votes, axis=-1))
     if not opinions:
         return None
@@ -59,11 +77,11 @@ def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
     return np.asarray(both[..., 1] / (both[..., 0] + 1e-12))
 
 
-def _contributions(warped: Warped, likelihood: Array) -> dict[str, float]:
-    shares: Counter[str] = Counter()
-    for atlas, weights in zip(warped.atlases, warped.weights, strict=True):
-        shares[atlas.id] += float(np.average(weights, weights=likelihood))  # type: ignore[assignment]
-    return {name: round(share, 4) for name, share in shares.most_common()}
+def _contributions(warped: Warped, shares: Array) -> dict[str, float]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for atlas, share in zip(warped.atlases, shares, strict=True):
+        totals[atlas.id] += float(share)
+    return {name: round(totals[name], 4) for name in sorted(totals, key=lambda name: -totals[name])}
 
 
 def estimate(
@@ -73,32 +91,28 @@ def estimate(
     library: Library,
     parameters: Parameters,
     stages: Stages,
-    guide: Array | None = None,
+    outline: Array | None = None,
 ) -> Estimate:
-    """Register and fuse the best atlases. ``guide`` is the user's outline on the working grid, if there is one."""
-    stages.begin("Choosing atlases", 0.25)
-    appearance = found.appearance if parameters.method == "auto" and guide is None else None
-    guided = appearance is not None or guide is not None
-    count = parameters.atlas_count or (_GUIDED_ATLASES if guided else _UNGUIDED_ATLASES)
-    chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), count)
+    """Register and fuse the best atlases.
+
+    ``outline`` is the user's, as a likelihood on the working grid. It overrules the appearance model.
+    """
     stages.begin("Registering atlases", 0.3)
-    if guide is not None:
-        warped = align(found.target, prepare(chosen), guide, _GUIDE_PULL)
-    elif parameters.preset == "paper":
-        target = Target.on(found.target.grid, voxels, scan, prepare_as_published)
-        warped = align_as_published(target, prepare(chosen, prepare_as_published), found.centre_mm)
-    else:
-        movings = prepare(chosen)
-        rough = scout(found.target, movings, found.centre_mm) if appearance is None else appearance[..., 0]
-        warped = align(found.target, movings, rough)
+    trusted = parameters.method == "auto" and parameters.preset != "paper" and outline is None
+    appearance = found.appearance if trusted else None
+    guide, pull = (outline, _GUIDE_PULL * (outline is not None)) if appearance is None else (appearance[..., 0], 0.0)
+    warped, guide = _register(voxels, scan, found, library, parameters, guide, pull)
 
     stages.begin("Fusing labels", 0.65)
-    box, spacing_mm = warped.box, warped.target.grid.spacing_mm
-    prior = vote = warped.vote
-    if appearance is not None:
-        appearance = appearance[box]
-        prior = vote + _APPEARANCE_SHARE * (appearance[..., 0] - vote)
-    aligned = Aligned(warped.target.image, warped.target.valid, spacing_mm, warped.images, warped.glands, prior)
+    box, near, prior = warped.box, warped.target, warped.vote
+    shares = np.tensordot(warped.weights, prior, 3) / (prior.sum() + 1e-12)
+    if guide is not None:
+        single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
+        share = _ROUGH_SHARE if appearance is None else np.interp(single, (0, 1), _APPEARANCE_SHARES)
+        prior = prior + np.float32(share) * (guide[box] - prior)
+    spacing_mm = near.grid.spacing_mm
+    corner = np.round(near.grid.start_mm / spacing_mm).astype(int)
+    aligned = Aligned(near.image, near.valid, spacing_mm, warped.images, warped.glands, prior, corner)
     likelihood = fuse(aligned, parameters, model(library, "projection"))
     if (likelihood > 0.5).sum() * spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
         raise NoGlandError
@@ -107,8 +121,9 @@ def estimate(
     return Estimate(
         found,
         warped,
-        np.pad(vote, padding),
+        np.pad(warped.vote, padding),
+        guide,
         np.pad(likelihood, padding),
         None if transition is None else np.pad(transition, padding, mode="edge"),
-        _contributions(warped, likelihood),
+        _contributions(warped, shares),
     )

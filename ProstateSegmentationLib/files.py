@@ -1,7 +1,9 @@
 """Writing files so that a kill or a full disk leaves nothing half-written."""
 
 import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,12 +13,23 @@ from .errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def _scratch_prefix(target: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(target.name)):08x}-"
+
+
+def remove_leftovers(path: PathLike) -> None:
+    """Delete what killed writers of ``path`` left. The caller must know that none is still at work."""
+    target = Path(path).resolve()
+    for folder in target.parent.glob(_scratch_prefix(target) + "*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path of the same name, which replaces ``path`` only if the block succeeds."""
     target = Path(path).resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=_scratch_prefix(target), dir=target.parent) as folder:
             scratch = Path(folder, target.name)
             yield scratch
             with scratch.open("rb+") as written:

@@ -17,7 +17,8 @@ from .registration.search import locate
 SMALLEST_GLAND_ML = 3.0
 _CANDIDATES = 3
 #: Correlations with the atlases' mean thumbnail. Prostates score 0.2 to 0.55, other places in the pelvis up to 0.15.
-_LEAST_MATCH, _SURE_MATCH = 0.17, 0.3
+#: The appearance model is asked from a faint match on; without it a fair one is needed, and against it a sure one.
+_FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.17, 0.3
 _OFF_CENTRE_MM = 20.0
 
 
@@ -65,7 +66,7 @@ def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = No
     if "appearance" in library.models:
         model = AppearanceModel(library.models["appearance"])
         for place_mm, match in places:
-            if match < 0.6 * places[0][1]:
+            if near_mm is None and match < max(0.6 * places[0][1], _FAINT_MATCH):
                 break
             found = _look(model, Target.around(voxels, scan, place_mm), match)
             if found and np.linalg.norm(found.centre_mm - place_mm) > _OFF_CENTRE_MM:
@@ -73,6 +74,6 @@ def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = No
             if found and (near_mm is None or np.linalg.norm(found.centre_mm - near_mm) < 40):
                 return found
     place_mm, match = places[0]
-    if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _LEAST_MATCH):
+    if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _FAIR_MATCH):
         raise NoGlandError
     return Found(Target.around(voxels, scan, place_mm), place_mm, match)

@@ -1,10 +1,12 @@
 """Gathering the evidence on which a result's quality is judged."""
 
 import numpy as np
+from scipy import ndimage
 
-from .arrays import Array, smooth
+from .arrays import Array, largest_component, smooth
 from .estimation import Estimate
 from .imaging.frame import Frame
+from .imaging.grid import resample
 from .results.metrics import dice
 from .results.quality import Evidence
 
@@ -23,29 +25,71 @@ def _cut_share(gland: Array) -> float:
 
 def _review_slices(estimate: Estimate, gland: Array, frame: Frame) -> tuple[int, ...]:
     """The slices with the most area on which the opinions and the outline differ."""
-    appearance = estimate.found.appearance
-    opinions = [estimate.vote] if appearance is None else [estimate.vote, appearance[..., 0]]
+    opinions = [estimate.vote] if estimate.guide is None else [estimate.vote, estimate.guide]
     doubt = np.sum([(opinion - gland) ** 2 for opinion in opinions], axis=(0, 2, 3))
     positions_mm = estimate.grid.start_mm[0] + np.argsort(-doubt, kind="stable") * estimate.grid.spacing_mm[0]
     own = np.clip(np.round(positions_mm / frame.grid.spacing_mm[0]), 0, frame.grid.shape[0] - 1)
     return tuple(dict.fromkeys(frame.slice_number(int(index)) for index in own))[:_REVIEW_SLICES]
 
 
+class _Tissues:
+    """The scan around an outline, beside what the atlases expect there."""
+
+    def __init__(self, estimate: Estimate, phi: Array, frame: Frame) -> None:
+        warped, spacing_mm = estimate.warped, estimate.grid.spacing_mm
+        self.phi = phi[warped.box]
+        self.expected, self.seen = warped.images.mean(axis=0), smooth(warped.target.image, 1.0, spacing_mm)
+        raw = resample(frame.voxels, frame.grid, warped.target.grid)
+        raw = smooth(raw - raw.min(), 1.0, spacing_mm)
+        # The blur is wide, to take out a coil's shading and yet keep the contrast between organs.
+        self.relative = raw / (smooth(raw, 20.0, spacing_mm) + 1e-30)
+        self.gland = self.phi <= max(self.phi.min(), 0)
+        self.outside = self.phi >= min(self.phi.max(), 3)
+        self.tissue = np.quantile(self.relative[self.gland], 0.35)
+
+    def fit(self, where: Array) -> float:
+        a, b = self.expected[where], self.seen[where]
+        return float(np.mean((a - a.mean()) * (b - b.mean())) / (a.std() * b.std() + 1e-12))
+
+    def brightness(self) -> float:
+        dark, bright = np.quantile(self.expected[self.outside], (0.2, 0.8))
+        muscle, fat = (
+            np.median(self.relative[self.outside & part]) for part in (self.expected <= dark, self.expected >= bright)
+        )
+        return float((np.median(self.relative[self.gland]) - muscle) / max(fat - muscle, 1e-3))
+
+    def fluid_share(self) -> float:
+        core = self.phi <= max(self.phi.min(), 0.4 * self.phi.min())
+        fluid = ndimage.binary_opening(self.relative > 1.7 * self.tissue, np.ones((2, 5, 5))) & core
+        return float(largest_component(fluid).sum() / core.sum())
+
+    def void_share(self) -> float:
+        """The rear of the gland is left out, where rectal gas is rightly black."""
+        rows = np.flatnonzero(self.gland.any(axis=(0, 2)))
+        front = (self.phi < 6) | self.gland
+        front[:, rows[len(rows) * 2 // 3] + 1 :] = False
+        blank = ndimage.binary_opening(
+            self.relative < 0.17 * np.quantile(self.relative[self.gland], 0.6), np.ones((2, 5, 5))
+        )
+        return float(blank[front].mean())
+
+
 def evidence(estimate: Estimate, phi: Array, frame: Frame) -> Evidence:
     """Measure how the atlases, the appearance model and the scan bear out the outline ``phi < 0``."""
-    warped, spacing_mm, gland = estimate.warped, estimate.grid.spacing_mm, phi < 0
-    inside, near = gland[warped.box], phi[warped.box] < 6
-    expected = np.einsum("a...,a...", warped.images, warped.weights)
-    seen = smooth(warped.target.image, 1.0, spacing_mm)
-    views = estimate.found.views
+    warped, views, gland = estimate.warped, estimate.found.views, phi < 0
+    tissues = _Tissues(estimate, phi, frame)
+    others = [estimate.vote if estimate.guide is None else estimate.guide] if views is None else views[..., 0]
     return Evidence(
-        volume_ml=float(gland.sum() * spacing_mm.prod() / 1000),
+        volume_ml=float(gland.sum() * estimate.grid.spacing_mm.prod() / 1000),
         match=estimate.found.match,
-        atlas_agreement=float(np.mean([dice(labels > 0.5, inside) for labels in warped.glands])),
-        fit=float(np.corrcoef(expected[near], seen[near])[0, 1]),
-        appearance_agreement=None
-        if views is None
-        else float(np.mean([_soft_dice(view[..., 0], gland) for view in views])),
+        atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
+        second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
+        by_appearance=views is not None,
+        fit=tissues.fit(tissues.gland | (tissues.phi < 6)),
+        surroundings_fit=tissues.fit(tissues.outside),
+        brightness=tissues.brightness(),
+        fluid_share=tissues.fluid_share(),
+        void_share=tissues.void_share(),
         cut_share=_cut_share(gland),
         spacing_mm=tuple(frame.grid.spacing_mm),
         review_slices=_review_slices(estimate, gland, frame),

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
-from ..imaging.grid import grid_around, resample
+from ..imaging.grid import grid_around, resample, upright
+from ..imaging.labels import read_labels
 from ..imaging.pairing import pair_folders
 from ..imaging.reading import read_scan
 from ..likelihood.simulation import Subject
@@ -21,17 +22,19 @@ from .library import BUILT_IN, Library, Model, load_library, save_library
 from .templates import make_templates
 
 
-def _subject(atlas: Atlas) -> Subject:
-    image, labels, own = atlas.unpack()
+def _subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
+    """A whole scan at 1 mm: unlike an atlas, it shows what is not prostate far from the gland too."""
+    image = read_scan(pair[0]).image
+    (voxels, own), (labels, _) = upright(image), upright(read_labels(pair[1], image, meaning)[0])
     grid = grid_around(own.centre_mm, 2 * own.spacing_mm * own.shape, np.array([own.spacing_mm[0], 1, 1]), own)
-    gland, transition = np.moveaxis(resample(labels, own, grid), -1, 0)
-    return Subject.of(resample(image, own, grid), gland, transition, grid.spacing_mm)
+    voxels, gland, transition = (resample(volume, own, grid) for volume in (voxels, labels > 0, labels == 2))
+    return Subject.of(voxels, gland, transition, grid.spacing_mm)
 
 
-def _train(atlases: Sequence[Atlas], steps: int, stages: Stages) -> Model:
+def _train(pairs: Sequence[tuple[Path, Path]], meaning: str | None, steps: int, stages: Stages) -> Model:
     from ..likelihood.training import train
 
-    subjects = [_subject(atlas) for atlas in atlases]
+    subjects = [_subject(pair, meaning) for pair in pairs]
     return train(subjects, steps, lambda done: stages.begin("Training the appearance model", 0.1 + 0.9 * done))
 
 
@@ -84,7 +87,7 @@ def build_library(
     models["priors"] = learn_priors(atlases)
     kept = make_templates(atlases, templates, stages, (0.45 * share, share)) if templates else atlases
     if training_steps:
-        models["appearance"] = _train(atlases, training_steps, stages)
+        models["appearance"] = _train(pairs, labels, training_steps, stages)
     with locked(output):
         save_library(with_atlases(Library((), models, credit), kept), output)
     stages.end()

@@ -8,7 +8,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..files import PathLike
+from ..files import PathLike, remove_leftovers
 from ..imaging.reading import Scan, read_scan, source_name
 from ..progress import Progress, Stages
 from .derived import with_atlases
@@ -38,6 +38,7 @@ def locked(path: PathLike) -> Iterator[None]:
     try:
         with closing(sqlite3.connect(target.with_name(f".{target.name}.lock"), timeout=_WAIT_S)) as lock:
             lock.execute("BEGIN EXCLUSIVE")
+            remove_leftovers(target)
             yield
     except sqlite3.Error as error:
         raise InputError(

@@ -95,6 +95,8 @@ def train(
     subjects: Sequence[Subject], steps: int, progress: Callable[[float], None] | None = None, seed: int = 0
 ) -> dict[str, Array]:
     """Weights for `AppearanceModel`, after ``steps`` updates. ``progress`` receives the share done."""
+    # One thread gives the same weights on any number of cores.
+    torch.set_num_threads(1)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     network = _Network().to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]

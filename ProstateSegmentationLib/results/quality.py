@@ -1,9 +1,17 @@
 """Saying when a result may be wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .result import Flag, Quality
+
+#: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
+_COEFFICIENTS = {True: (0.0, 0.6, 0.3, 0.0, 0.0), False: (0.0, 0.3, 0.6, 0.0, 0.0)}
+_DOUBTFUL_DICE = 0.85
+_PLAUSIBLE_ML = (10, 250)
+_THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
 
 @dataclass(frozen=True)
@@ -11,19 +19,64 @@ class Evidence:
     """What is known of a result without a reference."""
 
     volume_ml: float
+    #: Correlation of the gland's wider surroundings with the atlases', before registration.
     match: float
+    #: Mean Dice of the outline with each registered atlas.
     atlas_agreement: float
+    #: Soft Dice of the outline with the appearance model (``by_appearance``), or else with the scouting atlases.
+    second_opinion: float
+    by_appearance: bool
+    #: Correlation of the scan with the registered atlases, in and just around the gland, and outside it.
     fit: float
-    appearance_agreement: float | None
+    surroundings_fit: float
+    #: The gland's brightness, from that of muscle (0) to that of fat (1).
+    brightness: float
+    #: The share of the gland's core that is one pool of fluid.
+    fluid_share: float
+    #: The share of the gland and its rim that has no signal.
+    void_share: float
+    #: The largest cross-section on a face of the scan, over the largest one parallel to it.
     cut_share: float
+    #: The scan's, in upright (z, y, x) order.
     spacing_mm: tuple[float, ...]
     review_slices: tuple[int, ...]
     slice_axis: int
 
 
+def predictors(evidence: Evidence) -> list[float]:
+    disagreements = np.log(np.maximum([1 - evidence.second_opinion, 1 - evidence.atlas_agreement], 0.01))
+    return [1.0, *disagreements, evidence.fit, evidence.match]
+
+
+def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
+    if estimated_dice < _DOUBTFUL_DICE:
+        yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
+    if not _PLAUSIBLE_ML[0] <= e.volume_ml <= _PLAUSIBLE_ML[1]:
+        yield Flag("implausible_volume", f"A volume of {e.volume_ml:.0f} mL is rare for a prostate; check the outline.")
+    if e.match < 0.2 or e.surroundings_fit < 0.5 or e.fit < 0.35:
+        yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
+    elif not 0.15 < e.brightness < 1.8:
+        yield Flag("unlike_t2", "The gland's brightness beside muscle and fat is not that of T2; check the sequence.")
+    if e.fluid_share > 0.25:
+        yield Flag(
+            "cavity", "The outline encloses a bright pool, such as a surgical cavity or a cyst; check the volume."
+        )
+    if e.void_share > 0.02:
+        yield Flag("signal_void", "There is no signal in or beside the gland, so part of it may be hidden.")
+    if max(e.spacing_mm[1:]) > max(e.spacing_mm[0], _COARSEST_PIXEL_MM):
+        yield Flag(
+            "not_axial", "The slices are sagittal or coronal, which is less accurate; use the axial T2 if there is one."
+        )
+    elif e.spacing_mm[0] > _THICKEST_SLICE_MM or max(e.spacing_mm[1:]) > _COARSEST_PIXEL_MM:
+        yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
+
+
 def assess(evidence: Evidence, header_flags: Sequence[Flag]) -> Quality:
-    flags = list(header_flags)
-    if evidence.cut_share > 0.5:
+    """Every flag makes a result doubtful, except ``cut_off``: what the scan does show may be outlined well."""
+    error = np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence)))
+    estimated_dice = float(np.clip(1 - error, 0, 0.95))
+    flags = [*header_flags, *_doubts(evidence, estimated_dice)]
+    doubtful = bool(flags)
+    if evidence.cut_share > 0.45:
         flags.append(Flag("cut_off", "The scan ends inside the gland, so the outline and its volume are incomplete."))
-    estimated = evidence.atlas_agreement
-    return Quality(round(estimated, 2), estimated < 0.8, tuple(flags), evidence.review_slices, evidence.slice_axis)
+    return Quality(round(estimated_dice, 2), doubtful, tuple(flags), evidence.review_slices, evidence.slice_axis)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import SimpleITK as sitk
 
 from ..parameters import Parameters
+from .masks import volume_ml
 
 if TYPE_CHECKING:
     from ..imaging.reading import Scan
@@ -63,5 +63,4 @@ class Result:
 
     @property
     def volume_ml(self) -> float:
-        voxels = np.count_nonzero(sitk.GetArrayViewFromImage(self.gland))
-        return float(voxels * np.prod(self.gland.GetSpacing()) / 1000)
+        return volume_ml(self.gland)

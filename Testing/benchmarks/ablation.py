@@ -1,0 +1,98 @@
+"""What each stage adds, as paired differences with 95% confidence intervals."""
+
+import argparse
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+import numpy as np
+from scipy import stats
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib import estimation, pipeline
+from Testing.benchmarks.collection import SETS, add_work_option
+from Testing.benchmarks.table import print_header, print_row
+
+# Each row: its name, its parameters, and the row that it is compared with.
+PAPER = [
+    ("Weighted vote", {"method": "vote"}, None),
+    ("Klein", {"method": "klein"}, "Weighted vote"),
+    ("Non-local means", {"method": "nonlocal"}, "Weighted vote"),
+    ("CL", {"method": "cl"}, "Weighted vote"),
+    ("SDA+CL", {"method": "sda-cl"}, "CL"),
+    ("SDA+CL+FL", {"method": "sda-cl-fl"}, "SDA+CL"),
+    ("Both blended with the vote", {}, "Weighted vote"),
+    ("+ level set (default)", {"level_set": True}, "Both blended with the vote"),
+]
+DEFAULT = [
+    ("Vote and appearance model", {"unfused": True}, None),
+    ("+ SDA+CL+FL", {}, "Vote and appearance model"),
+    ("+ level set (default)", {"level_set": True}, "+ SDA+CL+FL"),
+]
+PRESET = [PAPER[0], ("Paper preset", {"preset": "paper"}, "Weighted vote")]
+TABLES = {
+    "stages": (PAPER, ["nine"]),
+    "built-in": (DEFAULT, ["cross-validation", "other-sites"]),
+    "preset": (PRESET, ["nine"]),
+}
+
+
+@contextmanager
+def registering_once():
+    """The rows of a table differ only after registration, so the first row's serves them all."""
+
+    def once(function):
+        kept = []
+        return lambda *arguments: kept[0] if kept else kept.append(function(*arguments)) or kept[0]
+
+    with ExitStack() as stack:
+        for module, name in ((pipeline, "find"), (estimation, "_register")):
+            stack.enter_context(mock.patch.object(module, name, once(getattr(module, name))))
+        yield
+
+
+def measure(case, library, unfused=False, **values):
+    with mock.patch.object(estimation, "fuse", lambda aligned, *_: aligned.prior) if unfused else ExitStack():
+        result = psl.segment(case.image, library=library, parameters={"level_set": False, **values})
+    scores = psl.evaluate(result.gland, case.label)
+    return scores["dice"], scores["average_surface_mm"], scores["hausdorff_mm"]
+
+
+def interval(differences, digits):
+    half = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
+    return f"{differences.mean():+.{digits}f} ± {half:.{digits}f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"of {', '.join(TABLES)}; the default is all")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth scan")
+    add_work_option(parser)
+    arguments = parser.parse_args()
+    for table in arguments.tables:
+        rows, sets = TABLES[table]
+        pairs = [pair for name in sets for pair in SETS[name](arguments.work)][:: arguments.every]
+        found = {name: [] for name, _, _ in rows}
+        for case, library in pairs:
+            with ExitStack() if rows is PRESET else registering_once():
+                for name, values, _ in rows:
+                    found[name].append(measure(case, library, **values))
+        print_header(
+            f"{table}, {len(pairs)} scans",
+            "Dice",
+            "Worst",
+            "Surface mm",
+            "Hausdorff mm",
+            "Against",
+            "Dice gain",
+            "Surface change mm",
+        )
+        for name, _, against in rows:
+            own = np.array(found[name])
+            change = own - np.array(found[against or name])
+            paired = [against, interval(change[:, 0], 4), interval(change[:, 1], 2)] if against else ["", "", ""]
+            dice, surface, hausdorff = own.mean(axis=0)
+            print_row(name, f"{dice:.3f}", f"{own[:, 0].min():.3f}", f"{surface:.2f}", f"{hausdorff:.1f}", *paired)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""The real scans of the benchmarks, and libraries that never saw the scans they are tested on."""
+
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import ProstateSegmentationLib as psl
+from Testing.real_scans import DATA
+
+#: The recipe of the built-in library.
+RECIPE = {"templates": 8, "training_steps": 3000}
+NINE = ("00", "04", "08", "13", "18", "21", "25", "30", "36")
+FOLDS = 3
+ZONES = "pz=1,tz=2"
+
+
+@dataclass(frozen=True)
+class Case:
+    image: Path
+
+    @property
+    def name(self):
+        return self.image.name.removesuffix(".nii.gz")
+
+    @property
+    def site(self):
+        return self.name.rstrip("0123456789")
+
+    @property
+    def label(self):
+        return self.image.parents[1] / "labels" / self.image.name
+
+
+def cases(folder):
+    found = [Case(path) for path in sorted((DATA / folder / "images").glob("*.nii.gz"))]
+    if not found:
+        raise SystemExit(f"There are no scans in {DATA / folder}; set PROSTATE_SEG_DATA.")
+    return found
+
+
+def add_work_option(parser):
+    parser.add_argument(
+        "--work", type=Path, required=True, help="a folder outside the project, which keeps libraries between runs"
+    )
+
+
+def library_of(members, path, **recipe):
+    """Build a library, unless an earlier run left it."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            images, labels = Path(scratch, "images"), Path(scratch, "labels")
+            images.mkdir(), labels.mkdir()
+            for case in members:
+                shutil.copy(case.image, images), shutil.copy(case.label, labels)
+            start = time.perf_counter()
+            psl.build_library(images, labels, path, labels=ZONES, **recipe)
+            print(f"Built {path.name} from {len(members)} scans in {time.perf_counter() - start:.0f} s.", flush=True)
+    return psl.load_library(path)
+
+
+def nine(work):
+    """Pairs of a case and its library: here the other 18 Radboud scans, with the nine."""
+    members = [case for case in cases("radboud") if case.name[-2:] in NINE]
+    library = library_of(members, work / "nine.atlas")
+    return [(case, library) for case in cases("radboud") if case not in members]
+
+
+def cross_validation(work, name="fold", recipe=RECIPE):
+    """Every third Radboud scan, with the built-in recipe applied to the rest."""
+    everyone, pairs = cases("radboud"), []
+    for fold in range(FOLDS):
+        held_out = everyone[fold::FOLDS]
+        library = library_of(
+            [case for case in everyone if case not in held_out], work / f"{name}{fold}.atlas", **recipe
+        )
+        pairs += [(case, library) for case in held_out]
+    return pairs
+
+
+def templates_alone(work):
+    """The same without the appearance model."""
+    return cross_validation(work, "templates", {**RECIPE, "training_steps": 0})
+
+
+def other_sites(work):
+    library = psl.load_library()
+    return [(case, library) for case in cases("other-sites")]
+
+
+def local_atlases(work):
+    """Each outside scan, with the built-in library and up to five other scans of its hospital."""
+    work.mkdir(parents=True, exist_ok=True)
+    for site in sorted({case.site for case in cases("other-sites")}):
+        path = work / f"{site}.atlas"
+        path.unlink(missing_ok=True)
+        psl.new_library(path)
+        ids = {case: psl.add_atlas(path, case.image, case.label) for case in cases("other-sites") if case.site == site}
+        library = psl.load_library(path)
+        for case, own in ids.items():
+            yield case, library.only(atlas.id for atlas in library.atlases if atlas.id != own)
+
+
+SETS = {
+    "nine": nine,
+    "cross-validation": cross_validation,
+    "templates-alone": templates_alone,
+    "other-sites": other_sites,
+    "local-atlases": local_atlases,
+}
