@@ -133,13 +133,13 @@ def compare(name, trials, rivals):
 
 
 def density():
-    """500 samples, three draws of each mixture. Both kernels' widths are tuned against the true density."""
+    """500 samples, eight draws of each mixture. Both kernels' widths are tuned against the true density."""
     print("\ndensity")
     for name, mixture in MIXTURES.items():
         rows = []
-        for seed in range(3):
+        for seed in range(8):
             samples = mixture.sample(500, seed)
-            fits = (SvmDensity.fit(samples, gamma) for gamma in (2.8, 3.4, 4))
+            fits = (SvmDensity.fit(samples, gamma, tube=0.05) for gamma in (2.8, 3.2, 3.6, 4, 4.5))
             fitted = min(fits, key=partial(l1_error, mixture=mixture))
             rows.append((len(fitted.weights) / 500, l1_error(fitted, mixture), best_parzen_error(samples, mixture)))
         share, error, parzen = np.mean(rows, axis=0)
