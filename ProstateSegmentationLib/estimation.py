@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from .alignment import Warped, align, align_as_published, prepare, scout
+from .alignment import Warped, align, align_as_published, scout
 from .arrays import Array, smooth
 from .atlas.derived import model
 from .atlas.library import Library
+from .atlas.moving import Moving
 from .atlas.selection import choose
 from .finding import SMALLEST_GLAND_ML, Found, NoGlandError
 from .fusion.voting import vote_likelihood, vote_weights
 from .imaging.bias import prepare_as_published
 from .imaging.grid import Grid
+from .imaging.intensity import normalise
 from .imaging.target import Target
 from .methods import Aligned, fuse
 from .parameters import Parameters
@@ -54,12 +57,13 @@ def _register(
     kinds = len({atlas.is_template for atlas in library.atlases})
     count = parameters.atlas_count or (_UNGUIDED_ATLASES if guide is None else kinds * _GUIDED_ATLASES_OF_A_KIND)
     chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), count)
-    if guide is None and parameters.preset == "paper":
+    published = guide is None and parameters.preset == "paper"
+    sources = [partial(Moving.of, *pair, prepare_as_published if published else normalise) for pair in chosen]
+    if published:
         target = Target.on(found.target.grid, voxels, scan, prepare_as_published)
-        return align_as_published(target, prepare(chosen, prepare_as_published), found.centre_mm), None
-    movings = prepare(chosen)
-    guide = scout(found.target, movings, found.centre_mm) if guide is None else guide
-    return align(found.target, movings, guide, pull), guide
+        return align_as_published(target, sources, found.centre_mm), None
+    guide = scout(found.target, sources, found.centre_mm) if guide is None else guide
+    return align(found.target, sources, guide, pull), guide
 
 
 def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:

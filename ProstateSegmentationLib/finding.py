@@ -16,9 +16,9 @@ from .registration.search import locate
 
 SMALLEST_GLAND_ML = 3.0
 _CANDIDATES = 3
-#: Correlations with the atlases' mean thumbnail. Prostates score 0.2 to 0.55, other places in the pelvis up to 0.15.
+#: Correlations with the atlases' mean thumbnail. Prostates score 0.2 to 0.55, other anatomy up to 0.17.
 #: The appearance model is asked from a faint match on; without it a fair one is needed, and against it a sure one.
-_FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.17, 0.3
+_FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
 
 

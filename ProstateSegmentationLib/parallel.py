@@ -9,7 +9,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 # Each thread holds one atlas's cost volume, so the cap also bounds memory.
-_limit = 8
+_limit = 5
 
 
 def core_count() -> int:

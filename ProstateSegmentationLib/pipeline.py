@@ -13,7 +13,7 @@ from .atlas.library import Library, load_library
 from .errors import InputError
 from .estimation import Estimate, estimate
 from .files import PathLike
-from .finding import find
+from .finding import NoGlandError, find
 from .imaging.frame import Frame
 from .imaging.grid import Grid, coverage, moments, resample
 from .imaging.labels import read_mask
@@ -23,7 +23,7 @@ from .parameters import Parameters
 from .progress import Progress, Stages
 from .refinement import refine_surface
 from .results.metrics import dice
-from .results.quality import assess
+from .results.quality import assess, shows_no_gland
 from .results.result import Result
 from .trust import evidence
 
@@ -88,7 +88,10 @@ def _result(work: _Work, phi: Array, stages: Stages, *, corrected: bool) -> Resu
     zones = None
     if found.transition is not None:
         zones = frame.to_image(gland * (1 + (resample(found.transition, found.grid, own) > 0.5)).astype(np.uint8), own)
-    quality = assess(evidence(found, phi, frame), work.scan.flags)
+    known = evidence(found, phi, frame)
+    if not corrected and shows_no_gland(known):
+        raise NoGlandError
+    quality = assess(known, work.scan.flags)
     images = (
         frame.to_image(gland.astype(np.uint8), own),
         zones,

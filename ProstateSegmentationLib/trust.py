@@ -44,8 +44,11 @@ class _Tissues:
         # The blur is wide, to take out a coil's shading and yet keep the contrast between organs.
         self.relative = raw / (smooth(raw, 20.0, spacing_mm) + 1e-30)
         self.gland = self.phi <= max(self.phi.min(), 0)
+        self.near = self.gland | (self.phi < 6)
         self.outside = self.phi >= min(self.phi.max(), 3)
-        self.tissue = np.quantile(self.relative[self.gland], 0.35)
+        # The rear third holds the bright peripheral zone, and behind it rectal gas is rightly black.
+        rows = np.flatnonzero(self.gland.any(axis=(0, 2)))
+        self.front = (np.arange(self.phi.shape[1]) <= rows[len(rows) * 2 // 3])[:, None]
 
     def fit(self, where: Array) -> float:
         a, b = self.expected[where], self.seen[where]
@@ -58,20 +61,18 @@ class _Tissues:
         )
         return float((np.median(self.relative[self.gland]) - muscle) / max(fat - muscle, 1e-3))
 
+    def _solid(self, mask: Array) -> Array:
+        """The parts of a mask that are at least two slices high and 6 mm wide."""
+        return np.asarray(ndimage.binary_opening(mask, np.ones((2, 5, 5))))
+
     def fluid_share(self) -> float:
         core = self.phi <= max(self.phi.min(), 0.4 * self.phi.min())
-        fluid = ndimage.binary_opening(self.relative > 1.7 * self.tissue, np.ones((2, 5, 5))) & core
-        return float(largest_component(fluid).sum() / core.sum())
+        fluid = self._solid(self.relative > 1.7 * np.quantile(self.relative[self.gland], 0.2))
+        return float(largest_component(fluid & core & self.front).sum() / core.sum())
 
     def void_share(self) -> float:
-        """The rear of the gland is left out, where rectal gas is rightly black."""
-        rows = np.flatnonzero(self.gland.any(axis=(0, 2)))
-        front = (self.phi < 6) | self.gland
-        front[:, rows[len(rows) * 2 // 3] + 1 :] = False
-        blank = ndimage.binary_opening(
-            self.relative < 0.17 * np.quantile(self.relative[self.gland], 0.6), np.ones((2, 5, 5))
-        )
-        return float(blank[front].mean())
+        blank = self._solid(self.relative < 0.17 * np.quantile(self.relative[self.gland], 0.6))
+        return float(blank[self.near & self.front].mean())
 
 
 def evidence(estimate: Estimate, phi: Array, frame: Frame) -> Evidence:
@@ -85,7 +86,7 @@ def evidence(estimate: Estimate, phi: Array, frame: Frame) -> Evidence:
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
         second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
         by_appearance=views is not None,
-        fit=tissues.fit(tissues.gland | (tissues.phi < 6)),
+        fit=tissues.fit(tissues.near),
         surroundings_fit=tissues.fit(tissues.outside),
         brightness=tissues.brightness(),
         fluid_share=tissues.fluid_share(),

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from .. import methods, refinement
-from ..alignment import Moving, align, scout
+from ..alignment import align, scout
 from ..parallel import map_threads
 from .atlas import Atlas
 from .library import Library, Model
+from .moving import Moving
 from .selection import stored_thumbnail
 
 _PROJECTION_SCANS = 30
@@ -37,11 +39,12 @@ def learn_projection(atlases: Sequence[Atlas]) -> Model:
 
 def learn_priors(atlases: Sequence[Atlas]) -> Model:
     """The level set's priors, from the vote of other atlases on each of a few; a lone atlas meets its mirror image."""
-    voters = map_threads(Moving.of, _spread(atlases, _PRIOR_VOTERS + 1))
+    voters = {atlas.id: cache(partial(Moving.of, atlas)) for atlas in _spread(atlases, _PRIOR_VOTERS + 1)}
     likelihoods, glands, spacings_mm = [], [], []
     for atlas in _spread(atlases, _PRIOR_SCANS):
         target, labels = atlas.working()
-        others = [voter for voter in voters if voter.atlas is not atlas][:_PRIOR_VOTERS] or [voters[0].mirrored()]
+        others = [voters[name] for name in voters if name != atlas.id][:_PRIOR_VOTERS]
+        others = others or [partial(Moving.of, atlas, mirrored=True)]
         warped = align(target, others, scout(target, others[:3], np.zeros(3)))
         spacings_mm.append(target.grid.spacing_mm)
         likelihoods.append(warped.vote)

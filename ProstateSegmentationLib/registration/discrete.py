@@ -64,15 +64,20 @@ def block_costs(fixed: Array, moving: Array, block: Triple) -> Array:
     ``moving`` is larger by twice the search radius. The result is (z, y, x) blocks by (dz, dy, dx).
     """
     shifts = tuple(m - f + 1 for m, f in zip(moving.shape[:3], fixed.shape[:3], strict=True))
-    strided = tuple(slice(None, None, step) for step in block)
-
-    def patches(volume: Array, where: tuple[slice, ...]) -> Array:
-        windows = np.moveaxis(sliding_window_view(volume, block, axis=(0, 1, 2))[where], 3, -1)
-        return np.ascontiguousarray(windows).reshape(*windows.shape[:3], -1)
-
-    windows = sliding_window_view(patches(moving, ()), shifts, axis=(0, 1, 2))[strided]
-    products = np.moveaxis(windows, 3, -1) @ patches(fixed, strided)[:, :, :, None, None, :, None]
-    return np.asarray(products[..., 0])
+    fixed_patches, moving_patches = (
+        np.moveaxis(sliding_window_view(volume, block, axis=(0, 1, 2)), 3, -1) for volume in (fixed, moving)
+    )
+    fixed_patches = fixed_patches[:: block[0], :: block[1], :: block[2]]
+    columns = fixed_patches.reshape(*fixed_patches.shape[:3], 1, -1, 1)
+    costs = np.empty((*columns.shape[:3], *shifts), np.result_type(fixed, moving))
+    # One slice of patches at a time stays in the processor's cache.
+    for z, patches in enumerate(moving_patches):
+        rows = np.ascontiguousarray(patches).reshape(*patches.shape[:2], -1)
+        windows = np.moveaxis(sliding_window_view(rows, shifts[1:], axis=(0, 1))[:: block[1], :: block[2]], 2, -1)
+        for layer in range(len(columns)):
+            if 0 <= (shift := z - layer * block[0]) < shifts[0]:
+                costs[layer, :, :, shift] = (windows @ columns[layer])[..., 0]
+    return costs
 
 
 class Search:

@@ -10,6 +10,7 @@ from .result import Flag, Quality
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (0.0, 0.6, 0.3, 0.0, 0.0), False: (0.0, 0.3, 0.6, 0.0, 0.0)}
 _DOUBTFUL_DICE = 0.85
+_FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
@@ -48,12 +49,17 @@ def predictors(evidence: Evidence) -> list[float]:
     return [1.0, *disagreements, evidence.fit, evidence.match]
 
 
+def shows_no_gland(evidence: Evidence) -> bool:
+    """Whether the outline is of something else: its surroundings are foreign, and the opinions differ widely."""
+    return evidence.match < _FOREIGN_MATCH and min(evidence.second_opinion, evidence.atlas_agreement) < 0.72
+
+
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
     if estimated_dice < _DOUBTFUL_DICE:
         yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
     if not _PLAUSIBLE_ML[0] <= e.volume_ml <= _PLAUSIBLE_ML[1]:
         yield Flag("implausible_volume", f"A volume of {e.volume_ml:.0f} mL is rare for a prostate; check the outline.")
-    if e.match < 0.2 or e.surroundings_fit < 0.5 or e.fit < 0.35:
+    if e.match < _FOREIGN_MATCH or e.surroundings_fit < 0.5 or e.fit < 0.35:
         yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
     elif not 0.15 < e.brightness < 1.8:
         yield Flag("unlike_t2", "The gland's brightness beside muscle and fat is not that of T2; check the sequence.")

@@ -35,7 +35,7 @@ def test_the_very_first_local_atlas_is_chosen_beside_the_templates(own):
 
 
 def shifted(image, voxels):
-    moved = sitk.GetImageFromArray(np.roll(sitk.GetArrayFromImage(image), voxels, axis=2))
+    moved = sitk.GetImageFromArray(np.roll(sitk.GetArrayFromImage(image), voxels, axis=(1, 2)))
     moved.CopyInformation(image)
     return moved
 
@@ -46,7 +46,7 @@ def shifted(image, voxels):
         (psl.new_library, "exists"),
         (lambda path: add(path, 1), "already holds"),
         (
-            lambda path: psl.add_atlas(path, small_phantom(2).image, shifted(small_phantom(2).gland, 24)),
+            lambda path: psl.add_atlas(path, small_phantom(2).image, shifted(small_phantom(2).gland, 16)),
             "mm from the prostate",
         ),
         (lambda path: psl.add_atlas(path, small_phantom(2).image, small_phantom(2).zones), "labels"),

@@ -6,29 +6,14 @@ The cohorts repeat the Radboud scans, or synthetic ones with --synthetic. Run it
 import argparse
 import csv
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
 
-import psutil
-
 from ProstateSegmentationLib.imaging.phantom import make_phantom
 from ProstateSegmentationLib.imaging.writing import write_image
+from Testing.benchmarks.process import COMMAND, measured
 from Testing.real_scans import DATA
-
-
-def resident_bytes(process):
-    """The resident memory of a process and its descendants. Shared pages count once in each."""
-    total = 0
-    with suppress(psutil.NoSuchProcess):
-        for each in (process, *process.children(recursive=True)):
-            with suppress(psutil.NoSuchProcess):
-                total += each.memory_info().rss
-    return total
 
 
 def run_batch(scans, count, jobs):
@@ -38,20 +23,10 @@ def run_batch(scans, count, jobs):
         cohort.mkdir()
         for index, scan in zip(range(count), cycle(scans)):
             shutil.copyfile(scan, cohort / f"{index:04}-{scan.name}")
-        command = [sys.executable, "-m", "ProstateSegmentationLib", "batch", cohort, "-o", output, f"--jobs={jobs}"]
-        with Path(scratch, "log").open("w+") as log:
-            start, peak = time.perf_counter(), 0
-            process = psutil.Popen(command, stdout=log, stderr=subprocess.STDOUT)
-            while process.poll() is None:
-                peak = max(peak, resident_bytes(process))
-                time.sleep(0.1)
-            seconds = time.perf_counter() - start
-            log.seek(0)
-            if process.returncode:
-                sys.exit(log.read())
+        seconds, peak = measured([*COMMAND, "batch", cohort, "-o", output, f"--jobs={jobs}"])
         with (output / "results.csv").open(encoding="utf-8-sig") as table:
             assert sum(bool(row["volume_ml"]) for row in csv.DictReader(table)) == count
-        return seconds, peak / 1e6
+        return seconds, peak
 
 
 def main():

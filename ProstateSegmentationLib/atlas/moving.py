@@ -1,0 +1,41 @@
+"""An atlas as registration needs it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..imaging.grid import Grid
+from ..imaging.intensity import normalise
+from ..imaging.target import Normaliser
+from ..registration.descriptor import CHANNELS, describe, mirror
+from .atlas import Atlas
+
+
+@dataclass(frozen=True, eq=False)
+class Moving:
+    """An atlas ready to register. Channels: the descriptor, then gland and transition zone."""
+
+    atlas: Atlas
+    channels: Array
+    grid: Grid
+
+    @classmethod
+    def of(cls, atlas: Atlas, mirrored: bool = False, normaliser: Normaliser = normalise) -> "Moving":
+        target, labels = atlas.working(normaliser)
+        # An unlabelled slice at each end closes a gland that touches the end of its scan.
+        channels = np.empty((len(labels) + 2, *labels.shape[1:3], CHANNELS + 2), np.float32)
+        channels[1:-1, ..., :CHANNELS], channels[1:-1, ..., CHANNELS:] = describe(target.image), labels
+        channels[[0, -1]] = channels[[1, -2]]
+        channels[[0, -1], ..., CHANNELS:] = 0
+        start_mm = target.grid.position_mm(np.array([-1, 0, 0]))
+        moving = cls(atlas, channels, Grid(channels.shape[:3], target.grid.spacing_mm, start_mm))
+        return moving.mirrored() if mirrored else moving
+
+    @property
+    def gland(self) -> Array:
+        return self.channels[..., CHANNELS]
+
+    def mirrored(self) -> "Moving":
+        start_mm = self.grid.start_mm - 2 * self.grid.centre_mm * [0, 0, 1]
+        return Moving(self.atlas, mirror(self.channels), replace(self.grid, start_mm=start_mm))

@@ -1,0 +1,37 @@
+"""Wall time and peak memory of a whole command."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+
+import psutil
+
+COMMAND = [sys.executable, "-m", "ProstateSegmentationLib"]
+
+
+def _resident_bytes(process):
+    """The resident memory of a process and its descendants. Shared pages count once in each."""
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        for each in (process, *process.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += each.memory_info().rss
+    return total
+
+
+def measured(command):
+    """Seconds and peak MB. A failure ends the benchmark with the command's own words."""
+    with tempfile.TemporaryFile("w+") as log:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([str(word) for word in command], stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            peak = max(peak, _resident_bytes(process))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.05)
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        if process.returncode:
+            sys.exit(log.read())
+    return seconds, peak / 1e6

@@ -1,0 +1,86 @@
+"""Whole-process time and peak memory of each command, on small and large inputs. Run it on an idle machine."""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.atlas.derived import with_atlases
+from ProstateSegmentationLib.atlas.library import save_library
+from Testing.benchmarks.collection import ZONES, add_work_option, cases, nine
+from Testing.benchmarks.process import COMMAND, measured
+from Testing.benchmarks.table import print_header, print_row
+from Testing.real_scans import DATA
+
+
+def finer(image, path):
+    """Ten times the voxels."""
+    factors = np.array([2.24, 2.24, 2])
+    size = np.round(factors * image.GetSize()).astype(int).tolist()
+    spacing = (image.GetSpacing() / factors).tolist()
+    sitk.WriteImage(
+        sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, image.GetOrigin(), spacing, image.GetDirection()),
+        path,
+    )
+
+
+def large_library(work, path):
+    """The built-in templates and copies of the nine, 200 atlases in all."""
+    library, scans = psl.load_library(), nine(work)[0][1]
+    sources = [scans.atlases[number % 9] for number in range(200 - len(library.atlases))]
+    copies = [replace(atlas, id=f"scan-{number}") for number, atlas in enumerate(sources)]
+    for copy, atlas in zip(copies, sources, strict=True):
+        library.models["thumbnails"][copy.id] = scans.models["thumbnails"][atlas.id]
+    save_library(with_atlases(library, [*library.atlases, *copies]), path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_work_option(parser)
+    work = parser.parse_args().work
+    named = {case.name: case for case in cases("radboud")}
+    usual, largest, dicom = named["radboud14"], named["radboud16"], DATA / "dicom" / "radboud34"
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder)
+        finer(sitk.ReadImage(usual.image), out / "fine.nii.gz")
+        large_library(work, out / "large.atlas")
+        psl.new_library(out / "own.atlas")
+
+        def segment(scan, *options):
+            return ["segment", scan, "-o", out / "gland.nii.gz", *options]
+
+        build = ["library", "build", usual.image.parent, usual.label.parent, "--labels", ZONES, "-o", out / "new.atlas"]
+        add = [usual.image, usual.label, "--labels", ZONES]
+        repeated = {
+            "`--version`": ["--version"],
+            "`segment`, 320 × 320 × 20, 49 mL": segment(usual.image),
+            "ten times the voxels": segment(out / "fine.nii.gz"),
+            "a gland of 316 mL": segment(largest.image),
+            "a library of 200 atlases": segment(usual.image, "--library", out / "large.atlas"),
+            "the nine, with no appearance model": segment(usual.image, "--library", work / "nine.atlas"),
+            "a DICOM study of four series": segment(DATA / "dicom" / "study"),
+            "a DICOM series": segment(dicom),
+            "with STL": segment(dicom, "--surface", out / "gland.stl"),
+            "with the HTML report": segment(dicom, "--report", out / "report.html"),
+            "with DICOM SEG and RTSTRUCT": segment(dicom, "--dicom-seg", out / "seg.dcm", "--rtstruct", out / "rt.dcm"),
+            "`evaluate`": ["evaluate", usual.label, usual.label],
+        }
+        once = {
+            "`library add`": ["library", "add", out / "own.atlas", *add],
+            "to 200 atlases": ["library", "add", out / "large.atlas", *add],
+            "`library build`, 27 scans": build,
+            "with `--templates 8`": [*build, "--templates", 8],
+        }
+        print_header("Command", "Seconds", "Peak MB")
+        for jobs, runs in ((repeated, 3), (once, 1)):
+            for name, words in jobs.items():
+                seconds, peak = np.median([measured([*COMMAND, *words]) for _ in range(runs)], axis=0)
+                print_row(name, f"{seconds:.1f}", f"{peak:.0f}")
+
+
+if __name__ == "__main__":
+    main()
