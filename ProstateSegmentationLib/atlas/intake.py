@@ -15,7 +15,7 @@ from .selection import mean_thumbnail
 
 _VOLUMES_ML = (2, 800)
 _SURE_MATCH = 0.3
-_FARTHEST_MM = 18.0
+_FARTHEST_MM = 23.0
 
 
 def read_atlas(scan: Scan, label: PathLike | sitk.Image, meaning: str | None, witness: Library | None) -> Atlas:
@@ -31,7 +31,7 @@ def read_atlas(scan: Scan, label: PathLike | sitk.Image, meaning: str | None, wi
     if witness:
         ((found_mm, match),) = locate(frame.voxels, frame.grid, mean_thumbnail(witness), 1)
         away_mm = np.linalg.norm(positions_mm.mean(axis=0) - found_mm)
-        if match > _SURE_MATCH and away_mm > max(_FARTHEST_MM, np.linalg.norm(positions_mm.std(axis=0))) + 5:
+        if match > _SURE_MATCH and away_mm > max(_FARTHEST_MM, 1.25 * float(np.linalg.norm(positions_mm.std(axis=0)))):
             raise InputError(
                 f"{name} lies {away_mm:.0f} mm from the prostate in its scan; check that the two belong together."
             )

@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..arrays import Array, bounding_box
-from .grid import Grid, turning, upright
+from .grid import Grid, turned, turning, upright
 
 
 class Frame:
@@ -25,7 +25,7 @@ class Frame:
         return index if self._signs[axis] > 0 else self.image.GetSize()[2 - self._order[axis]] - 1 - index
 
     def _view(self, own: Array) -> Array:
-        return np.flip(own.transpose(self._order), np.flatnonzero(self._signs < 0).tolist())[self._box]
+        return turned(own, self._order, self._signs)[self._box]
 
     @property
     def slice_axis(self) -> int:

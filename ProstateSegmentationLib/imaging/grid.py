@@ -61,10 +61,15 @@ def turning(image: sitk.Image) -> tuple[tuple[int, ...], Array, Array]:
     return order, signs, axes[:, order] * signs
 
 
+def turned(voxels: Array, order: tuple[int, ...], signs: Array) -> Array:
+    """A view of an image's voxels after its `turning`."""
+    return voxels.transpose(order)[tuple(slice(None, None, sign) for sign in signs)]
+
+
 def upright(image: sitk.Image) -> tuple[Array, Grid]:
     """The voxels of a 3D image with their axes turned to (superior, posterior, left)."""
     order, signs, direction = turning(image)
-    voxels = np.flip(sitk.GetArrayFromImage(image).transpose(order), np.flatnonzero(signs < 0).tolist())
+    voxels = turned(sitk.GetArrayFromImage(image), order, signs)
     return voxels, Grid(voxels.shape, np.array(image.GetSpacing()[::-1])[list(order)], np.zeros(3), direction)
 
 

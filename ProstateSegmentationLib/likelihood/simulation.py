@@ -157,7 +157,7 @@ def simulate(
     if balloon:
         balloon.displace(points)
     limits = np.array(subject.volume.shape[:3], np.float32).reshape(3, 1, 1, 1)
-    valid = ((points > -0.5) & (points < limits - 0.5)).all(axis=0)
+    valid = np.asarray(((points > -0.5) & (points < limits - 0.5)).all(axis=0))
     volume = sample(subject.volume, points)
     _other_tissue(volume, spacing_mm, rng)
     gain: Array | float = 1.0
