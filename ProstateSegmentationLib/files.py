@@ -2,15 +2,32 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from .errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def exclusive(lock: Path, wait_s: float) -> Iterator[None]:
+    """Hold an empty file against other processes and threads, or raise an OSError.
+
+    SQLite's lock works on every system, and dies with its process.
+    """
+    try:
+        with closing(sqlite3.connect(lock, timeout=wait_s)) as connection:
+            connection.execute("PRAGMA journal_mode = OFF")
+            connection.execute("BEGIN EXCLUSIVE")
+            yield
+    except sqlite3.Error as error:
+        busy = error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+        raise OSError(0, "another run is using it" if busy else str(error)) from error
 
 
 def _scratch_prefix(target: Path) -> str:

@@ -173,7 +173,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(scans, out, tmp_path, name):
     with subprocess.Popen(command, cwd=Path(__file__).parents[1], stderr=subprocess.PIPE, text=True) as process:
         try:
             wait_for(lambda: busy.exists() and any(out.glob("cases/*/.record.json")))
-            with pytest.raises(InputError, match="another batch run"):
+            with pytest.raises(InputError, match="another run"):
                 run(scans, out)
         finally:
             process.send_signal(number)

@@ -50,6 +50,10 @@ class Atlas:
             f"{'template' if is_template else 'scan'}-{digest}", is_template, has_zones, volume_ml, packed.getvalue()
         )
 
+    def is_complete(self) -> bool:
+        """Whether the packed file lists the arrays that `unpack` needs."""
+        return {"image", "labels", "spacing_mm"} <= set(np.load(io.BytesIO(self.packed), allow_pickle=False).files)
+
     def unpack(self) -> tuple[Array, Array, Grid]:
         """The image, the labels and their grid, whose origin is the gland's centre."""
         with np.load(io.BytesIO(self.packed), allow_pickle=False) as arrays:

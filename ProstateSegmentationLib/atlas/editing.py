@@ -1,14 +1,13 @@
 """Changing a library file. Writers take turns, and each change replaces the file in one step."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..files import PathLike, remove_leftovers
+from ..files import PathLike, exclusive, remove_leftovers
 from ..imaging.reading import Scan, read_scan, source_name
 from ..progress import Progress, Stages
 from .derived import with_atlases
@@ -33,17 +32,14 @@ def check_library_path(path: PathLike, *, may_exist: bool = True) -> None:
 
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Wait for other writers. SQLite's file lock works on every system, and dies with its process."""
+    """Wait for other writers of a library, and clear what a killed one left."""
     target = Path(path).resolve()
     try:
-        with closing(sqlite3.connect(target.with_name(f".{target.name}.lock"), timeout=_WAIT_S)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+        with exclusive(target.with_name(f".{target.name}.lock"), _WAIT_S):
             remove_leftovers(target)
             yield
-    except sqlite3.Error as error:
-        raise InputError(
-            f"Cannot lock {path} ({error}); check that its folder is writable, or try again later."
-        ) from error
+    except OSError as error:
+        raise InputError(f"Cannot change {path} ({error.strerror}); check its folder, or try again later.") from error
 
 
 def new_library(path: PathLike) -> None:

@@ -97,8 +97,8 @@ def _read(path: Path) -> Library:
             )
             for entry in index["atlases"]
         )
-        if not atlases:
-            raise ValueError("no atlases")
+        if not atlases or not all(atlas.is_complete() for atlas in atlases):
+            raise ValueError("missing arrays")
         models = {
             name: dict(np.load(io.BytesIO(archive.read(f"models/{name}.npz")), allow_pickle=False))
             for name, version in index["models"].items()

@@ -5,15 +5,14 @@ A worker fills a scratch folder. Its files then move into place, and a record wr
 
 import json
 import shutil
-import sqlite3
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import replacing
+from ..files import exclusive, replacing
 from .cases import Case, file_digest
 from .summary import INDEX, TABLE, Row
 
@@ -47,15 +46,12 @@ class Store:
         with ExitStack() as stack:
             try:
                 self._output.mkdir(parents=True, exist_ok=True)
-                # SQLite's lock on the empty marker works on every system, and dies with its process.
-                lock = stack.enter_context(closing(sqlite3.connect(self._output / MARKER, timeout=0)))
-                lock.execute("PRAGMA journal_mode = OFF")
-                lock.execute("BEGIN EXCLUSIVE")
+                stack.enter_context(exclusive(self._output / MARKER, wait_s=0))
                 (self._output / CASES).mkdir(exist_ok=True)
-            except (OSError, sqlite3.Error) as error:
-                busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-                cause = "another batch run is using it" if busy else getattr(error, "strerror", error)
-                raise InputError(f"Cannot write in {self._output} ({cause}); choose another folder.") from error
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write in {self._output} ({error.strerror}); choose another folder."
+                ) from error
             for left in (*self._output.glob(".partial-*"), *self._output.glob(f"{CASES}/*/.partial-*")):
                 shutil.rmtree(left, ignore_errors=True)
             stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)

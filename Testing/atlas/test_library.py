@@ -54,6 +54,14 @@ def test_a_newer_library_is_refused_as_such(tmp_path, change):
         psl.load_library(rewritten(BUILT_IN, tmp_path / "new.atlas", change))
 
 
+def test_a_sound_archive_with_a_broken_atlas_is_refused(tmp_path):
+    atlas = psl.load_library().atlases[0]
+    with pytest.raises(psl.InputError, match="damaged"):
+        psl.load_library(
+            rewritten(BUILT_IN, tmp_path / "b.atlas", members={f"atlases/{atlas.id}.npz": atlas.packed[:999]})
+        )
+
+
 def test_a_pickle_is_never_loaded(tmp_path):
     packed = io.BytesIO()
     np.savez(packed, samples=np.array([{"any": "object"}]))
