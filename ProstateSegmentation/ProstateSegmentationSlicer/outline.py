@@ -110,6 +110,11 @@ class Outline:
         """Whether the last Refine has been taken back."""
         return self.restorable and bool(self._get("previous")["undone"])
 
+    @property
+    def undone_record(self) -> dict[str, Any]:
+        """The record of the Refine that has been taken back, if any."""
+        return dict(self._get("previous")["record"]) if self.restored else {}
+
     def labels(self) -> Volume:
         """The segments as they are now, on the volume's grid."""
         self._follow_transform()

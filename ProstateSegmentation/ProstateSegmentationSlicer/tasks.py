@@ -41,15 +41,15 @@ def demo() -> Task:
 
 def segment(volume: Node, curves: Node | Iterable[Node], options: dict[str, Any], likelihood: bool = False) -> Task:
     source = nodes.read_source(volume)
-    grid = source.volume.grid
+    grid, points = source.volume.grid, _read_curves(curves, volume)
 
     def finish(outcome: Outcome) -> Outline:
         if not nodes.read_volume(volume).lies_on(grid):
             raise InputError("The volume was moved or resampled during the run; segment it again.")
-        outcome.record["options"] = options
+        outcome.record.update(options=options, curves=[one.tolist() for one in points])
         return Outline.create(volume, outcome)
 
-    arguments = {"source": source, "seed_curves": _read_curves(curves, volume) or None, "likelihood": likelihood}
+    arguments = {"source": source, "seed_curves": points or None, "likelihood": likelihood}
     return Task("segment", arguments | options, finish, needs=(volume,))
 
 
@@ -62,7 +62,8 @@ def refine(outline: Outline, curves: Node | Iterable[Node]) -> Task:
         now = outline.labels()
         if now.digest != labels.digest or not now.lies_on(labels.grid):
             raise InputError("The outline changed during Refine, so it was left as it is; refine it again.")
-        outline.replace(outcome.drawing, outcome.record | {"options": record["options"]})
+        outcome.record.update(options=record["options"], curves=[one.tolist() for one in points])
+        outline.replace(outcome.drawing, outcome.record)
         return outline
 
     arguments = {"source": nodes.read_source(outline.volume), "labels": labels, "record": record, "curves": points}

@@ -21,14 +21,31 @@ def backgrounds() -> set[str]:
     return {view.GetBackgroundVolumeID() for view in nodes.nodes_of_class("vtkMRMLSliceCompositeNode")} - {None, ""}
 
 
+def shown_instead_of(volume: Node) -> list[str]:
+    """The names of the volumes in the slice views, if this one is not among them."""
+    shown = [] if volume.GetID() in backgrounds() else map(slicer.mrmlScene.GetNodeByID, backgrounds())
+    return sorted(node.GetName() for node in shown if node)
+
+
+def hide_results_of_others(volume: Node) -> None:
+    """Hide the results of every other volume, whether it is still in the scene or not."""
+    for other in Outline.all():
+        if other.volume is not volume:
+            _set_visible(other, False)
+
+
+def _set_visible(outline: Outline, visible: bool) -> None:
+    for node in filter(None, (outline.segmentation, outline.model)):
+        node.SetDisplayVisibility(visible)
+    if not visible:
+        show_lines(outline, False)
+
+
 def show(volume: Node, outline: Outline | None) -> None:
     """Show a volume with one result alone, so that another scan's outline never lies over it."""
     likelihood = outline.likelihood if outline else None
     for other in Outline.all():
-        for node in filter(None, (other.segmentation, other.model)):
-            node.SetDisplayVisibility(other == outline)
-        if other != outline:
-            show_lines(other, False)
+        _set_visible(other, other == outline)
     others = {other.likelihood.GetID() for other in Outline.all() if other.likelihood}
     for view in nodes.nodes_of_class("vtkMRMLSliceCompositeNode"):
         if view.GetForegroundVolumeID() in others:

@@ -20,6 +20,7 @@ from ProstateSegmentationSlicer.child import main
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas import validation
 from ProstateSegmentationLib.atlas.library import load_library
+from ProstateSegmentationLib.finding import NoGlandError
 from ProstateSegmentationLib.results.result import Flag, Quality, Result
 
 CONTROL = Path(os.environ["QUICK_WORKER"])
@@ -42,6 +43,8 @@ def behave(progress, **arguments):
         os.kill(os.getpid(), signal.SIGKILL)
     elif behaviour == "fail":
         raise ZeroDivisionError("a bug")
+    elif behaviour == "no gland":
+        raise NoGlandError
     elif behaviour == "missing":
         CONTROL.write_text("")
         raise ModuleNotFoundError(name="sklearn.cluster")

@@ -46,15 +46,21 @@ class Activity:
             self.say(str(error), "error")
         self._changed()
 
-    def start(self, make_task: Callable[[], Task], done: Callable[[Any], str | None]) -> None:
-        """``done`` takes the task's value, and may return a message."""
+    def start(
+        self,
+        make_task: Callable[[], Task],
+        done: Callable[[Any], str | None],
+        failed: Callable[[Exception], None] = lambda _: None,
+    ) -> None:
+        """``done`` takes the task's value, and may return a message. ``failed`` hears why there is none."""
 
         def finished(value: Any, error: Exception | None) -> None:
             self._running.visible = False
             if isinstance(error, MissingPackage) and error.module in packages.OPTIONAL:
-                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done)))
+                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done, failed)))
             elif error:
                 self._fail(error)
+                failed(error)
             else:
                 self.attempt(lambda: self.say(done(value) or "", "good"))
 

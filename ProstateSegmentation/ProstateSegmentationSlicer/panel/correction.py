@@ -8,7 +8,7 @@ import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from .. import nodes, tasks, views
+from .. import nodes, seeds, tasks, views
 from ..worker import Task
 from .widgets import Table, button, label, row, section
 
@@ -20,7 +20,7 @@ class CorrectionSection:
     def __init__(self, panel: "Panel") -> None:
         self._panel, self._settings = panel, panel.settings
         self.activity = panel.new_activity()
-        hint = label("Where the outline is wrong, draw a curve on the gland's true edge and press Refine.")
+        self.hint = label()
         self.draw = button(
             "Draw curve", "Click around the gland's edge in one slice of any view; right-click to finish.", self._draw
         )
@@ -40,7 +40,7 @@ class CorrectionSection:
         )
         self.widget = section(
             "Correct",
-            hint,
+            self.hint,
             row(self.draw, self.refine, self.undo),
             self.curves.widget,
             row(self.edit, self.add),
@@ -52,7 +52,13 @@ class CorrectionSection:
         curves = nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if self._settings.volume else []
         self.curves.fill({c.GetID(): [c.GetName()] for c in curves}, [c.GetID() for c in self._settings.curves])
         self.curves.widget.visible = bool(curves)
-        self.draw.enabled = bool(self._settings.volume)
+        self.hint.text = (
+            "Where the outline is wrong, draw a curve on the gland's true edge and press Refine."
+            if outline
+            else "To show where the gland is, draw a curve on its edge and press Segment."
+        )
+        # Slicer sends the user's clicks to the newest markup, which would be a line of the result that is on its way.
+        self.draw.enabled = bool(self._settings.volume) and idle
         self.edit.enabled = bool(outline)
         self.add.enabled = bool(outline) and idle
         self.refine.enabled = bool(outline and self._settings.drawn_curves) and idle
@@ -71,8 +77,21 @@ class CorrectionSection:
 
     def _refine(self) -> None:
         views.stop_placing()
-        if outline := self._panel.outline:
-            self.activity.start(lambda: tasks.refine(outline, self._settings.drawn_curves), lambda _: None)
+        outline, settings = self._panel.outline, self._settings
+        if not outline:
+            return
+        names: list[str] = []
+
+        def task() -> Task:
+            outdated = seeds.outdated(outline, settings.drawn_curves)
+            names.extend(curve.GetName() for curve in outdated)
+            settings.choose_curves([curve for curve in settings.curves if curve not in outdated])
+            return tasks.refine(outline, settings.drawn_curves)
+
+        def refined(_: object) -> str:
+            return f"Unticked {', '.join(names)}, so that your later changes stand." if names else ""
+
+        self.activity.start(task, refined)
 
     def _undo(self) -> None:
         if outline := self._panel.outline:

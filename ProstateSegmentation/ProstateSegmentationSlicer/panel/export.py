@@ -68,8 +68,9 @@ class ExportSection:
             paths["zones"] = [Path(folder, stem + _ZONES)]
         outputs: dict[str, Any] = {kind: files if kind == "reports" else files[0] for kind, files in paths.items()}
         names = ", ".join(path.name for files in paths.values() for path in files)
+        psa = self._settings.psa or None
         self.activity.start(
-            lambda: tasks.export(outline, psa=self._settings.psa or None, **outputs),
+            lambda: tasks.export(outline, psa=psa, **outputs),
             lambda _: f"Wrote {names} in {folder}.",
         )
 

@@ -10,7 +10,7 @@ import vtk
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.terminology import RESEARCH_NOTICE
 
-from .. import views
+from .. import nodes, views
 from ..logic import ProstateSegmentationLogic
 from ..outline import Outline
 from ..settings import Settings
@@ -90,6 +90,8 @@ class Panel:
         self._entered = False
 
     def close(self) -> None:
+        # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
+        self.listening = False
         self.logic.worker.close()
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
@@ -130,10 +132,14 @@ class Panel:
         if volume is not self._volume:
             for activity in (self.result.activity, self.correction.activity, self.export.activity):
                 activity.clear()
+            if volume:
+                views.hide_results_of_others(volume)
         if outline != self.outline:
             self._edit_timer.start()
             if outline:
                 self.correction.widget.collapsed = False
+                if self.outline and volume is self._volume and self.outline not in Outline.all():
+                    views.show(volume, outline)
                 # A scene that was saved without a window has nothing in its views.
                 if not views.backgrounds():
                     views.show(volume, outline)
@@ -147,7 +153,9 @@ class Panel:
     def _watch(self) -> None:
         self._node_events.removeObservers()
         watch = self._node_events.addObserver
-        for node in filter(None, (self.settings.node, self._volume)):
+        for node in filter(
+            None, (self.settings.node, self._volume, *nodes.nodes_of_class("vtkMRMLSliceCompositeNode"))
+        ):
             watch(node, vtk.vtkCommand.ModifiedEvent, self._on_change)
         for curve in self.settings.curves:
             watch(curve, curve.PointPositionDefinedEvent, self._on_change)

@@ -8,7 +8,7 @@ from .. import tasks, views
 from ..nodes import Node
 from ..outline import Outline
 from ..worker import Task
-from .widgets import button, column, label, row
+from .widgets import button, column, label, row, say
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -36,7 +36,8 @@ class ScanSection:
         self.segment.styleSheet = "QPushButton { font-weight: bold }"
         self._hint = label("Load a T2 scan with Slicer's Add Data or Add DICOM Data, or try the demo scan.")
         chooser = row(label("T2 volume:", wrap=False), self.selector, self.demo, stretch=self.selector)
-        self.widget = column(chooser, self._hint, self.segment, self.activity.widget)
+        self.elsewhere = label()
+        self.widget = column(chooser, self._hint, self.elsewhere, self.segment, self.activity.widget)
 
     def adopt_first_volume(self) -> None:
         if not self._settings.volume and self.selector.currentNode():
@@ -50,6 +51,9 @@ class ScanSection:
             views.show(volume, self._panel.outline)
         self._switched = False
         self._hint.visible = not volume
+        shown = views.shown_instead_of(volume) if volume else []
+        warning = f"The views show {', '.join(shown)}, but Segment and the result belong to the T2 volume chosen here."
+        say(self.elsewhere, warning if shown else "", "warning")
         self.segment.enabled = bool(volume) and self._panel.idle
         self.demo.enabled = self._panel.idle
 
@@ -88,4 +92,8 @@ class ScanSection:
             views.jump_to_gland(outline)
             return "The earlier result is kept, with any edits, in the Result list." if earlier else ""
 
-        self.activity.start(task, segmented)
+        def failed(error: Exception) -> None:
+            if "seed curve" in str(error).lower():
+                self._panel.correction.widget.collapsed = False
+
+        self.activity.start(task, segmented, failed)
