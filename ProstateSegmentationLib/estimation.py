@@ -27,6 +27,7 @@ from .registration.search import thumbnail
 _APPEARANCE_SHARES = (0.5, 0.35)
 #: The share of a scout's or a user's rough outline.
 _ROUGH_SHARE = 0.25
+_RESTORED = 0.6
 _GUIDE_PULL = 2.0
 _GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
 
@@ -110,14 +111,17 @@ def estimate(
     stages.begin("Fusing labels", 0.65)
     box, near, prior = warped.box, warped.target, warped.vote
     shares = np.tensordot(warped.weights, prior, 3) / (prior.sum() + 1e-12)
+    single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
+    share = np.float32(_ROUGH_SHARE if appearance is None else np.interp(single, (0, 1), _APPEARANCE_SHARES))
     if guide is not None:
-        single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
-        share = _ROUGH_SHARE if appearance is None else np.interp(single, (0, 1), _APPEARANCE_SHARES)
-        prior = prior + np.float32(share) * (guide[box] - prior)
+        prior = prior + share * (guide[box] - prior)
     spacing_mm = near.grid.spacing_mm
     corner = np.round(near.grid.start_mm / spacing_mm).astype(int)
     aligned = Aligned(near.image, near.valid, spacing_mm, warped.images, warped.glands, prior, corner)
     likelihood = fuse(aligned, parameters, model(library, "projection"))
+    if appearance is not None:
+        # Propagation draws on the atlases' labels once more, which would crowd out the appearance model.
+        likelihood = likelihood + _RESTORED * share * (appearance[box][..., 0] - likelihood)
     if (likelihood > 0.5).sum() * spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
         raise NoGlandError
     transition = _transition_share(warped, appearance)

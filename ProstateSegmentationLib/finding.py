@@ -11,7 +11,6 @@ from .errors import InputError
 from .imaging.grid import Grid, moments
 from .imaging.target import Target
 from .likelihood.appearance import AppearanceModel
-from .parallel import map_threads
 from .registration.search import locate
 
 SMALLEST_GLAND_ML = 3.0
@@ -38,7 +37,7 @@ class Found:
     centre_mm: Array
     #: How well the surroundings match the atlases', as a correlation.
     match: float
-    #: (view, z, y, x, 2): the appearance model's gland and transition zone, for the scan and for its mirror image.
+    #: (view, z, y, x, 2): the appearance model's opinions of gland and transition zone.
     #: None if the library has no such model, or it sees no gland.
     views: Array | None = None
 
@@ -48,10 +47,7 @@ class Found:
 
 
 def _look(model: AppearanceModel, target: Target, match: float) -> Found | None:
-    def view(step: int) -> Array:
-        return model.predict(target.image[..., ::step], target.valid[..., ::step])[:, :, ::step]
-
-    views = np.stack(map_threads(view, (1, -1)))
+    views = model.views(target.image, target.valid)
     gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
     if gland.sum() * target.grid.spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
         return None

@@ -1,6 +1,7 @@
 """Building a library from labelled scans."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ..imaging.grid import grid_around, resample, upright
 from ..imaging.labels import read_labels
 from ..imaging.pairing import pair_folders
 from ..imaging.reading import read_scan
+from ..likelihood.appearance import join
 from ..likelihood.simulation import Subject
 from ..progress import Progress, Stages
 from .atlas import Atlas
@@ -31,11 +33,20 @@ def _subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
     return Subject.of(voxels, gland, transition, grid.spacing_mm)
 
 
-def _train(pairs: Sequence[tuple[Path, Path]], meaning: str | None, steps: int, stages: Stages) -> Model:
+def _train(
+    pairs: Sequence[tuple[Path, Path]], meaning: str | None, steps: int, committee: bool, stages: Stages
+) -> Model:
     from ..likelihood.training import train
 
     subjects = [_subject(pair, meaning) for pair in pairs]
-    return train(subjects, steps, lambda done: stages.begin("Training the appearance model", 0.1 + 0.9 * done))
+    groups = [subjects]
+    if committee:
+        groups += [[subject for n, subject in enumerate(subjects) if n % 3 != third] for third in range(3)]
+
+    def report(number: int, done: float) -> None:
+        stages.begin("Training the appearance model", 0.1 + 0.9 * (number + done) / len(groups))
+
+    return join([train(group, steps, partial(report, number)) for number, group in enumerate(groups)])
 
 
 def _read_atlases(pairs: Sequence[tuple[Path, Path]], meaning: str | None, stages: Stages, share: float) -> list[Atlas]:
@@ -59,6 +70,7 @@ def build_library(
     labels: str | None = None,
     templates: int = 0,
     training_steps: int = 0,
+    committee: bool = False,
     credit: str = "",
     progress: Progress | None = None,
 ) -> Library:
@@ -66,7 +78,8 @@ def build_library(
 
     ``labels`` says what the label values mean, as in "pz=1,tz=2". With ``templates``, that many
     population templates are stored in place of the scans. With ``training_steps``, the appearance
-    model is trained too, which needs PyTorch and labelled zones.
+    model is trained too, which needs PyTorch and labelled zones. A ``committee`` adds three networks
+    that each miss a third of the scans; together they vary less on other scanners than one does.
     """
     check_library_path(output)
     pairs, _ = pair_folders(images, labels_folder)
@@ -74,6 +87,8 @@ def build_library(
         raise InputError(
             f"{len(pairs)} scans cannot be averaged into {templates} templates; give more scans or ask for fewer."
         )
+    if committee and not (training_steps and len(pairs) >= 3):
+        raise InputError("A committee needs --training-steps and three scans or more; give them, or leave it out.")
     if training_steps and not find_spec("torch"):
         raise InputError('Training the appearance model needs PyTorch; install it with `pip install ".[train]"`.')
     stages = Stages(progress)
@@ -87,7 +102,7 @@ def build_library(
     models["priors"] = learn_priors(atlases)
     kept = make_templates(atlases, templates, stages, (0.45 * share, share)) if templates else atlases
     if training_steps:
-        models["appearance"] = _train(pairs, labels, training_steps, stages)
+        models["appearance"] = _train(pairs, labels, training_steps, committee, stages)
     with locked(output):
         save_library(with_atlases(Library((), models, credit), kept), output)
     stages.end()

@@ -45,6 +45,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
         default=0,
         help="also train the appearance model for N steps (needs PyTorch)",
     )
+    build.add_argument("--committee", action="store_true", help="train four networks in place of one")
     build.add_argument("--credit", metavar="TEXT", default="", help="where the scans and labels come from")
 
     add.add_argument("image", metavar="IMAGE", type=Path, help="an image file or a DICOM folder")
@@ -84,6 +85,7 @@ def _build(arguments: argparse.Namespace) -> None:
             labels=arguments.labels,
             templates=arguments.templates,
             training_steps=arguments.training_steps,
+            committee=arguments.committee,
             credit=arguments.credit,
             progress=progress,
         )

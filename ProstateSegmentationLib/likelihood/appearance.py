@@ -1,11 +1,13 @@
 """The appearance model: a likelihood of gland and zones from the image alone, in NumPy."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Array
+from ..parallel import map_threads
 from .architecture import LAYERS, SIZE_MULTIPLE, Factors, encode, forward, unfold
 
 
@@ -32,7 +34,7 @@ def _merge(coarse: Array, fine: Array) -> Array:
     return np.asarray(_blocks(fine, (a, b, c)) + coarse[:, None, :, None, :, None]).reshape(fine.shape)
 
 
-class AppearanceModel:
+class Network:
     """Holds the plain arrays that `training.train` returns."""
 
     def __init__(self, weights: Mapping[str, Array]) -> None:
@@ -54,3 +56,28 @@ class AppearanceModel:
         peripheral, transition = (np.exp(np.clip(zone - background, -30, 30)) for zone in (peripheral, transition))
         total = (1 + peripheral + transition)[..., None]
         return np.asarray(np.stack([peripheral + transition, transition], axis=-1) * valid[..., None] / total)
+
+
+def join(members: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """The weights of several networks as one set of arrays."""
+    return {f"{number}.{name}": array for number, weights in enumerate(members) for name, array in weights.items()}
+
+
+class AppearanceModel:
+    """One network, or a committee of them, from what `join` returns."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        members: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+        for key, array in arrays.items():
+            number, name = key.split(".", 1)
+            members[number][name] = array
+        self._networks = [Network(weights) for weights in members.values()]
+
+    def views(self, image: Array, valid: Array) -> Array:
+        """(view, z, y, x, 2): each network's prediction. Every second sees the mirror image, and a lone one both."""
+
+        def view(number: int) -> Array:
+            network, step = self._networks[number % len(self._networks)], (-1) ** number
+            return network.predict(image[..., ::step], valid[..., ::step])[:, :, ::step]
+
+        return np.stack(map_threads(view, range(max(len(self._networks), 2))))

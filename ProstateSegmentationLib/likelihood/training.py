@@ -94,7 +94,7 @@ def _loss(logits: Tensor, shares: Tensor) -> Tensor:
 def train(
     subjects: Sequence[Subject], steps: int, progress: Callable[[float], None] | None = None, seed: int = 0
 ) -> dict[str, Array]:
-    """Weights for `AppearanceModel`, after ``steps`` updates. ``progress`` receives the share done."""
+    """Weights for a `Network`, after ``steps`` updates. ``progress`` receives the share done."""
     # One thread gives the same weights on any number of cores.
     torch.set_num_threads(1)
     torch.manual_seed(seed)

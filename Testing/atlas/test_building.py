@@ -7,6 +7,7 @@ import pytest
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.likelihood.appearance import AppearanceModel
 from Testing.phantoms import small_phantom, write_phantoms
 
 pytestmark = pytest.mark.slow
@@ -37,6 +38,16 @@ def test_templates_take_the_place_of_the_scans(folders, tmp_path, phantom):
     library = psl.build_library(*folders, tmp_path / "t.atlas", labels="pz=1,tz=2", templates=2)
     assert [atlas.is_template for atlas in library.atlases] == [True, True]
     assert psl.evaluate(psl.segment(phantom.image, library=library).gland, phantom.gland)["dice"] > 0.88
+
+
+def test_a_committee_is_trained_and_stored(tmp_path):
+    pytest.importorskip("torch", reason="training needs PyTorch, which is optional")
+    folders = write_phantoms(tmp_path, (1, 2, 3))
+    library = psl.build_library(*folders, tmp_path / "c.atlas", labels="pz=1,tz=2", training_steps=1, committee=True)
+    image = np.random.default_rng(0).random((4, 16, 16))
+    views = AppearanceModel(library.models["appearance"]).views(image, np.ones(image.shape, bool))
+    assert views.shape == (4, 4, 16, 16, 2)
+    assert not np.array_equal(views[0], views[2])
 
 
 def test_the_same_scan_twice_is_refused_by_both_names(tmp_path):

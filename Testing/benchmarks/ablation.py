@@ -51,7 +51,8 @@ def registering_once():
 
 
 def measure(case, library, unfused=False, **values):
-    with mock.patch.object(estimation, "fuse", lambda aligned, *_: aligned.prior) if unfused else ExitStack():
+    skipping = mock.patch.multiple(estimation, fuse=lambda aligned, *_: aligned.prior, _RESTORED=0)
+    with skipping if unfused else ExitStack():
         result = psl.segment(case.image, library=library, parameters={"level_set": False, **values})
     scores = psl.evaluate(result.gland, case.label)
     return scores["dice"], scores["average_surface_mm"], scores["hausdorff_mm"]

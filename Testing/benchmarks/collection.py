@@ -9,7 +9,7 @@ from pathlib import Path
 import ProstateSegmentationLib as psl
 from Testing.real_scans import DATA
 
-#: The recipe of the built-in library.
+#: The recipe of the built-in library, with one network in place of the committee to save hours.
 RECIPE = {"templates": 8, "training_steps": 3000}
 NINE = ("00", "04", "08", "13", "18", "21", "25", "30", "36")
 FOLDS = 3

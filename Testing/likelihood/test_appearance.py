@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstateSegmentationLib.imaging.intensity import normalise
-from ProstateSegmentationLib.likelihood.appearance import AppearanceModel, _convolve
+from ProstateSegmentationLib.likelihood.appearance import Network, _convolve
 from ProstateSegmentationLib.likelihood.architecture import encode, fold, unfold
 from ProstateSegmentationLib.likelihood.simulation import Subject, simulate
 from ProstateSegmentationLib.results.metrics import dice
@@ -54,7 +54,7 @@ def test_numpy_predicts_what_pytorch_does():
             norm.momentum = 1
         network(batch)
         shares = torch.from_numpy(unfold(network.eval()(batch)[0].numpy())).softmax(-1).numpy()
-    found = AppearanceModel(network.arrays()).predict(image, valid)
+    found = Network(network.arrays()).predict(image, valid)
     assert found.std() > 0.05
     np.testing.assert_allclose(found, np.stack([1 - shares[..., 0], shares[..., 2]], axis=-1), atol=0.01)
 
@@ -65,7 +65,7 @@ def test_a_short_training_learns_to_find_the_gland(subject, monkeypatch):
     from ProstateSegmentationLib.likelihood import training
 
     monkeypatch.setattr(training, "_PATCHES", ((12, 48, 48),))
-    model = AppearanceModel(training.train([subject], 130))
+    model = Network(training.train([subject], 130))
     scores = []
     for seed in range(5):
         image, valid, shares = simulate(subject, (12, 48, 48), SPACING_MM, np.random.default_rng(100 + seed))
