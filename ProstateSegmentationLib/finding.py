@@ -40,6 +40,8 @@ class Found:
     #: (view, z, y, x, 2): the appearance model's opinions of gland and transition zone.
     #: None if the library has no such model, or it sees no gland.
     views: Array | None = None
+    #: Whether the library has an appearance model, and it sees no gland.
+    unrecognised: bool = False
 
     @property
     def appearance(self) -> Array | None:
@@ -72,4 +74,4 @@ def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = No
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _FAIR_MATCH):
         raise NoGlandError
-    return Found(Target.around(voxels, scan, place_mm), place_mm, match)
+    return Found(Target.around(voxels, scan, place_mm), place_mm, match, unrecognised="appearance" in library.models)

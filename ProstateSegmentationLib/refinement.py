@@ -13,8 +13,8 @@ from .levelset.evolution import VanishedError, checked_distance, evolve
 from .levelset.priors import Priors, log_odds
 from .parameters import Parameters
 
-#: Half of the general tool's, since fusion has smoothed the likelihood already.
-_CURVATURE_WEIGHT = 0.1
+#: Far less than the general tool's, since fusion has smoothed the likelihood already.
+_CURVATURE_WEIGHT = 0.03
 _LARGEST_OFFSET_MM = 0.3
 #: Curves this far from a surface (root mean square) replace it rather than correct it.
 _LOST_MM = 12.0
@@ -23,6 +23,7 @@ _START_FADE_MM = (5.0, 15.0)
 #: Where curves moved the surface by this much, they overrule the likelihood.
 _OVERRULED_MM = 1.0
 _EDGE_WIDTH_MM = 1.5
+_EXPECTED_SHARE, _EXPECTED_REACH_MM = 0.3, 6.0
 
 
 def learn(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
@@ -56,8 +57,12 @@ def refine_surface(
             image, level, spacing_mm, priors, curvature_weight=_CURVATURE_WEIGHT, constrain=constrain, **controls
         )
         phi = checked_distance(_one_piece(moved.phi), spacing_mm)
-        # Smoothing shrinks a convex body by about 1%, so the surface is offset to the volume that it had.
-        return np.asarray(phi - np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
+        # Smoothing shrinks a convex body, and so does the 0.5 level of a blurred likelihood. The surface is
+        # offset to the volume that it had, moved part of the way to the volume that the likelihood expects.
+        volume = np.mean(level < 0)
+        if constrain is None:
+            volume += _EXPECTED_SHARE * (np.mean(likelihood * (phi < _EXPECTED_REACH_MM)) - volume)
+        return np.asarray(phi - np.clip(np.quantile(phi, volume), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
 
     image = log_odds(likelihood)
     level = _one_piece(0.5 - np.asarray(likelihood if start is None else start, np.float32))

@@ -86,6 +86,7 @@ def evidence(estimate: Estimate, phi: Array, frame: Frame) -> Evidence:
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
         second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
         by_appearance=views is not None,
+        unrecognised=estimate.found.unrecognised,
         fit=tissues.fit(tissues.near),
         surroundings_fit=tissues.fit(tissues.outside),
         brightness=tissues.brightness(),

@@ -8,8 +8,8 @@ import numpy as np
 from .result import Flag, Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
-_COEFFICIENTS = {True: (0.0, 0.6, 0.3, 0.0, 0.0), False: (0.0, 0.3, 0.6, 0.0, 0.0)}
-_DOUBTFUL_DICE = 0.85
+_COEFFICIENTS = {True: (0.11, 0.74, 0.11), False: (-0.58, 1.73, -0.8)}
+_DOUBTFUL_DICE = {True: 0.83, False: 0.85}
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
@@ -27,6 +27,8 @@ class Evidence:
     #: Soft Dice of the outline with the appearance model (``by_appearance``), or else with the scouting atlases.
     second_opinion: float
     by_appearance: bool
+    #: Whether there is an appearance model, and it saw no gland.
+    unrecognised: bool
     #: Correlation of the scan with the registered atlases, in and just around the gland, and outside it.
     fit: float
     surroundings_fit: float
@@ -45,8 +47,7 @@ class Evidence:
 
 
 def predictors(evidence: Evidence) -> list[float]:
-    disagreements = np.log(np.maximum([1 - evidence.second_opinion, 1 - evidence.atlas_agreement], 0.01))
-    return [1.0, *disagreements, evidence.fit, evidence.match]
+    return [1.0, *np.log(np.maximum([1 - evidence.second_opinion, 1 - evidence.atlas_agreement], 0.01))]
 
 
 def shows_no_gland(evidence: Evidence) -> bool:
@@ -55,7 +56,7 @@ def shows_no_gland(evidence: Evidence) -> bool:
 
 
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
-    if estimated_dice < _DOUBTFUL_DICE:
+    if estimated_dice < _DOUBTFUL_DICE[e.by_appearance] or e.unrecognised:
         yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
     if not _PLAUSIBLE_ML[0] <= e.volume_ml <= _PLAUSIBLE_ML[1]:
         yield Flag("implausible_volume", f"A volume of {e.volume_ml:.0f} mL is rare for a prostate; check the outline.")
@@ -63,7 +64,7 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
     elif not 0.15 < e.brightness < 1.8:
         yield Flag("unlike_t2", "The gland's brightness beside muscle and fat is not that of T2; check the sequence.")
-    if e.fluid_share > 0.25:
+    if e.fluid_share > 0.4:
         yield Flag(
             "cavity", "The outline encloses a bright pool, such as a surgical cavity or a cyst; check the volume."
         )

@@ -11,6 +11,7 @@ USUAL = Evidence(
     atlas_agreement=0.92,
     second_opinion=0.94,
     by_appearance=True,
+    unrecognised=False,
     fit=0.78,
     surroundings_fit=0.8,
     brightness=0.5,
@@ -38,6 +39,7 @@ def test_a_usual_scan_raises_no_flag(change):
     [
         ({"second_opinion": 0.7, "atlas_agreement": 0.8}, "uncertain"),
         ({"second_opinion": 0.7, "atlas_agreement": 0.75, "by_appearance": False}, "uncertain"),
+        ({"by_appearance": False, "unrecognised": True}, "uncertain"),
         ({"volume_ml": 6}, "implausible_volume"),
         ({"surroundings_fit": 0.3}, "unlike_atlases"),
         ({"brightness": 0.05}, "unlike_t2"),
