@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,6 +24,7 @@ _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
 _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
 _SCOUTS = 6
+_RESIZINGS, _UNUSUAL_RATIO = 2, 1.6
 
 
 #: Gives an atlas when its turn comes, so that memory follows the number of threads and not of atlases.
@@ -53,6 +54,11 @@ class Warped:
     @cached_property
     def vote(self) -> Array:
         return vote_likelihood(self.glands, self.weights, self.target.grid.spacing_mm)
+
+    def spread(self, values: Array, whole: Grid, mode: Literal["constant", "edge"] = "constant") -> Array:
+        """Values on the box, padded out to the grid that it was cut from."""
+        padding = [(part.start, length - part.stop) for part, length in zip(self.box, whole.shape, strict=True)]
+        return np.pad(values, padding, mode)
 
 
 class _Fixed:
@@ -112,9 +118,14 @@ def scout(target: Target, sources: Sequence[Source], centre_mm: Array) -> Array:
     starts, glands = zip(*map_threads(roughly, sources), strict=True)
     near = _Fixed(target, _box(glands, _MARGIN_MM + 4, grid), [_MEDIUM, _FINE])
     warped = near.warp(sources, lambda n, moving: near.register(moving, starts[n]).points(near.grid, moving.grid))
-    likelihood = np.zeros(grid.shape, np.float32)
-    likelihood[near.box] = warped.vote
-    return likelihood
+    usual_ml = np.median([atlas.volume_ml for atlas in warped.atlases])
+    # Registration resists a change of size, so an unusual gland is reached in steps, each from the last one's size.
+    for _ in range(_RESIZINGS):
+        found_ml = (warped.vote > 0.5).sum() * grid.spacing_mm.prod() / 1000
+        if not found_ml or usual_ml / _UNUSUAL_RATIO < found_ml < usual_ml * _UNUSUAL_RATIO:
+            break
+        warped = align(target, sources, warped.spread(warped.vote, grid))
+    return warped.spread(warped.vote, grid)
 
 
 def align(

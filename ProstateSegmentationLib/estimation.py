@@ -125,13 +125,13 @@ def estimate(
     if (likelihood > 0.5).sum() * spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
         raise NoGlandError
     transition = _transition_share(warped, appearance)
-    padding = [(part.start, length - part.stop) for part, length in zip(box, found.target.grid.shape, strict=True)]
+    whole = found.target.grid
     return Estimate(
         found,
         warped,
-        np.pad(warped.vote, padding),
+        warped.spread(warped.vote, whole),
         guide,
-        np.pad(likelihood, padding),
-        None if transition is None else np.pad(transition, padding, mode="edge"),
+        warped.spread(likelihood, whole),
+        None if transition is None else warped.spread(transition, whole, "edge"),
         _contributions(warped, shares),
     )

@@ -9,7 +9,7 @@ from .result import Flag, Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (0.11, 0.74, 0.11), False: (-0.58, 1.73, -0.8)}
-_DOUBTFUL_DICE = {True: 0.83, False: 0.85}
+_DOUBTFUL_DICE = {True: 0.82, False: 0.85}
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
