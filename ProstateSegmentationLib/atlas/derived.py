@@ -43,7 +43,7 @@ def learn_priors(atlases: Sequence[Atlas]) -> Model:
     likelihoods, glands, spacings_mm = [], [], []
     for atlas in _spread(atlases, _PRIOR_SCANS):
         target, labels = atlas.working()
-        others: list[Source] = [voters[name] for name in voters if name != atlas.id][:_PRIOR_VOTERS]
+        others: Sequence[Source] = [voters[name] for name in voters if name != atlas.id][:_PRIOR_VOTERS]
         others = others or [partial(Moving.of, atlas, mirrored=True)]
         warped = align(target, others, scout(target, others[:3], np.zeros(3)))
         spacings_mm.append(target.grid.spacing_mm)

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import SimpleITK as sitk
+
 import ProstateSegmentationLib as psl
 from Testing.real_scans import DATA
 
@@ -38,6 +40,12 @@ def cases(folder):
     if not found:
         raise SystemExit(f"There are no scans in {DATA / folder}; set PROSTATE_SEG_DATA.")
     return found
+
+
+def resampled(image, spacing_mm):
+    size = [round(n * old / new) for n, old, new in zip(image.GetSize(), image.GetSpacing(), spacing_mm, strict=True)]
+    place = image.GetOrigin(), spacing_mm, image.GetDirection()
+    return sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *place, useNearestNeighborExtrapolator=True)
 
 
 def add_work_option(parser):
@@ -103,10 +111,22 @@ def local_atlases(work):
             yield case, library.only(atlas.id for atlas in library.atlases if atlas.id != own)
 
 
+def isotropic(work):
+    """The outside scans without an endorectal coil, and their labels, resampled to 1 mm."""
+    for case in (case for case in cases("other-sites") if case.site == "ucl"):
+        copy = Case(work / "isotropic" / "images" / case.image.name)
+        for source, target in ((case.image, copy.image), (case.label, copy.label)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            image = resampled(sitk.ReadImage(source, sitk.sitkFloat32), (1, 1, 1))
+            sitk.WriteImage(image > 0.5 if source == case.label else image, target)
+        yield copy, None
+
+
 SETS = {
     "nine": nine,
     "cross-validation": cross_validation,
     "templates-alone": templates_alone,
     "other-sites": other_sites,
     "local-atlases": local_atlases,
+    "isotropic": isotropic,
 }

@@ -11,21 +11,10 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.derived import with_atlases
 from ProstateSegmentationLib.atlas.library import save_library
-from Testing.benchmarks.collection import ZONES, add_work_option, cases, nine
+from Testing.benchmarks.collection import ZONES, add_work_option, cases, nine, resampled
 from Testing.benchmarks.process import COMMAND, measured
 from Testing.benchmarks.table import print_header, print_row
 from Testing.real_scans import DATA
-
-
-def finer(image, path):
-    """Ten times the voxels."""
-    factors = np.array([2.24, 2.24, 2])
-    size = np.round(factors * image.GetSize()).astype(int).tolist()
-    spacing = (image.GetSpacing() / factors).tolist()
-    sitk.WriteImage(
-        sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, image.GetOrigin(), spacing, image.GetDirection()),
-        path,
-    )
 
 
 def large_library(work, path):
@@ -46,7 +35,8 @@ def main():
     usual, largest, dicom = named["radboud14"], named["radboud16"], DATA / "dicom" / "radboud34"
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
-        finer(sitk.ReadImage(usual.image), out / "fine.nii.gz")
+        image = sitk.ReadImage(usual.image)
+        sitk.WriteImage(resampled(image, np.divide(image.GetSpacing(), (2.24, 2.24, 2)).tolist()), out / "fine.nii.gz")
         large_library(work, out / "large.atlas")
         psl.new_library(out / "own.atlas")
 
