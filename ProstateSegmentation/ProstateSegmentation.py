@@ -8,9 +8,11 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleWidget
 
 # A built package has the library beside this file. A checkout has it one folder up, where Slicer does not look.
-_CHECKOUT = Path(__file__).resolve().parents[1]
-if (_CHECKOUT / "ProstateSegmentationLib").is_dir() and str(_CHECKOUT) not in sys.path:
-    sys.path.insert(0, str(_CHECKOUT))
+# Either goes ahead of a copy from pip, which may be of another release.
+_HOMES = [
+    str(folder) for folder in Path(__file__).resolve().parents[:2] if (folder / "ProstateSegmentationLib").is_dir()
+]
+sys.path[:] = dict.fromkeys(_HOMES[:1] + sys.path)
 
 from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
 from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402

@@ -45,6 +45,8 @@ class Estimate:
     #: The transition zone's share of the gland, extended beyond it; None if nothing knows the zones.
     transition: Array | None
     contributions: dict[str, float]
+    #: Whether the appearance model is part of the likelihood.
+    by_appearance: bool
 
     @property
     def grid(self) -> Grid:
@@ -134,4 +136,5 @@ def estimate(
         warped.spread(likelihood, whole),
         None if transition is None else warped.spread(transition, whole, "edge"),
         _contributions(warped, shares),
+        appearance is not None,
     )

@@ -73,6 +73,7 @@ def _surface(work: _Work, curves: Sequence[Array], start: Array | None) -> Array
         work.parameters,
         [curve - grid.crop(box).start_mm for curve in curves],
         None if start is None else start[box],
+        cautious=work.estimate.by_appearance,
     )
     phi = np.full(grid.shape, _SURFACE_MARGIN_MM, np.float32)
     phi[box] = part

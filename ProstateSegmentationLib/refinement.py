@@ -39,11 +39,15 @@ def refine_surface(
     parameters: Parameters,
     curves: Sequence[Array] = (),
     start: Array | None = None,
+    *,
+    cautious: bool = False,
 ) -> Array:
     """The gland's signed distance in mm, negative inside, in one piece.
 
     ``curves`` are dense closed (n, 3) polylines in mm, (z, y, x), from the first voxel. ``start``
     is a mask (0 to 1) that the user edited: only the curves change it, never the likelihood.
+    A ``cautious`` likelihood gives up what it is unsure of, as the appearance model does; the surface
+    then grows part of the way to the volume that the likelihood expects.
     """
     spacing_mm = np.asarray(spacing_mm, float)
     evolving = parameters.level_set and start is None
@@ -57,10 +61,9 @@ def refine_surface(
             image, level, spacing_mm, priors, curvature_weight=_CURVATURE_WEIGHT, constrain=constrain, **controls
         )
         phi = checked_distance(_one_piece(moved.phi), spacing_mm)
-        # Smoothing shrinks a convex body, and so does the 0.5 level of a blurred likelihood. The surface is
-        # offset to the volume that it had, moved part of the way to the volume that the likelihood expects.
+        # Smoothing shrinks a convex body, so the surface is offset to the volume that it had.
         volume = np.mean(level < 0)
-        if constrain is None:
+        if cautious and constrain is None:
             volume += _EXPECTED_SHARE * (np.mean(likelihood * (phi < _EXPECTED_REACH_MM)) - volume)
         return np.asarray(phi - np.clip(np.quantile(phi, volume), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
 

@@ -50,13 +50,21 @@ def slice_radius_mm(phi, index):
     return np.sqrt((phi[index] < 0).sum() * 1.25**2 / np.pi)
 
 
-def test_the_level_set_smooths_a_rough_likelihood_and_does_not_shrink_it(refine):
+def test_the_level_set_smooths_a_rough_likelihood_and_keeps_its_volume(refine):
     rough = likelihood_of(ball(), 9)
     plain, evolved = (refine(likelihood=rough, level_set=on) for on in (False, True))
     edge = np.abs(ball()) < 1
     assert np.abs(evolved - ball())[edge].mean() < 0.95 * np.abs(plain - ball())[edge].mean()
     assert dice(evolved < 0, ball() < 0) > dice(plain < 0, ball() < 0)
-    assert (plain < 0).sum() <= (evolved < 0).sum() <= rough.sum()
+    assert (evolved < 0).sum() == pytest.approx((plain < 0).sum(), rel=0.002)
+
+
+def test_a_cautious_likelihood_grows_part_of_the_way_to_its_expected_volume(model):
+    likelihood = likelihood_of(ball())
+    plain, grown = (
+        refine_surface(likelihood, SPACING_MM, model, Parameters(), cautious=on) < 0 for on in (False, True)
+    )
+    assert plain.sum() < grown.sum() < likelihood.sum()
 
 
 def test_the_result_is_one_solid_piece(refine):

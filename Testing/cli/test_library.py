@@ -42,7 +42,7 @@ def test_build_passes_its_options_on_and_lists_unpaired_files(command, monkeypat
     options = "--labels gland=1 --templates 2 --training-steps 5 --credit Us"
     status, out, errors = command("library", "build", "images", "labels", "-o", "x.atlas", *options.split())
     assert status == 0 and out.startswith("x.atlas") and "alone.nii" in errors
-    assert list(asked.values()) == ["gland=1", 2, 5, "Us", ("images", "labels")]
+    assert list(asked.values()) == ["gland=1", 2, 5, False, "Us", ("images", "labels")]
 
 
 def test_export_writes_as_many_templates_as_were_asked_for(command, monkeypatch):
