@@ -36,6 +36,7 @@ def main():
     overlap.legend(loc="lower right", frameon=False)
     volume.set(xlabel="Reference volume, mL", ylabel="Volume error, %", xscale="log")
     volume.set_xticks([20, 50, 100, 300], ["20", "50", "100", "300"])
+    volume.minorticks_off()
     volume.axhline(0, color="grey", linewidth=0.8)
     figure.savefig(Path(__file__).resolve().parents[2] / "docs" / "accuracy.png", dpi=90)
 
