@@ -38,7 +38,6 @@ class Estimate:
 
     found: Found
     warped: Warped
-    vote: Array
     #: The rough likelihood that placed the atlases, if any did.
     guide: Array | None
     likelihood: Array
@@ -51,6 +50,10 @@ class Estimate:
     @property
     def grid(self) -> Grid:
         return self.found.target.grid
+
+    @property
+    def vote(self) -> Array:
+        return self.warped.spread(self.warped.vote, self.grid)
 
 
 def _register(
@@ -131,7 +134,6 @@ def estimate(
     return Estimate(
         found,
         warped,
-        warped.spread(warped.vote, whole),
         guide,
         warped.spread(likelihood, whole),
         None if transition is None else warped.spread(transition, whole, "edge"),

@@ -44,7 +44,7 @@ class _Work:
 
 
 def _curves_on(frame: Frame, seed_curves: Any) -> list[Array]:
-    curves = [frame.from_lps(curve) for curve in read_curves(seed_curves)] if seed_curves is not None else []
+    curves = [frame.from_lps(curve) for curve in read_curves(seed_curves)]
     for number, curve in enumerate(curves, 1):
         index = frame.grid.index(curve)
         if ((index > -0.6) & (index < np.array(frame.grid.shape) - 0.4)).all(axis=1).mean() < 0.7:
