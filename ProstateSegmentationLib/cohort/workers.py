@@ -7,9 +7,11 @@ The children are plain interpreters that exchange pickles with their parent over
 import os
 import pickle
 import queue
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -24,7 +26,7 @@ from ..parallel import limit_threads
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"), "1"
 )
-_START = f"import sys; sys.path[:0] = sys.argv[1:]; from {__name__} import serve; serve()"
+_START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
 #: Each item's position in the input, with the function's value or a `Failure`, in order of completion.
 Outcomes = Generator[tuple[int, Any], None, None]
@@ -48,8 +50,12 @@ def _attempt(request: bytes) -> Any:
         return Failure(f"An unexpected {type(error).__name__} stopped this case: {' '.join(str(error).split())}")
 
 
-def serve() -> None:
-    """A child's life: answer requests until the parent closes the pipe or dies."""
+def serve(scratch: str) -> None:
+    """A child's life: answer requests until the parent closes the pipe or dies.
+
+    Temporary files hold patients' scans, so they all go in ``scratch``, which either side deletes at the end.
+    """
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     limit_threads(1)
     # The pipes move off the standard streams, where any library might print or read.
@@ -63,6 +69,7 @@ def serve() -> None:
             while True:
                 waiting.put(pickle.load(requests))
         finally:
+            shutil.rmtree(scratch, ignore_errors=True)
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
@@ -74,8 +81,9 @@ def serve() -> None:
 class _Child:
     def __init__(self, python: str) -> None:
         folders = [*filter(None, sys.path), str(Path(__file__).resolve().parents[2])]
+        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         # -P keeps the current folder, which may be the one of scans, off the import path.
-        command = [python, "-P", "-c", _START, *folders]
+        command = [python, "-P", "-c", _START, self._scratch.name, *folders]
         self.process: Any = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD
         )
@@ -94,7 +102,9 @@ class _Child:
         except subprocess.TimeoutExpired:
             self.process.kill()
         self.process.stdout.close()
-        return int(self.process.wait())
+        status = int(self.process.wait())
+        self._scratch.cleanup()
+        return status
 
 
 class Pool:

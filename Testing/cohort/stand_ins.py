@@ -1,6 +1,7 @@
 """Cheap work for real worker processes. A scan here is a text file that says what to do."""
 
 import os
+import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -10,6 +11,9 @@ from ProstateSegmentationLib.errors import InputError
 
 def obey(order):
     verb, _, argument = order.partition(" ")
+    if verb == "litter":
+        tempfile.mkstemp(suffix=".nii")
+        return obey(argument)
     if verb == "crash":
         os._exit(3)
     if verb == "refuse":

@@ -1,5 +1,6 @@
 import os
 import sys
+import tempfile
 
 import pytest
 
@@ -33,3 +34,16 @@ def test_jobs_run_side_by_side_and_closing_ends_a_busy_one_behind_a_launcher(tmp
     wait_for(busy.exists)
     outcomes.close()
     assert is_gone(int(busy.read_text()))
+
+
+def test_a_crashed_or_stopped_worker_leaves_no_temporary_file(tmp_path, monkeypatch):
+    temporary, busy = tmp_path / "temporary", tmp_path / "busy"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    outcomes = run_locally(obey, ["litter crash", f"litter hang {busy}"], 1)
+    assert "died" in next(outcomes)[1].message
+    wait_for(busy.exists)
+    assert len(list(temporary.rglob("*.nii"))) == 1
+    outcomes.close()
+    assert not list(temporary.iterdir())

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +28,8 @@ CONTROL = Path(os.environ["QUICK_WORKER"])
 
 
 def behave(progress, **arguments):
-    CONTROL.with_suffix(".pickle").write_bytes(pickle.dumps({"pid": os.getpid(), **arguments}))
+    facts = {"pid": os.getpid(), "temporary": tempfile.gettempdir()}
+    CONTROL.with_suffix(".pickle").write_bytes(pickle.dumps(facts | arguments))
     print("A library prints this without a line break", end="")
     if CONTROL.read_text() in ("wait", "hang"):
         # As on Windows, only the next report of progress tells of a cancellation.

@@ -1,5 +1,7 @@
 """Cancelling, faults, and what may happen to the scene during a run."""
 
+from pathlib import Path
+
 import psutil
 import pytest
 
@@ -26,6 +28,7 @@ def test_cancel_ends_the_interpreter_behind_the_launcher(user, quick, volume, be
     interpreter, scan = start(user, quick, behaviour), user.panel.scan
     assert interpreter.parent().pid != psutil.Process().pid
     assert scan.activity.bar.value == 25 and not scan.segment.enabled
+    assert Path(quick.received()["temporary"]) in temporary_files(user)
     user.click(scan.activity.cancel)
     assert scan.activity.message.text == "Cancelled." and scan.segment.enabled
     assert not temporary_files(user)

@@ -11,6 +11,7 @@ import pickle
 import shutil
 import signal
 import sys
+import tempfile
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -75,6 +76,8 @@ def serve() -> None:
     with suppress(Abandoned):
         for line in sys.stdin:
             folder = Path(json.loads(line))
+            # Slicer deletes this folder even after a kill, and with it any copy of a scan.
+            tempfile.tempdir = str(folder)
             try:
                 tell("process", os.getpid())
                 (folder / REPLY).write_bytes(pickle.dumps(answer(folder)))
