@@ -77,7 +77,7 @@ def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
     zoned = [atlas.has_zones for atlas in warped.atlases]
     opinions = [] if appearance is None else [appearance[warped.box]]
     if any(zoned):
-        weights = vote_weights(warped.distances[zoned], spacing_mm)
+        weights = warped.weights if all(zoned) else vote_weights(warped.distances[zoned], spacing_mm)
         votes = [vote_likelihood(labels[zoned], weights, spacing_mm) for labels in (warped.glands, warped.transitions)]
         opinions.append(np.stack(votes, axis=-1))
     if not opinions:

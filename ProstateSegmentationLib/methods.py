@@ -58,17 +58,11 @@ class Aligned:
         return Aligned(image, valid, self.spacing_mm, atlas_images, self.atlas_glands[:, *box], self.prior[box], corner)
 
 
-def fuse(
-    aligned: Aligned,
-    parameters: Parameters,
-    model: dict[str, Array],
-    progress: Callable[[float], None] | None = None,
-) -> Array:
+def fuse(aligned: Aligned, parameters: Parameters, model: dict[str, Array]) -> Array:
     """The gland's likelihood, 0..1, by ``parameters.method``. ``model`` comes from `learn`.
 
-    Only the band around the prior's edge is decided anew. ``progress`` is given the share done.
+    Only the band around the prior's edge is decided anew.
     """
-    report = progress or (lambda done: None)
     method, prior, spacing_mm = parameters.method, aligned.prior, aligned.spacing_mm
     if method == "vote":
         return prior
@@ -89,7 +83,6 @@ def fuse(
         name = "principal" if method == "cl" else parameters.projection
         describe = projections.describer(model, name, near.image.shape)
         likelihood = _coarse_level(near, np.argwhere(lattice[box]), describe, parameters)
-        report(0.7)
         if method == "auto":
             likelihood = _blend(near.prior, likelihood, _COARSE_SHARE, spacing_mm)
         if method in ("auto", "sda-cl-fl"):
@@ -98,7 +91,6 @@ def fuse(
             likelihood = fine if as_published else _blend(likelihood, fine, _FINE_SHARE, spacing_mm)
     fused = prior.astype(np.float32)
     fused[box] = np.where(near.valid, np.clip(likelihood, 0, 1), near.prior)
-    report(1.0)
     return fused
 
 

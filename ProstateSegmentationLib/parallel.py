@@ -25,5 +25,9 @@ def limit_threads(count: int) -> None:
 
 def map_threads(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
     """``function`` of each item, in order."""
-    with ThreadPoolExecutor(min(core_count(), _limit)) as pool:
+    count = min(core_count(), _limit)
+    if count == 1:
+        # Another thread would only keep a second heap.
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))

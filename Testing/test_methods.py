@@ -99,11 +99,8 @@ def test_where_the_penalty_removes_every_weight_the_prior_stands(aligned, model)
     np.testing.assert_allclose(likelihood, aligned.prior, atol=1e-6)
 
 
-def test_the_result_repeats_exactly_and_progress_reaches_one(aligned, model, default):
-    reported = []
-    np.testing.assert_array_equal(fuse(aligned, Parameters(), model, reported.append), default)
-    assert reported == sorted(reported)
-    assert reported[-1] == 1
+def test_the_result_repeats_exactly(aligned, model, default):
+    np.testing.assert_array_equal(fuse(aligned, Parameters(), model), default)
 
 
 def test_a_little_noise_and_a_smaller_box_leave_the_mask(aligned, model, default):

@@ -59,8 +59,7 @@ def add_atlas(
     frame: int | None = None,
 ) -> str:
     """Add a labelled scan, and return its id. ``labels`` says what the values mean, as in "pz=1,tz=2"."""
-    witness = load_library(path)
-    atlas = read_atlas(read_scan(image, series=series, frame=frame), label, labels, witness)
+    atlas = read_atlas(read_scan(image, series=series, frame=frame), label, labels, load_library(path))
     with locked(path):
         library = load_library(path)
         if any(other.id == atlas.id for other in library.atlases):

@@ -18,14 +18,14 @@ def stored_thumbnail(atlas: Atlas) -> Array:
 
 
 def _thumbnails(library: Library) -> Array:
+    """As stored, in bytes, since a library may hold hundreds."""
     stored = library.models.get("thumbnails", {})
-    small = np.stack([stored[atlas.id] if atlas.id in stored else stored_thumbnail(atlas) for atlas in library.atlases])
-    return small.astype(np.float32) / _STORED_SCALE
+    return np.stack([stored[atlas.id] if atlas.id in stored else stored_thumbnail(atlas) for atlas in library.atlases])
 
 
 def mean_thumbnail(library: Library) -> Array:
     """What the surroundings of a gland look like, over the library and its mirror image."""
-    mean = _thumbnails(library).mean(axis=0)
+    mean = _thumbnails(library).mean(axis=0, dtype=np.float32) / _STORED_SCALE
     return np.asarray((mean + mirror(mean)) / 2)
 
 
@@ -35,8 +35,7 @@ def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, boo
     Templates are smooth and so resemble every scan more than a single scan does. The two kinds
     therefore take turns. Within a kind, every atlas comes once before its mirror image does.
     """
-    thumbnails = _thumbnails(library)
-    scores = np.stack([likeness(thumbnails, target), likeness(thumbnails, mirror(target))], axis=1)
+    scores = likeness(_thumbnails(library), np.stack([target, mirror(target)]))
     turns = []
     for is_template in (False, True):
         members = [

@@ -12,9 +12,8 @@ from pathlib import Path
 from ..errors import InputError
 from ..imaging.dicom.series import files_under, find_series
 from ..imaging.formats import VOLUME_SUFFIXES, suffix
+from ..imaging.formats.text_header import data_file
 from ..imaging.reading import stem
-
-_DATA_FILE = re.compile(rb"(?im)^(?:ElementDataFile\s*=|data ?file\s*:)\s*(.+?)\s*$")
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,8 @@ def file_digest(path: Path) -> str:
 
 def _data_files(images: list[Path]) -> Iterable[Path]:
     """The files in which detached headers keep their voxels."""
-    for path in images:
-        if suffix(path).endswith((".mhd", ".nhdr")) and path.is_file() and os.access(path, os.R_OK):
-            with path.open("rb") as header:
-                yield from (path.parent / os.fsdecode(name) for name in _DATA_FILE.findall(header.read(2**20)))
+    headers = (path for path in images if suffix(path).endswith((".mhd", ".nhdr")) and path.is_file())
+    return filter(None, (data_file(path) for path in headers if os.access(path, os.R_OK)))
 
 
 def is_volume(path: Path) -> bool:

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from scipy import linalg
 
 from ..arrays import Array
 
@@ -53,6 +52,8 @@ def discriminants(classes: list[Array], members: list[Array], shrinkage: float) 
 
     ``shrinkage`` times the mean variance is added to the diagonal of S_W.
     """
+    from scipy import linalg
+
     within = within_scatter(classes)
     within += np.eye(len(within)) * (shrinkage * np.trace(within) / len(within) + 1e-12)
     values, vectors = linalg.eigh(between_scatter(classes, members), within)

@@ -31,12 +31,16 @@ def thumbnail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
     return _cells(voxels, scan, Grid(tuple(shape), _SAMPLING_MM, centre_mm - (shape - 1) / 2 * _SAMPLING_MM))
 
 
-def likeness(thumbnails: Array, other: Array) -> Array:
-    """Correlation of each of several thumbnails with another, weighted towards the centre."""
-    rows, weights = thumbnails.reshape(len(thumbnails), -1), np.repeat(_WINDOW, other.shape[-1]).astype(np.float32)
-    weighted = other.ravel() * weights
-    energies = np.einsum("ij,ij,j->i", rows, rows, weights) * (weighted @ other.ravel())
-    return np.asarray(rows @ weighted / np.sqrt(energies + 1e-12))
+def likeness(thumbnails: Array, others: Array) -> Array:
+    """The correlation of each thumbnail (rows) with each of a few others (columns), weighted towards the centre."""
+    weights = np.sqrt(_WINDOW[..., None], dtype=np.float32)
+
+    def unit(thumbnail: Array) -> Array:
+        weighted = (thumbnail * weights).ravel()
+        return np.asarray(weighted / (np.linalg.norm(weighted) + np.float32(1e-6)))
+
+    columns = np.stack([unit(other) for other in others])
+    return np.array([columns @ unit(thumbnail) for thumbnail in thumbnails])
 
 
 def locate(voxels: Array, scan: Grid, model: Array, count: int) -> list[tuple[Array, float]]:

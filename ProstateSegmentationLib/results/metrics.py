@@ -3,7 +3,6 @@
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ..arrays import Array
 from ..errors import InputError
@@ -28,6 +27,8 @@ def evaluate(result: Result | sitk.Image | PathLike, reference: sitk.Image | Pat
     The Hausdorff distance and its 95th percentile are the larger of the two directions; the average is over
     the voxels of both surfaces. Apex, middle and base are thirds of the reference's slices.
     """
+    from scipy.spatial import KDTree
+
     found, truth = read_mask(result.gland if isinstance(result, Result) else result), read_mask(reference)
     a, b, spacing = _on_one_grid(found, truth)
     surface_a, surface_b = (np.argwhere(mask & ~ndimage.binary_erosion(mask)) * spacing for mask in (a, b))

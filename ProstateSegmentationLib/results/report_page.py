@@ -117,7 +117,8 @@ def _measurements(facts: dict[str, Any]) -> str:
 
 def _provenance(result: Result, facts: dict[str, Any]) -> str:
     shares = sorted(facts["contributions"].items(), key=lambda item: -item[1])
-    scan, used = facts["scan"], filter(result.parameters.uses, DECLARATIONS)
+    # The atlases fused have a row of their own.
+    scan, used = facts["scan"], (d for d in DECLARATIONS if result.parameters.uses(d) and d.name != "atlas_count")
     settings = (f"{d.label}: {_shown(facts['parameters'][d.name])} {d.unit}".strip() for d in used)
     rows = [
         ("Software", f"{PRODUCT} {facts['software']['version']}"),

@@ -18,4 +18,4 @@ def test_a_pattern_is_located_anywhere_in_the_field_of_view(place_mm):
 
 def test_likeness_is_a_correlation():
     one, other = (thumbnail(TEXTURE, GRID, np.array(place)) for place in ([72, 80, 80], [72, 190, 190]))
-    np.testing.assert_allclose(likeness(np.stack([3 * one, -one, other]), one), [1, -1, 0], atol=0.1)
+    np.testing.assert_allclose(likeness(np.stack([3 * one, -one, other]), one[None])[:, 0], [1, -1, 0], atol=0.1)

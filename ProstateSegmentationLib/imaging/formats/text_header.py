@@ -26,16 +26,28 @@ _UNSUPPORTED = re.compile(
 )
 
 
-def read_nrrd_or_metaimage(path: Path, copy: Path) -> Stored:
+def _header(path: Path) -> bytes:
+    """Empty if the file has none."""
     with path.open("rb") as file:
-        if not (found := _HEADER.match(file.read(_MAX_HEADER_BYTES))):
-            raise damaged(str(path))
-    header, is_nrrd = found[0], found[0].startswith(b"NRRD")
+        found = _HEADER.match(file.read(_MAX_HEADER_BYTES))
+    return found[0] if found else b""
+
+
+def data_file(path: Path) -> Path | None:
+    """Where a detached header keeps its voxels."""
+    named = _DATA_FILE.search(_header(path))
+    return path.parent / os.fsdecode(named[2].strip()) if named else None
+
+
+def read_nrrd_or_metaimage(path: Path, copy: Path) -> Stored:
+    if not (header := _header(path)):
+        raise damaged(str(path))
+    is_nrrd = header.startswith(b"NRRD")
     if line := _UNSUPPORTED.search(header):
         raise InputError(f"{path} has the unsupported setting {line[0].decode(errors='replace')!r}; save it as NIfTI.")
     source, target, start = path, copy, len(header)
-    if detached := _DATA_FILE.search(header):
-        source, target, start = path.parent / os.fsdecode(detached[2].strip()), copy.with_name("voxels.raw"), 0
+    if detached := data_file(path):
+        source, target, start = detached, copy.with_name("voxels.raw"), 0
         if not source.is_file():
             raise InputError(f"{path} needs its data file {source.name}, which is missing; copy both files together.")
         header = _DATA_FILE.sub(rb"\1voxels.raw", header)
