@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load at first use, so that `prostate-seg --help` and Slicer's start-up import nothing heavy.
 _PUBLIC = {

@@ -74,7 +74,8 @@ def _register(
 
 def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
     spacing_mm = warped.target.grid.spacing_mm
-    zoned = [atlas.has_zones for atlas in warped.atlases]
+    # Averaging blurs a thin peripheral zone away, so templates give way to the appearance model.
+    zoned = [atlas.has_zones and (appearance is None or not atlas.is_template) for atlas in warped.atlases]
     opinions = [] if appearance is None else [appearance[warped.box]]
     if any(zoned):
         weights = warped.weights if all(zoned) else vote_weights(warped.distances[zoned], spacing_mm)

@@ -1,6 +1,6 @@
 """Finding the gland in a scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from .arrays import Array, largest_component
 from .atlas.library import Library
 from .atlas.selection import mean_thumbnail
 from .errors import InputError
-from .imaging.grid import Grid, moments
+from .imaging.grid import IN_PLANE_MM, Grid, coverage, grid_around, moments, resample
+from .imaging.intensity import normalise
 from .imaging.target import Target
 from .likelihood.appearance import AppearanceModel
 from .registration.search import locate
@@ -19,6 +20,9 @@ _CANDIDATES = 3
 #: The appearance model is asked from a faint match on; without it a fair one is needed, and against it a sure one.
 _FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
+#: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
+_CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 80
+_CLOSE_ZOOMS = (0.6, 1.5)
 
 
 class NoGlandError(InputError):
@@ -49,11 +53,27 @@ class Found:
 
 
 def _look(model: AppearanceModel, target: Target, match: float) -> Found | None:
-    views = model.views(target.image, target.valid)
+    views = model.views(target.image, target.valid, count=2)
     gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
     if gland.sum() * target.grid.spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
         return None
     return Found(target, moments(gland, target.grid)[0], match, views)
+
+
+def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, found: Found) -> Found:
+    """Add the views of a close-up, in which a gland of any size looks like one of the usual size."""
+    wide, grid = np.asarray(found.appearance), found.target.grid
+    centre_mm, spread_mm = moments(largest_component(wide[..., 0] > 0.5), grid)
+    step_mm = IN_PLANE_MM / np.clip(_CLOSE_SPREAD * IN_PLANE_MM / np.sqrt(spread_mm[1:].prod()), *_CLOSE_ZOOMS)
+    size_mm = np.array([4.4 * spread_mm[0] + 24, _CLOSE_WIDTH * step_mm, _CLOSE_WIDTH * step_mm])
+    close = grid_around(centre_mm, size_mm, np.array([grid.spacing_mm[0], step_mm, step_mm]), scan)
+    valid = np.ones(close.shape, bool)
+    image = normalise(resample(voxels, scan, close), valid, grid.spacing_mm)
+    seen = coverage(close, grid)[..., None]
+    # Mirrored, so that no network sees the same side in both looks.
+    views = model.views(image[..., ::-1], valid)[..., ::-1, :]
+    views = np.stack([np.where(seen, resample(view, close, grid), wide) for view in views])
+    return replace(found, views=np.concatenate([np.asarray(found.views), views]))
 
 
 def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Found:
@@ -70,7 +90,7 @@ def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = No
             if found and np.linalg.norm(found.centre_mm - place_mm) > _OFF_CENTRE_MM:
                 found = _look(model, Target.around(voxels, scan, found.centre_mm), match)
             if found and (near_mm is None or np.linalg.norm(found.centre_mm - near_mm) < 40):
-                return found
+                return _look_closely(model, voxels, scan, found)
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _FAIR_MATCH):
         raise NoGlandError

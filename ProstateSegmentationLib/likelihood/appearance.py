@@ -73,11 +73,14 @@ class AppearanceModel:
             members[number][name] = array
         self._networks = [Network(weights) for weights in members.values()]
 
-    def views(self, image: Array, valid: Array) -> Array:
-        """(view, z, y, x, 2): each network's prediction. Every second sees the mirror image, and a lone one both."""
+    def views(self, image: Array, valid: Array, count: int | None = None) -> Array:
+        """(view, z, y, x, 2): the networks' predictions in turn, every second one from the mirror image.
+
+        By default each network gives one, and a lone network two.
+        """
 
         def view(number: int) -> Array:
             network, step = self._networks[number % len(self._networks)], (-1) ** number
             return network.predict(image[..., ::step], valid[..., ::step])[:, :, ::step]
 
-        return np.stack(map_threads(view, range(max(len(self._networks), 2))))
+        return np.stack(map_threads(view, range(count or max(len(self._networks), 2))))

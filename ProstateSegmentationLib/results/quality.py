@@ -8,8 +8,8 @@ import numpy as np
 from .result import Flag, Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
-_COEFFICIENTS = {True: (0.11, 0.74, 0.11), False: (-0.58, 1.73, -0.8)}
-_DOUBTFUL_DICE = {True: 0.82, False: 0.85}
+_COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}
+_DOUBTFUL_DICE = 0.84
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
@@ -56,7 +56,7 @@ def shows_no_gland(evidence: Evidence) -> bool:
 
 
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
-    if estimated_dice < _DOUBTFUL_DICE[e.by_appearance] or e.unrecognised:
+    if estimated_dice < _DOUBTFUL_DICE or e.unrecognised:
         yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
     if not _PLAUSIBLE_ML[0] <= e.volume_ml <= _PLAUSIBLE_ML[1]:
         yield Flag("implausible_volume", f"A volume of {e.volume_ml:.0f} mL is rare for a prostate; check the outline.")
