@@ -5,12 +5,11 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import numpy as np
-from scipy import stats
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import estimation, pipeline
 from Testing.benchmarks.collection import SETS, add_work_option
-from Testing.benchmarks.table import print_header, print_row
+from Testing.benchmarks.table import interval, print_header, print_row
 
 # Each row: its name, its parameters, and the row that it is compared with.
 PAPER = [
@@ -56,11 +55,6 @@ def measure(case, library, unfused=False, **values):
         result = psl.segment(case.image, library=library, parameters={"level_set": False, **values})
     scores = psl.evaluate(result.gland, case.label)
     return scores["dice"], scores["average_surface_mm"], scores["hausdorff_mm"]
-
-
-def interval(differences, digits):
-    half = stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
-    return f"{differences.mean():+.{digits}f} ± {half:.{digits}f}"
 
 
 def main():

@@ -1,6 +1,7 @@
 """Whole-process time and peak memory of each command, on small and large inputs. Run it on an idle machine."""
 
 import argparse
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,35 @@ def large_library(work, path):
     for copy, atlas in zip(copies, sources, strict=True):
         library.models["thumbnails"][copy.id] = scans.models["thumbnails"][atlas.id]
     save_library(with_atlases(library, [*library.atlases, *copies]), path)
+
+
+def contour_commands(case, out):
+    """A picture with ten others to learn from, and a volume with every third slice labelled."""
+    for kind in ("images", "labels"):
+        (out / kind).mkdir()
+        *examples, picture = sorted((DATA / "corpus-callosum" / kind).iterdir())[:11]
+        for path in examples:
+            shutil.copy(path, out / kind)
+    label = sitk.ReadImage(case.label) > 0
+    for source, name in ((sitk.ReadImage(picture) > 0, "start.png"), (label, "start.nrrd")):
+        sitk.WriteImage(sitk.BinaryDilate(source, [3, 3, 0][: source.GetDimension()]), out / name)
+    for index in range(label.GetDepth()):
+        if index % 3:
+            label[:, :, index] = 0
+    sitk.WriteImage(label, out / "some.nrrd")
+    flat = [DATA / "corpus-callosum" / "images" / picture.name, "--train", out / "images", out / "labels"]
+    solid = [case.image, "--train-slices", out / "some.nrrd"]
+    return {
+        "`contour`, a picture and ten examples": ["contour", *flat, "--start", out / "start.png", "-o", out / "c.png"],
+        "a volume, every third slice labelled": [
+            "contour",
+            *solid,
+            "--start",
+            out / "start.nrrd",
+            "-o",
+            out / "c.nrrd",
+        ],
+    }
 
 
 def main():
@@ -60,6 +90,7 @@ def main():
             "`evaluate`": ["evaluate", usual.label, usual.label],
         }
         once = {
+            **contour_commands(usual, out),
             "`library add`": ["library", "add", out / "own.atlas", *add],
             "to 200 atlases": ["library", "add", out / "large.atlas", *add],
             "`library build`, 27 scans": build,
