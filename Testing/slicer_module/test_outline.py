@@ -1,5 +1,7 @@
 """The nodes of a result: edits, Refine and its undo, transforms, and saving."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -236,3 +238,21 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     user.press(panel.correction.refine)
     assert scans.segment_voxels(panel.outline).sum() > edited.sum()
     assert panel.outline.record["parameters"]["lambda_"] == 0.25
+
+
+def test_a_scene_saved_by_release_0_1_0_opens_whole(user, quick, slicer, scans):
+    """The file is what the test above saved under that release. Never write it again."""
+    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).with_name("release-0.1.0.mrb")))
+    user.wait()
+    panel, outline = user.panel, user.panel.outline
+    assert outline.volume.GetName() == 'Second; "100%" <more>' and len(outline.nodes) == 7 and not outline.edited
+    assert panel.result.psa.text == "4.2" and panel.advanced.controls["lambda_"].text == "0.25"
+    refined = scans.segment_voxels(outline)
+    assert outline.measurements["volume_ml"] == pytest.approx(refined.sum() * VOXEL_ML)
+    assert outline.record["corrected"] and outline.record["doubtful"]
+
+    user.press(panel.correction.undo)
+    earlier = scans.segment_voxels(outline)
+    assert 0 < earlier.sum() < refined.sum() and not earlier[:8].any()
+    user.press(panel.correction.refine)
+    assert scans.segment_voxels(outline).sum() > earlier.sum()
