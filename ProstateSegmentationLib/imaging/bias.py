@@ -1,5 +1,9 @@
 """The paper's preparation: bias correction by N4, the successor of N3, then histogram equalisation."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -10,6 +14,19 @@ _FIT_MM = 6.0
 _ITERATIONS = [30, 10]
 # The expected spread of the log shading. At N4's own 0.15, a surface coil's shading is left in place.
 _SPREAD = 1.0
+_THREADS_LOCK = threading.Lock()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Threads would sum in an order that depends on the machine, and N4's inner filters heed only the global count."""
+    with _THREADS_LOCK:
+        count = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+        try:
+            yield
+        finally:
+            sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
 
 
 def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
@@ -19,6 +36,7 @@ def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk
     return image
 
 
+@_one_thread()
 def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
     """The image, less its offset, over N4's estimate of the coil shading among the ``valid`` voxels."""
     signal = np.maximum(image - image[valid].min(), 0)
@@ -33,9 +51,6 @@ def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
     n4.SetMaximumNumberOfIterations(_ITERATIONS)
     n4.SetBiasFieldFullWidthAtHalfMaximum(_SPREAD)
     n4.SetConvergenceThreshold(1e-4)
-    # Threads would sum in an order that depends on the machine.
-    n4.SetNumberOfThreads(1)
-    n4.SetNumberOfWorkUnits(1)
     n4.Execute(sitk.Shrink(full, shrink), sitk.Shrink(tissue, shrink))
     return np.asarray(signal / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(full))), np.float32)
 

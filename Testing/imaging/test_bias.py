@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from ProstateSegmentationLib.imaging.bias import correct_bias, prepare_as_published
 
@@ -26,3 +27,16 @@ def test_the_prepared_image_is_equalised_whatever_the_scale_and_offset():
 @pytest.mark.parametrize("image", [np.ones((4, 8, 8)), SHADED[:1], SHADED[:2, :5, :5]])
 def test_a_blank_or_tiny_image_stays_finite(image):
     assert np.isfinite(prepare_as_published(image, np.ones(image.shape, bool), SPACING)).all()
+
+
+def test_the_correction_does_not_depend_on_the_number_of_cores():
+    image = (1 + BRIGHT) * np.exp(x / 32)
+    usual, found = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), []
+    try:
+        for count in (1, 3):
+            sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
+            found.append(correct_bias(image, np.ones(image.shape, bool), SPACING))
+            assert sitk.ProcessObject.GetGlobalDefaultNumberOfThreads() == count
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(usual)
+    np.testing.assert_array_equal(*found)
