@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -28,6 +29,8 @@ _APPEARANCE_SHARES = (0.5, 0.35)
 #: The share of a scout's or a user's rough outline.
 _ROUGH_SHARE = 0.25
 _RESTORED = 0.6
+#: Beside the appearance model's 1. Zones vary so much that one scan alone says little of another's.
+_ZONE_WEIGHT_OF_A_SCAN = 0.125
 _GUIDE_PULL = 2.0
 _GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
 
@@ -80,7 +83,8 @@ def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
     if any(zoned):
         weights = warped.weights if all(zoned) else vote_weights(warped.distances[zoned], spacing_mm)
         votes = [vote_likelihood(labels[zoned], weights, spacing_mm) for labels in (warped.glands, warped.transitions)]
-        opinions.append(np.stack(votes, axis=-1))
+        scans = len({atlas.id for atlas in compress(warped.atlases, zoned)})
+        opinions.append(np.stack(votes, axis=-1) * (min(scans * _ZONE_WEIGHT_OF_A_SCAN, 1) if opinions else 1))
     if not opinions:
         return None
     both = np.sum(opinions, axis=0)
