@@ -33,9 +33,9 @@ def _header(path: Path) -> bytes:
     return found[0] if found else b""
 
 
-def data_file(path: Path) -> Path | None:
-    """Where a detached header keeps its voxels."""
-    named = _DATA_FILE.search(_header(path))
+def data_file(path: Path, header: bytes = b"") -> Path | None:
+    """Where a detached header keeps its voxels. The header is read unless it is given."""
+    named = _DATA_FILE.search(header or _header(path))
     return path.parent / os.fsdecode(named[2].strip()) if named else None
 
 
@@ -46,7 +46,7 @@ def read_nrrd_or_metaimage(path: Path, copy: Path) -> Stored:
     if line := _UNSUPPORTED.search(header):
         raise InputError(f"{path} has the unsupported setting {line[0].decode(errors='replace')!r}; save it as NIfTI.")
     source, target, start = path, copy, len(header)
-    if detached := data_file(path):
+    if detached := data_file(path, header):
         source, target, start = detached, copy.with_name("voxels.raw"), 0
         if not source.is_file():
             raise InputError(f"{path} needs its data file {source.name}, which is missing; copy both files together.")
