@@ -17,7 +17,7 @@ sys.path[:] = dict.fromkeys(_HOMES[:1] + sys.path)
 from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
 from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402
 
-from ProstateSegmentationLib.results.terminology import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
+from ProstateSegmentationLib.structures import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
 
 __all__ = [
     "ProstateSegmentation",

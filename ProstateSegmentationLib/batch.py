@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from . import __version__
+from ._shared.files import PathLike
+from ._shared.progress import Progress
 from .atlas.library import load_library
 from .cohort import cluster
 from .cohort.cases import Case, find_cases, is_volume
@@ -21,10 +23,8 @@ from .cohort.store import CASES, MARKER, Store, check_output
 from .cohort.summary import COLUMNS, INDEX, TABLE, Row, write_summary
 from .cohort.workers import Failure, Outcomes, run_locally
 from .errors import InputError
-from .files import PathLike
-from .imaging.pairing import is_label
+from .io.pairing import is_label
 from .parameters import Parameters
-from .progress import Progress
 from .results.measurements import check_psa
 
 Notify = Callable[[str], None]

@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from .arrays import Array, bounding_box, largest_component
-from .atlas.derived import model
+from ._shared.arrays import Array, bounding_box, largest_component
+from ._shared.files import PathLike
+from ._shared.progress import Progress, Stages
 from .atlas.library import Library, load_library
 from .errors import InputError
-from .estimation import Estimate, estimate
-from .files import PathLike
-from .finding import NoGlandError, find
-from .imaging.frame import Frame
 from .imaging.grid import Grid, coverage, moments, resample
-from .imaging.labels import read_mask
-from .imaging.reading import Scan, read_scan
-from .levelset.curves import read_curves
+from .imaging.upright import Frame
+from .io.labels import read_mask
+from .io.reading import Scan, read_scan
+from .learning.derived import model
 from .parameters import Parameters
-from .progress import Progress, Stages
-from .refinement import refine_surface
 from .results.metrics import dice
 from .results.quality import assess, shows_no_gland
 from .results.result import Result
-from .trust import evidence
+from .seeds.curves import read_curves
+from .stages.evidence import evidence
+from .stages.likelihood import Estimate, estimate
+from .stages.locate import NoGlandError, find
+from .stages.surface import refine_surface
 
 _SURFACE_MARGIN_MM = 12.0
 #: If curves change the outline to a Dice below this, the atlases were misplaced and are registered again.

@@ -6,7 +6,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.data.phantom import make_phantom
 
 
 @pytest.fixture(scope="session")

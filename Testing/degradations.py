@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ProstateSegmentationLib.arrays import smooth
+from ProstateSegmentationLib._shared.arrays import smooth
 
 
 def _offsets_mm(gland, spacing_mm):

@@ -4,7 +4,7 @@ from functools import cache
 
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.data.phantom import make_phantom
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from ProstateSegmentationLib.imaging.reading import read_scan
+from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.results.result import Quality, Result
 

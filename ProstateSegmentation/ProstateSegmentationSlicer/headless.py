@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any
 import slicer
 
 from ProstateSegmentationLib import cli
+from ProstateSegmentationLib._shared.files import replacing
 from ProstateSegmentationLib.cli import batch, segment
 from ProstateSegmentationLib.cohort.summary import GLAND, REPORT, ZONES
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.files import replacing
-from ProstateSegmentationLib.imaging.reading import read_image, read_scan, stem
-from ProstateSegmentationLib.imaging.writing import check_output_path
+from ProstateSegmentationLib.io.reading import read_image, read_scan, stem
+from ProstateSegmentationLib.io.writing import check_output_path
 
-from . import conversion, nodes, tasks, views
-from .exchange import Volume
+from . import tasks
+from .background import conversion
+from .background.exchange import Volume
+from .background.process import python_slicer
 from .logic import ProstateSegmentationLogic
-from .outline import Outline
-from .process import python_slicer
+from .scene import nodes, views
+from .scene.outline import Outline
 from .settings import Settings
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import Any
 
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
-from ProstateSegmentationLib.files import PathLike
-from ProstateSegmentationLib.progress import Progress
+from ProstateSegmentationLib._shared.files import PathLike
+from ProstateSegmentationLib._shared.progress import Progress
 
 from . import tasks
-from .nodes import Node
-from .outline import Outline
-from .worker import Worker, shared_worker
+from .background.worker import Worker, shared_worker
+from .scene.nodes import Node
+from .scene.outline import Outline
 
 
 class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
@@ -59,7 +59,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         """The library's `Measurements` of an outline as it is now. The other nodes are brought up to date too."""
         from ProstateSegmentationLib.results.measurements import measure
 
-        from .conversion import masks
+        from .background.conversion import masks
 
         return measure(*masks(outline.update()), psa)
 

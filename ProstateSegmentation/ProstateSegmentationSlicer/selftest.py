@@ -5,9 +5,9 @@ import slicer
 import vtk
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from . import nodes
-from .exchange import Volume
+from .background.exchange import Volume
 from .logic import ProstateSegmentationLogic
+from .scene import nodes
 
 
 class ProstateSegmentationTest(ScriptedLoadableModuleTest):
@@ -15,7 +15,7 @@ class ProstateSegmentationTest(ScriptedLoadableModuleTest):
         slicer.mrmlScene.Clear(0)
 
     def test_an_oblique_phantom_is_outlined_and_edits_are_measured(self) -> None:
-        from ProstateSegmentationLib.imaging.phantom import make_phantom
+        from ProstateSegmentationLib.data.phantom import make_phantom
         from ProstateSegmentationLib.results.metrics import dice
 
         self.delayDisplay("Segmenting an oblique synthetic scan")

@@ -8,8 +8,8 @@ import slicer
 
 from . import tasks
 from .logic import ProstateSegmentationLogic
-from .nodes import Node
-from .outline import Outline
+from .scene.nodes import Node
+from .scene.outline import Outline
 
 _LIBRARY, _OWN_LIBRARY = "ProstateSegmentation/Library", "ProstateSegmentation/OwnLibrary"
 _PSA, _CURVE = "ProstateSegmentation.psa", "ProstateSegmentation.curve"

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ProstateSegmentationLib._shared.files import PathLike
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.files import PathLike
 from ProstateSegmentationLib.parameters import Parameters
 
-from . import nodes
-from .exchange import Array, Outcome, Volume
-from .nodes import Node
-from .outline import Outline
-from .process import python_slicer
-from .worker import Task
+from .background.exchange import Array, Outcome, Volume
+from .background.process import python_slicer
+from .background.worker import Task
+from .scene import nodes
+from .scene.nodes import Node
+from .scene.outline import Outline
 
 GivenParameters = Parameters | Mapping[str, Any] | None
 

@@ -1,1 +1,1 @@
-"""Atlas libraries: the file format, building, and population templates."""
+"""The atlas library as data: its file, its atlases, and choosing among them."""

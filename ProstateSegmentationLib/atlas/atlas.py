@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array, bounding_box
+from .._shared.arrays import Array, bounding_box
 from ..imaging.grid import Grid, resample
 from ..imaging.intensity import normalise
 from ..imaging.target import Normaliser, Target

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
+from .._shared.files import PathLike, replacing
 from ..errors import InputError
-from ..files import PathLike, replacing
 from .atlas import Atlas
 
 BUILT_IN = Path(__file__).with_name("builtin.atlas")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..imaging.grid import Grid
 from ..imaging.intensity import normalise
 from ..imaging.target import Normaliser

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..registration.descriptor import mirror
 from ..registration.search import likeness, thumbnail
 from .atlas import Atlas

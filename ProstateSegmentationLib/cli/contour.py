@@ -38,9 +38,9 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> None:
     import SimpleITK as sitk
 
-    from ..contouring import contour
-    from ..imaging.reading import read_image
-    from ..imaging.writing import PICTURE_OUTPUTS, check_image_path, write_image
+    from ..contouring.contour import contour
+    from ..io.reading import read_image
+    from ..io.writing import PICTURE_OUTPUTS, check_image_path, write_image
 
     parameters, output = options.read_parameters(arguments), arguments.output
     inputs = [arguments.image, arguments.start, *(arguments.train or [arguments.train_slices])]

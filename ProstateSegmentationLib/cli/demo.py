@@ -18,8 +18,8 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..imaging.phantom import make_phantom
-    from ..imaging.writing import write_image
+    from ..data.phantom import make_phantom
+    from ..io.writing import write_image
     from ..pipeline import segment
     from ..results.export import Outputs
     from ..results.metrics import evaluate

@@ -72,8 +72,8 @@ def _summarise(path: Path | None) -> str:
 
 
 def _build(arguments: argparse.Namespace) -> None:
-    from ..atlas.building import build_library
-    from ..imaging.pairing import pair_folders
+    from ..io.pairing import pair_folders
+    from ..learning.building import build_library
 
     for path in pair_folders(arguments.images, arguments.label_folder)[1]:
         say(f"Left out, for want of a matching scan or label: {path}")
@@ -93,15 +93,15 @@ def _build(arguments: argparse.Namespace) -> None:
 
 
 def _new(arguments: argparse.Namespace) -> None:
-    from ..atlas.editing import new_library
+    from ..learning.editing import new_library
 
     new_library(arguments.library)
     show(_summarise(arguments.library))
 
 
 def _add(arguments: argparse.Namespace) -> None:
-    from ..atlas.editing import add_atlas
-    from ..imaging.reading import read_scan
+    from ..io.reading import read_scan
+    from ..learning.editing import add_atlas
 
     scan = read_scan(arguments.image, series=arguments.series, frame=arguments.frame)
     added = add_atlas(arguments.library, scan, arguments.label, arguments.labels)
@@ -112,7 +112,7 @@ def _add(arguments: argparse.Namespace) -> None:
 
 
 def _remove(arguments: argparse.Namespace) -> None:
-    from ..atlas.editing import remove_atlases
+    from ..learning.editing import remove_atlases
 
     remove_atlases(arguments.library, arguments.ids)
     show(_summarise(arguments.library))
@@ -128,7 +128,7 @@ def _info(arguments: argparse.Namespace) -> None:
 
 
 def _validate(arguments: argparse.Namespace) -> None:
-    from ..atlas.validation import validate_library
+    from ..learning.validation import validate_library
 
     with progress_display() as progress:
         checks = validate_library(arguments.library, progress=progress)
@@ -140,7 +140,7 @@ def _validate(arguments: argparse.Namespace) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from ..atlas.editing import export_templates
+    from ..learning.editing import export_templates
 
     with progress_display() as progress:
         export_templates(arguments.library, arguments.output, count=arguments.templates, progress=progress)

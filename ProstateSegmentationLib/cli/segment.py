@@ -53,7 +53,7 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
     parameters = options.read_parameters(arguments)
 
     from ..atlas.library import load_library
-    from ..imaging.reading import read_scan
+    from ..io.reading import read_scan
     from ..pipeline import segment
     from ..results.export import Outputs
     from ..results.measurements import check_psa

@@ -10,10 +10,10 @@ from itertools import groupby
 from pathlib import Path
 
 from ..errors import InputError
-from ..imaging.dicom.series import files_under, find_series
-from ..imaging.formats import VOLUME_SUFFIXES, suffix
-from ..imaging.formats.text_header import data_file
-from ..imaging.reading import stem
+from ..io.dicom.series import files_under, find_series
+from ..io.formats import VOLUME_SUFFIXES, suffix
+from ..io.formats.text_header import data_file
+from ..io.reading import stem
 
 
 @dataclass(frozen=True)

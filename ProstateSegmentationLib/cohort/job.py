@@ -45,7 +45,7 @@ def _library(path: Path | None, fingerprint: str) -> "Library":
 
 def segment_case(job: Job) -> Row:
     """Segment a case and write its files. Returns its cells of the table."""
-    from ..imaging.reading import read_scan
+    from ..io.reading import read_scan
     from ..pipeline import segment
     from ..results.export import Outputs
     from ..results.measurements import measure

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import InputError
-from ..imaging.dicom.series import files_under
-from ..imaging.formats import suffix
-from ..imaging.pairing import plain_name
-from ..imaging.reading import stem
+from ..io.dicom.series import files_under
+from ..io.formats import suffix
+from ..io.pairing import plain_name
+from ..io.reading import stem
 from .cases import Case, is_volume
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..parallel import core_count
+from .._shared.threads import core_count
 
 JOB_BYTES = 600 * 10**6
 

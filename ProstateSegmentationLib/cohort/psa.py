@@ -5,8 +5,8 @@ import io
 import re
 from pathlib import Path
 
+from .._shared.files import PathLike
 from ..errors import InputError
-from ..files import PathLike
 from ..results.measurements import check_psa
 
 _LARGEST_BYTES = 20 * 10**6

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from .._shared.files import exclusive, replacing
 from ..errors import InputError
-from ..files import exclusive, replacing
 from .cases import Case, file_digest
 from .summary import INDEX, TABLE, Row
 

@@ -10,8 +10,8 @@ from statistics import fmean
 from typing import Any
 from urllib.parse import quote
 
-from ..files import replacing
-from ..results.terminology import RESEARCH_NOTICE
+from .._shared.files import replacing
+from ..structures import RESEARCH_NOTICE
 
 TABLE, INDEX = "results.csv", "index.html"
 GLAND, ZONES, THUMBNAIL, REPORT = "gland.nii.gz", "zones.nii.gz", "thumbnail.png", "report.html"

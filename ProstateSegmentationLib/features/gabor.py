@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 
 RADIUS = 6
 WAVELENGTHS = np.geomspace(3, 9, 5)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Array, smooth
+from .._shared.arrays import Array, smooth
 from ..errors import InputError
 from . import sda, signature
 

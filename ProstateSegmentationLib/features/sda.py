@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 
 _KEPT_VARIANCE = 0.95
 # Affinity propagation is quadratic in time and memory, so it sees this many samples of a class.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from . import gabor
 
 PATCH_SIZES = (5, 9, 13)

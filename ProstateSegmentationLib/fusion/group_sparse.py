@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Array
-from ..parallel import map_threads
+from .._shared.arrays import Array
+from .._shared.threads import map_threads
 
 # Gram matrix entries held at once: few enough to stay in the processor's cache.
 _HELD = 2**18

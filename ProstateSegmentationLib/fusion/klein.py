@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 
 _BINS = 32
 _SELECTED = 0.98

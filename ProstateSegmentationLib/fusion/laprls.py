@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Array
-from ..parallel import map_threads
+from .._shared.arrays import Array
+from .._shared.threads import map_threads
 
 CONFIDENT_GLAND = 0.85
 CONFIDENT_BACKGROUND = 0.15

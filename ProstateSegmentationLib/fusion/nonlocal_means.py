@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..features.signature import patches
 
 _REACH = (1, 2, 2)

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from ..arrays import Array
-from ..parallel import map_threads
+from .._shared.arrays import Array
+from .._shared.threads import map_threads
 
 # Signature components gathered at once: few enough to stay in the processor's cache.
 _GATHERED = 2**18

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, smooth
+from .._shared.arrays import Array, smooth
 
 _NEIGHBOURHOOD_MM = 14.0
 _POWER = 16

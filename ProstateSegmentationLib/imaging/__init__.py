@@ -1,1 +1,1 @@
-"""Reading scans, the working grid and intensity normalisation."""
+"""Grids, orientation and intensity."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import SimpleITK as sitk
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from .intensity import equalise
 
 _FIT_MM = 6.0

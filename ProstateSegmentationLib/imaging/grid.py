@@ -11,7 +11,7 @@ from itertools import permutations
 import numpy as np
 import SimpleITK as sitk
 
-from ..arrays import Array, Box, apply_matrices, interpolation_matrix
+from .._shared.arrays import Array, Box, apply_matrices, interpolation_matrix
 
 IN_PLANE_MM = 1.25
 SLICE_MM = 3.0

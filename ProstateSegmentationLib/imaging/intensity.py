@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, smooth_within
+from .._shared.arrays import Array, smooth_within
 
 _SHADING_MM = 12.0
 _FLOOR = 0.02

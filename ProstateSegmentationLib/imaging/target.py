@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Box
+from .._shared.arrays import Array, Box
 from .grid import Grid, grid_around, resample, working_spacing_mm
 from .intensity import normalise
 

@@ -1,1 +1,1 @@
-"""SVM density estimation, learned priors, narrow-band evolution and seed curves."""
+"""The second paper: SVM density estimation, learned priors and narrow-band evolution."""

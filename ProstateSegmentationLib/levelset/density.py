@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..errors import InputError
 
 MAX_SAMPLES = 5000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..errors import InputError
 from .geometry import Stencil, signed_distance
 from .priors import Priors

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array, bounding_box, smooth
+from .._shared.arrays import Array, bounding_box, smooth
 
 _CURVATURE_SMOOTHING_PIXELS = 1.5
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
+from .._shared.arrays import Array
 from ..errors import InputError
 from .density import SvmDensity
 from .geometry import Stencil, signed_distance

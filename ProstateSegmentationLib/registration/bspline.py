@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from ..arrays import Array, Box, bounding_box, sample, smooth
+from .._shared.arrays import Array, Box, bounding_box, sample, smooth
 from ..imaging.bias import as_image
 
 # For each level: spline cells along an axis (0 is a translation), blur in mm, iterations, first step in mm.

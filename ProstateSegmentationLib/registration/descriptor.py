@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from .._shared.arrays import Array
 
 _OFFSETS = [(0, y, x) for y in (-2, 0, 2) for x in (-2, 0, 2) if y or x] + [(-1, 0, 0), (1, 0, 0)]
 _INTENSITY_WEIGHT = 2.5

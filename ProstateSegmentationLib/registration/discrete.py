@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array, pool, sample, smooth
+from .._shared.arrays import Array, pool, sample, smooth
 from ..imaging.grid import Grid, resample
 
 Triple = tuple[int, int, int]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft, ndimage
 
-from ..arrays import Array, pool
+from .._shared.arrays import Array, pool
 from ..imaging.grid import Grid, coverage, grid_around, resample
 from ..imaging.intensity import normalise
 from .descriptor import describe

@@ -8,18 +8,18 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from .._shared.files import PathLike, replacing
 from ..errors import InputError
-from ..files import PathLike, replacing
-from ..imaging.formats import suffix
-from ..imaging.reading import Scan
-from ..imaging.writing import check_image_path, check_output_path, write_image
+from ..io.formats import suffix
+from ..io.reading import Scan
+from ..io.writing import check_image_path, check_output_path, write_image
+from ..structures import GLAND, ZONES
 from .masks import fit_zones
 from .measurements import check_psa
 from .report import summary
 from .result import Result
 from .segnrrd import with_segments
 from .surfaces import stl, surface
-from .terminology import GLAND, ZONES
 
 _IMAGES = ("gland", "zones", "likelihood")
 _DICOM = ("dicom_seg", "rtstruct")
@@ -64,7 +64,7 @@ class Outputs:
                 raise InputError(f"Two outputs are both named {path}; give each its own name.")
             taken.add(name)
         if self.dicom_seg or self.rtstruct:
-            from .dicom_source import read_source
+            from .dicom.source import read_source
 
             read_source(scan)
 
@@ -86,11 +86,11 @@ class Outputs:
         elif kind == "surface":
             path.write_bytes(stl(*surface(result.gland)))
         elif kind == "dicom_seg":
-            from .dicom_seg import write_dicom_seg
+            from .dicom.seg import write_dicom_seg
 
             write_dicom_seg(result, path)
         elif kind == "rtstruct":
-            from .dicom_rtstruct import write_rtstruct
+            from .dicom.rtstruct import write_rtstruct
 
             write_rtstruct(result, path)
         elif ending == ".json":
@@ -109,7 +109,7 @@ def _check_path(kind: str, path: Path) -> None:
         return
     check_output_path(path)
     if kind in _DICOM:
-        from .dicom_source import holds_a_scan
+        from .dicom.source import holds_a_scan
 
         if suffix(path) or path.suffix.lower() in _NOT_DICOM:
             raise InputError(f"Cannot write DICOM as {path}; end the name with .dcm.")

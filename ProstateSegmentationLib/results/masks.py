@@ -4,9 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ..arrays import Array, Box, bounding_box
+from .._shared.arrays import Array, Box, bounding_box
 from ..errors import InputError
-from .terminology import GLAND, ZONES, Structure
+from ..structures import GLAND, ZONES, Structure
 
 
 def spacing_mm(image: sitk.Image) -> Array:

@@ -7,10 +7,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ..arrays import Array, largest_component
+from .._shared.arrays import Array, largest_component
 from ..errors import InputError
-from .masks import box_around, fit_zones, spacing_mm, to_lps, upright_crop, volume_ml
-from .terminology import ZONES
+from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
+from ..structures import ZONES
+from .masks import fit_zones
 
 ELLIPSOID_FACTOR = 0.52
 HIGHEST_PSA = 100_000

@@ -4,11 +4,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ..arrays import Array
+from .._shared.arrays import Array
+from .._shared.files import PathLike
 from ..errors import InputError
-from ..files import PathLike
-from ..imaging.labels import read_mask
-from .masks import box_around, spacing_mm, to_index, to_lps, upright_crop, volume_ml
+from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop, volume_ml
+from ..io.labels import read_mask
 from .result import Result
 
 _MOST_VOXELS = 200_000_000

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Array
+from .._shared.arrays import Array
 
 _HEADINGS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 

@@ -8,14 +8,15 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 
-from ..arrays import Array
+from .._shared.arrays import Array
+from .._shared.files import PathLike, replacing
 from ..errors import InputError
-from ..files import PathLike, replacing
-from .masks import box_around, spacing_mm, structures, to_index, to_lps, upright_crop
+from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop
+from ..structures import GLAND, TRANSITION
+from .masks import structures
 from .measurements import Point, measure
 from .outlines import outlines
 from .result import Result
-from .terminology import GLAND, TRANSITION
 
 #: By the upright array axis that each plane cuts, with the letters at its top and right edges.
 PLANES = ("Axial", "Coronal", "Sagittal")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .result import Flag, Quality
+from ..errors import Flag
+from .result import Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}

@@ -4,9 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from .. import __version__
+from ..structures import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 from .measurements import measure
 from .result import Result
-from .terminology import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 
 
 def summary(result: Result, psa: float | None = None, case: str = "") -> dict[str, Any]:

@@ -8,11 +8,11 @@ from typing import Any
 from PIL import Image
 
 from ..parameters import DECLARATIONS
+from ..structures import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 from .measurements import ELLIPSOID_FACTOR
 from .overlay import Slices, encoded
 from .report import summary
 from .result import Result
-from .terminology import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 
 _STYLE = """
 @page { margin: 13mm }

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import SimpleITK as sitk
 
+from ..imaging.geometry import volume_ml
 from ..parameters import Parameters
-from .masks import volume_ml
 
 if TYPE_CHECKING:
-    from ..imaging.reading import Scan
+    from ..io.reading import Scan
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import SimpleITK as sitk
 
-from .masks import box_around, volume_ml
-from .terminology import Structure
+from ..imaging.geometry import box_around, volume_ml
+from ..structures import Structure
 
 
 def with_segments(labels: sitk.Image, structures: Sequence[Structure]) -> sitk.Image:

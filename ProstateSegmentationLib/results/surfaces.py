@@ -4,11 +4,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from ..arrays import Array, smooth
+from .._shared.arrays import Array, smooth
 from ..errors import InputError
+from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
 from ..imaging.grid import Grid, resample
-from .masks import box_around, spacing_mm, to_lps, upright_crop, volume_ml
-from .terminology import PRODUCT
+from ..structures import PRODUCT
 
 #: Cells along the side of a cube as large as the mask's box: about 1 mm each for a usual gland.
 _CELLS = 48

@@ -72,7 +72,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 @pytest.mark.slow
 def test_a_version_1_library_segments_from_its_sources_alone(phantom):
     """Promise: this file, which holds two synthetic scans and no models, opens in every later release."""
-    library = psl.load_library(Path(__file__).with_name("version1.atlas"))
+    library = psl.load_library(Path(__file__).parents[1] / "released" / "library-0.1.0.atlas")
     assert [(atlas.is_template, atlas.has_zones) for atlas in library.atlases] == [(False, True), (False, False)]
     result = psl.segment(phantom.image, library=library)
     assert psl.evaluate(result.gland, phantom.gland)["dice"] > 0.85

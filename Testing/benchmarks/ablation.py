@@ -7,7 +7,8 @@ from unittest import mock
 import numpy as np
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib import estimation, pipeline
+from ProstateSegmentationLib import pipeline
+from ProstateSegmentationLib.stages import likelihood as estimation
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
 

@@ -10,8 +10,8 @@ import tempfile
 from itertools import cycle
 from pathlib import Path
 
-from ProstateSegmentationLib.imaging.phantom import make_phantom
-from ProstateSegmentationLib.imaging.writing import write_image
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.io.writing import write_image
 from Testing.benchmarks.process import COMMAND, measured
 from Testing.real_scans import DATA
 

@@ -10,13 +10,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from skimage.segmentation import chan_vese, morphological_chan_vese
 
-from ProstateSegmentationLib.arrays import largest_component
+from ProstateSegmentationLib._shared.arrays import largest_component
+from ProstateSegmentationLib.contouring.slices import interpolate_slices, slice_examples
+from ProstateSegmentationLib.contouring.tracing import Example, Tracer
 from ProstateSegmentationLib.imaging.grid import resample, upright
 from ProstateSegmentationLib.levelset.density import SvmDensity
 from ProstateSegmentationLib.levelset.evolution import ContourError
 from ProstateSegmentationLib.levelset.geometry import signed_distance
-from ProstateSegmentationLib.levelset.slices import interpolate_slices, slice_examples
-from ProstateSegmentationLib.levelset.tracing import Example, Tracer
 from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.results.metrics import dice
 from Testing import figures

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from ProstateSegmentationLib.imaging.geometry import box_around, to_lps, upright_crop
 from scipy.spatial import KDTree
 
 from ProstateSegmentationLib.results.export import Outputs
-from ProstateSegmentationLib.results.masks import box_around, to_lps, upright_crop
 from ProstateSegmentationLib.results.measurements import measure
 from ProstateSegmentationLib.results.metrics import evaluate
 from ProstateSegmentationLib.results.overlay import write_overlay

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.imaging.labels import read_labels
-from ProstateSegmentationLib.imaging.reading import read_scan
-from ProstateSegmentationLib.imaging.writing import write_image
+from ProstateSegmentationLib.io.labels import read_labels
+from ProstateSegmentationLib.io.reading import read_scan
+from ProstateSegmentationLib.io.writing import write_image
 from Testing.real_scans import DATA
 
 

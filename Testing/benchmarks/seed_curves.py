@@ -6,15 +6,15 @@ from collections import defaultdict
 
 import numpy as np
 import SimpleITK as sitk
+from ProstateSegmentationLib.imaging.geometry import spacing_mm, to_lps
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.arrays import bounding_box
+from ProstateSegmentationLib._shared.arrays import bounding_box
 from ProstateSegmentationLib.imaging.grid import turning
-from ProstateSegmentationLib.levelset.constraints import Constraints
-from ProstateSegmentationLib.levelset.correction import interpolate_curves
-from ProstateSegmentationLib.levelset.curves import closed_spline
-from ProstateSegmentationLib.results.masks import spacing_mm, to_lps
 from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.seeds.constraints import Constraints
+from ProstateSegmentationLib.seeds.correction import interpolate_curves
+from ProstateSegmentationLib.seeds.curves import closed_spline
 from Testing.benchmarks.collection import cases
 from Testing.benchmarks.hurried_user import clicks
 

@@ -27,7 +27,7 @@ def main():
 
     application.start(views=False)
     logic = application.load_module().ProstateSegmentationLogic()
-    from ProstateSegmentationSlicer.nodes import read_volume
+    from ProstateSegmentationSlicer.scene.nodes import read_volume
 
     seconds = defaultdict(list)
 

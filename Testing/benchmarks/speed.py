@@ -10,8 +10,8 @@ import numpy as np
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.atlas.derived import with_atlases
 from ProstateSegmentationLib.atlas.library import save_library
+from ProstateSegmentationLib.learning.derived import with_atlases
 from Testing.benchmarks.collection import ZONES, add_work_option, cases, nine, resampled
 from Testing.benchmarks.process import COMMAND, measured
 from Testing.benchmarks.table import print_header, print_row

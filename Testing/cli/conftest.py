@@ -1,7 +1,7 @@
 import pytest
 
 from ProstateSegmentationLib import cli
-from ProstateSegmentationLib.imaging.writing import write_image
+from ProstateSegmentationLib.io.writing import write_image
 
 
 @pytest.fixture

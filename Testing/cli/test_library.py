@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ProstateSegmentationLib.atlas import building, editing, validation
 from ProstateSegmentationLib.atlas.library import BUILT_IN, PATIENT_IMAGE_NOTICE, load_library, save_library
+from ProstateSegmentationLib.learning import building, editing, validation
 
 
 def atlas_ids(command, *path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ProstateSegmentationLib import __version__, cli
-from ProstateSegmentationLib.files import replacing
+from ProstateSegmentationLib._shared.files import replacing
 
 
 def execute(function):

@@ -9,8 +9,9 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib import pipeline
 from ProstateSegmentationLib.atlas.library import load_library
+from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.results.result import Flag, Quality
+from ProstateSegmentationLib.results.result import Quality
 from Testing.dicom_series import write_series
 
 

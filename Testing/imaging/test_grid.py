@@ -5,9 +5,9 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from ProstateSegmentationLib.imaging.frame import Frame
 from ProstateSegmentationLib.imaging.grid import Grid, coverage, grid_around, resample, working_spacing_mm
 from ProstateSegmentationLib.imaging.intensity import normalise
+from ProstateSegmentationLib.imaging.upright import Frame
 
 ORDERS = list(product(permutations(range(3)), product((False, True), repeat=3)))
 

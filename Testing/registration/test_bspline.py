@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ProstateSegmentationLib.arrays import sample, smooth
+from ProstateSegmentationLib._shared.arrays import sample, smooth
 from ProstateSegmentationLib.imaging.intensity import equalise
 from ProstateSegmentationLib.registration import bspline
 

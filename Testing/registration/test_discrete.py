@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ProstateSegmentationLib.arrays import sample, smooth
+from ProstateSegmentationLib._shared.arrays import sample, smooth
 from ProstateSegmentationLib.imaging.grid import Grid
 from ProstateSegmentationLib.registration.descriptor import describe, mirror
 from ProstateSegmentationLib.registration.discrete import Deformation, Level, Search, block_costs, soften

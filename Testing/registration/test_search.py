@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ProstateSegmentationLib.arrays import smooth
+from ProstateSegmentationLib._shared.arrays import smooth
 from ProstateSegmentationLib.imaging.grid import Grid
 from ProstateSegmentationLib.registration.search import likeness, locate, thumbnail
 

@@ -14,7 +14,7 @@ import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.imaging.reading import read_scan
+from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.result import Quality
 from Testing.dicom_series import write_enhanced, write_series

@@ -14,7 +14,7 @@ from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results import export
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.surfaces import surface
-from ProstateSegmentationLib.results.terminology import ZONES
+from ProstateSegmentationLib.structures import ZONES
 from Testing.dicom_series import write_series
 from Testing.images import assert_same
 from Testing.shapes import ellipsoid, lopsided_zones, result_of, scan_of

@@ -10,7 +10,7 @@ from scipy import ndimage
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.overlay import Slices, thumbnail, write_overlay
 from ProstateSegmentationLib.results.result import Quality
-from ProstateSegmentationLib.results.terminology import GLAND, TRANSITION
+from ProstateSegmentationLib.structures import GLAND, TRANSITION
 from Testing.shapes import VOXEL_ORDERS, ellipsoid, lopsided_zones, result_of
 
 

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.results.quality import Evidence, assess
-from ProstateSegmentationLib.results.result import Flag
 
 USUAL = Evidence(
     volume_ml=45,

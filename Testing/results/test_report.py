@@ -10,8 +10,9 @@ import SimpleITK as sitk
 from PIL import Image
 
 from ProstateSegmentationLib import __version__
+from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.results.export import Outputs
-from ProstateSegmentationLib.results.result import Flag, Quality
+from ProstateSegmentationLib.results.result import Quality
 from Testing.dicom_series import write_series
 from Testing.shapes import lopsided_zones, result_of, scan_of
 

@@ -4,8 +4,8 @@ import numpy as np
 import slicer
 from PIL import Image, ImageDraw
 
-from ProstateSegmentationLib.imaging.phantom import make_phantom
-from ProstateSegmentationLib.results.terminology import GLAND, PERIPHERAL, TRANSITION
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.structures import GLAND, PERIPHERAL, TRANSITION
 
 from . import application
 from .pythonqt import swallowed

@@ -16,13 +16,14 @@ sys.path.extend(sys.argv[1:])
 
 import numpy as np
 import SimpleITK as sitk
-from ProstateSegmentationSlicer.child import main
+from ProstateSegmentationSlicer.background import main
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.atlas import validation
 from ProstateSegmentationLib.atlas.library import load_library
-from ProstateSegmentationLib.finding import NoGlandError
-from ProstateSegmentationLib.results.result import Flag, Quality, Result
+from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.learning import validation
+from ProstateSegmentationLib.results.result import Quality, Result
+from ProstateSegmentationLib.stages.locate import NoGlandError
 
 CONTROL = Path(os.environ["QUICK_WORKER"])
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.data.phantom import make_phantom
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +20,7 @@ def host():
 
     app = application.start()
     module = application.load_module()
-    from ProstateSegmentationSlicer.worker import shared_worker
+    from ProstateSegmentationSlicer.background.worker import shared_worker
 
     yield SimpleNamespace(app=app, module=module, slicer=application.slicer, swallowed=pythonqt.swallowed, scans=scans)
     shared_worker().close()
@@ -51,7 +51,7 @@ def scans(host, slicer):
 
 @pytest.fixture(scope="session")
 def quick_worker(host, tmp_path_factory):
-    from ProstateSegmentationSlicer.worker import Worker
+    from ProstateSegmentationSlicer.background.worker import Worker
 
     from Testing.slicer_host.application import CHECKOUT
 
@@ -94,7 +94,7 @@ def user(host, slicer, quick, monkeypatch):
 
 @pytest.fixture
 def real_user(host, slicer, monkeypatch):
-    from ProstateSegmentationSlicer.worker import shared_worker
+    from ProstateSegmentationSlicer.background.worker import shared_worker
 
     yield from _user(host, shared_worker(), monkeypatch)
 

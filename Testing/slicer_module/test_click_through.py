@@ -13,9 +13,9 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import cli
 from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
 from ProstateSegmentationLib.cli.segment import segment_and_write
-from ProstateSegmentationLib.imaging.phantom import make_phantom
+from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.results.metrics import dice
-from ProstateSegmentationLib.results.terminology import GLAND
+from ProstateSegmentationLib.structures import GLAND
 from Testing.real_scans import DATA, needs_real_scans
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ProstateSegmentationLib.results import terminology
+from ProstateSegmentationLib import structures as terminology
 
 pytestmark = pytest.mark.slow
 VOXEL_ML = 3.5 * 1.5 * 1.5 / 1000
@@ -242,7 +242,7 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
 
 def test_a_scene_saved_by_release_0_1_0_opens_whole(user, quick, slicer, scans):
     """The file is what the test above saved under that release. Never write it again."""
-    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).with_name("release-0.1.0.mrb")))
+    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parents[1] / "released" / "scene-0.1.0.mrb"))
     user.wait()
     panel, outline = user.panel, user.panel.outline
     assert outline.volume.GetName() == 'Second; "100%" <more>' and len(outline.nodes) == 7 and not outline.edited

@@ -67,7 +67,7 @@ def test_a_refusal_is_shown_in_the_librarys_words(user, slicer, volume):
 
 
 def test_a_missing_launcher_or_temporary_folder_is_named(user, volume, monkeypatch):
-    from ProstateSegmentationSlicer.worker import Worker
+    from ProstateSegmentationSlicer.background.worker import Worker
 
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")

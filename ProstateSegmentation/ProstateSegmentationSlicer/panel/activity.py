@@ -10,8 +10,8 @@ import qt
 from ProstateSegmentationLib.errors import InputError
 
 from .. import packages
-from ..process import WorkerError
-from ..worker import Cancelled, MissingPackage, Task, Worker
+from ..background.process import WorkerError
+from ..background.worker import Cancelled, MissingPackage, Task, Worker
 from .widgets import button, column, label, row, say
 
 

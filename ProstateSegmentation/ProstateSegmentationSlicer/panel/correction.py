@@ -8,8 +8,9 @@ import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from .. import nodes, seeds, tasks, views
-from ..worker import Task
+from .. import tasks
+from ..background.worker import Task
+from ..scene import nodes, seeds, views
 from .widgets import Table, button, label, row, section
 
 if TYPE_CHECKING:

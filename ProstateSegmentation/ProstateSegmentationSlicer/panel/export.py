@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import qt
 
-from .. import nodes, tasks
-from ..outline import Outline
+from .. import tasks
+from ..scene import nodes
+from ..scene.outline import Outline
 from .widgets import button, check_box, row, section
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from ..worker import Task
+from ..background.worker import Task
 from .widgets import Table, button, check_box, label, row, say, section, set_items
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ import slicer
 import vtk
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.results.terminology import RESEARCH_NOTICE
+from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
-from .. import nodes, views
 from ..logic import ProstateSegmentationLogic
-from ..outline import Outline
+from ..scene import nodes, views
+from ..scene.outline import Outline
 from ..settings import Settings
 from .activity import Activity
 from .advanced import AdvancedSection

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import qt
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.results.terminology import ZONE_NOTICE
+from ProstateSegmentationLib.structures import ZONE_NOTICE
 
-from .. import views
-from ..outline import LINES, Outline
+from ..scene import views
+from ..scene.outline import LINES, Outline
 from .widgets import button, check_box, form, label, line_edit, row, say, section, set_items, set_text
 
 if TYPE_CHECKING:

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 import slicer
 
-from .. import tasks, views
-from ..nodes import Node
-from ..outline import Outline
-from ..worker import Task
+from .. import tasks
+from ..background.worker import Task
+from ..scene import views
+from ..scene.nodes import Node
+from ..scene.outline import Outline
 from .widgets import button, column, label, row, say
 
 if TYPE_CHECKING:

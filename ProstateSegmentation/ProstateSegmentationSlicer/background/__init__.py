@@ -1,0 +1,1 @@
+"""The child process, and what passes to it. Only `worker` and `process` import slicer or qt."""

@@ -1,1 +1,0 @@
-"""What runs in the child process. Nothing here imports slicer or qt."""

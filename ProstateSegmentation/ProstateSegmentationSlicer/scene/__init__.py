@@ -1,0 +1,1 @@
+"""Reading and changing Slicer's scene: nodes, segments, views and seeds."""

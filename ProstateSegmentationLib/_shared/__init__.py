@@ -1,0 +1,1 @@
+"""Arrays, files, threads and progress: what every other package may use."""

@@ -1,0 +1,1 @@
+"""The general `contour` tool: the level set for any structure, learned from examples."""

@@ -1,0 +1,86 @@
+"""The appearance model: a likelihood of gland and zones from the image alone, in NumPy."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .._shared.arrays import Array
+from .._shared.threads import map_threads
+from .architecture import LAYERS, SIZE_MULTIPLE, Factors, encode, forward, unfold
+
+
+def _convolve(x: Array, kernel: Array) -> Array:
+    """Zero-padded correlation of (z, y, x, in) with (z, y, x, in, out), one matrix product a slice."""
+    size = kernel.shape[:3]
+    padded = np.pad(x, [(n // 2, n // 2) for n in size] + [(0, 0)])
+    windows = np.moveaxis(sliding_window_view(padded, size, axis=(0, 1, 2)), 3, -1)
+    matrix = kernel.reshape(-1, kernel.shape[-1])
+    return np.stack([part.reshape(-1, len(matrix)) @ matrix for part in windows]).reshape(*x.shape[:3], -1)
+
+
+def _blocks(x: Array, factors: Factors) -> Array:
+    (z, y, w, channels), (a, b, c) = x.shape, factors
+    return x.reshape(z // a, a, y // b, b, w // c, c, channels)
+
+
+def _shrink(x: Array, factors: Factors) -> Array:
+    return np.asarray(_blocks(x, factors).max(axis=1).max(axis=2).max(axis=3))
+
+
+def _merge(coarse: Array, fine: Array) -> Array:
+    a, b, c = (n // m for n, m in zip(fine.shape[:3], coarse.shape[:3], strict=True))
+    return np.asarray(_blocks(fine, (a, b, c)) + coarse[:, None, :, None, :, None]).reshape(fine.shape)
+
+
+class Network:
+    """Holds the plain arrays that `training.train` returns."""
+
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        for name, (kernel, inputs, outputs) in LAYERS.items():
+            if weights[f"{name}.kernel"].shape != (*kernel, inputs, outputs):
+                raise ValueError(f"layer {name} has the wrong shape")
+        self._weights = {name: np.asarray(array, np.float32) for name, array in weights.items()}
+
+    def _layer(self, name: str, x: Array) -> Array:
+        x = _convolve(x, self._weights[f"{name}.kernel"])
+        x += self._weights[f"{name}.bias"]
+        return x if name == "head" else np.maximum(x, 0, out=x)
+
+    def predict(self, image: Array, valid: Array) -> Array:
+        """Likelihoods (z, y, x, 2) of gland and transition zone for a normalised image on the working grid."""
+        padding = [(0, -length % multiple) for length, multiple in zip(image.shape, SIZE_MULTIPLE, strict=True)]
+        logits = unfold(forward(encode(np.pad(image, padding), np.pad(valid, padding)), self._layer, _shrink, _merge))
+        background, peripheral, transition = np.moveaxis(logits[tuple(map(slice, image.shape))], -1, 0)
+        peripheral, transition = (np.exp(np.clip(zone - background, -30, 30)) for zone in (peripheral, transition))
+        total = (1 + peripheral + transition)[..., None]
+        return np.asarray(np.stack([peripheral + transition, transition], axis=-1) * valid[..., None] / total)
+
+
+def join(members: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """The weights of several networks as one set of arrays."""
+    return {f"{number}.{name}": array for number, weights in enumerate(members) for name, array in weights.items()}
+
+
+class AppearanceModel:
+    """One network, or a committee of them, from what `join` returns."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        members: defaultdict[str, dict[str, Array]] = defaultdict(dict)
+        for key, array in arrays.items():
+            number, name = key.split(".", 1)
+            members[number][name] = array
+        self._networks = [Network(weights) for weights in members.values()]
+
+    def views(self, image: Array, valid: Array, count: int | None = None) -> Array:
+        """(view, z, y, x, 2): the networks' predictions in turn, every second one from the mirror image.
+
+        By default each network gives one, and a lone network two.
+        """
+
+        def view(number: int) -> Array:
+            network, step = self._networks[number % len(self._networks)], (-1) ** number
+            return network.predict(image[..., ::step], valid[..., ::step])[:, :, ::step]
+
+        return np.stack(map_threads(view, range(count or max(len(self._networks), 2))))

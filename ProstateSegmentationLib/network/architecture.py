@@ -1,0 +1,62 @@
+"""The layers of the appearance model, written once for prediction (NumPy) and training (PyTorch).
+
+It is a small U-shaped convolutional network. Each 2 x 2 square of in-plane voxels is folded into
+channels on the way in and unfolded on the way out, so no layer runs at full resolution.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from .._shared.arrays import Array
+
+T = TypeVar("T")
+Factors = tuple[int, int, int]
+
+CLASSES = 3  # background, peripheral zone, transition zone
+SIZE_MULTIPLE = (4, 16, 16)
+_FLAT, _CUBE = (1, 3, 3), (3, 3, 3)
+#: Name: kernel, channels in, channels out. Every layer but the head is followed by a rectifier.
+LAYERS: dict[str, tuple[Factors, int, int]] = {
+    "stem": (_FLAT, 8, 24),
+    "down1": (_FLAT, 24, 24),
+    "down2a": (_CUBE, 24, 40),
+    "down2b": (_FLAT, 40, 40),
+    "down3a": (_CUBE, 40, 64),
+    "down3b": (_CUBE, 64, 64),
+    "bottom1": (_CUBE, 64, 80),
+    "bottom2": (_CUBE, 80, 64),
+    "up3": (_CUBE, 64, 40),
+    "up2": (_CUBE, 40, 24),
+    "up1": (_FLAT, 24, 24),
+    "head": (_FLAT, 24, 4 * CLASSES),
+}
+
+
+def forward(x: T, layer: Callable[[str, T], T], shrink: Callable[[T, Factors], T], merge: Callable[[T, T], T]) -> T:
+    """Run the layers. ``shrink`` takes block maxima; ``merge`` enlarges a coarse map and adds a fine one."""
+    first = layer("down1", layer("stem", x))
+    second = layer("down2b", layer("down2a", shrink(first, (1, 2, 2))))
+    third = layer("down3b", layer("down3a", shrink(second, (2, 2, 2))))
+    x = layer("bottom2", layer("bottom1", shrink(third, (2, 2, 2))))
+    x = layer("up2", merge(layer("up3", merge(x, third)), second))
+    return layer("head", layer("up1", merge(x, first)))
+
+
+def fold(volume: Array) -> Array:
+    """(z, y, x, c) to (z, y / 2, x / 2, 4 c)."""
+    z, y, x, channels = volume.shape
+    squares = volume.reshape(z, y // 2, 2, x // 2, 2, channels).transpose(0, 1, 3, 2, 4, 5)
+    return squares.reshape(z, y // 2, x // 2, 4 * channels)
+
+
+def unfold(volume: Array) -> Array:
+    """The inverse of `fold`."""
+    z, y, x, channels = volume.shape
+    return volume.reshape(z, y, x, 2, 2, channels // 4).transpose(0, 1, 3, 2, 4, 5).reshape(z, 2 * y, 2 * x, -1)
+
+
+def encode(image: Array, valid: Array) -> Array:
+    """The network's input for a normalised image: zero wherever nothing was scanned."""
+    return fold(np.stack([(image - 0.5) * 3.5 * valid, valid], axis=-1).astype(np.float32))

@@ -1,0 +1,1 @@
+"""DICOM objects that refer to the scan's series."""

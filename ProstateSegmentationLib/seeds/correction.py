@@ -1,0 +1,96 @@
+"""Carrying a correction from seed curves into the rest of a surface."""
+
+import numpy as np
+
+from .._shared.arrays import Array, smooth
+from ..levelset.geometry import signed_distance
+from .constraints import Constraints
+
+#: The displacement is a sum of Gaussian processes: (standard deviation, correlation length), in mm.
+_DISPLACEMENT_MM = ((1.5, 14.0), (1.5, 6.0))
+#: The share of its variance that swells or shrinks the surface whichever way it faces.
+_SWELLING = 0.1
+#: A drawn curve is itself off by about this much.
+_DRAWING_ERROR_MM = 1.0
+_KNOT_SPACING_MM = 3.0
+_MOST_KNOTS = 1000
+_ROUNDS = 3
+
+
+def correct(phi: Array, constraints: Constraints) -> Array:
+    """Displace a signed distance smoothly towards the constraints; `Constraints.enforce` does the rest.
+
+    The displacement is a Gaussian process's mean, and acts along the normal, so widening a
+    slice does not lengthen the body. Its knots are points on the curves, joined in each round
+    by those points of the planes that are still on the wrong side.
+    """
+    gradient = np.array(np.gradient(smooth(phi, 3.0, constraints.spacing_mm), *constraints.spacing_mm.tolist()))
+    normal = gradient * np.sqrt((1 - _SWELLING) / ((gradient**2).sum(0) + 0.05))
+    directions = np.array([*normal, np.full(phi.shape, np.sqrt(_SWELLING))], np.float32)
+    facing = np.column_stack([constraints.values(direction) for direction in directions])
+
+    # A gap that the drawing's own error could explain says little about the next slice.
+    gap_mm = constraints.shortfall(constraints.values(phi))
+    gap_mm *= gap_mm**2 / (gap_mm**2 + (2 * _DRAWING_ERROR_MM) ** 2)
+
+    points_mm = constraints.points_mm
+    cell_mm = _KNOT_SPACING_MM * max(1, constraints.on_curve.sum() / _MOST_KNOTS / 2)
+    knots = _thinned(points_mm, constraints.on_curve.astype(float), cell_mm)
+    change_mm = _displacement(points_mm[knots], facing[knots], gap_mm[knots], directions, constraints.spacing_mm)
+    for _ in range(_ROUNDS - 1):
+        left_mm = np.minimum(
+            np.abs(constraints.shortfall(constraints.values(phi + change_mm))),
+            np.sign(constraints.in_plane_mm) * (gap_mm - constraints.values(change_mm)),
+        )
+        knots = np.union1d(knots, _thinned(points_mm, left_mm - _DRAWING_ERROR_MM / 3, 2 * cell_mm))
+        change_mm = _displacement(points_mm[knots], facing[knots], gap_mm[knots], directions, constraints.spacing_mm)
+    return np.asarray(phi + change_mm)
+
+
+def interpolate_curves(constraints: Constraints) -> Array:
+    """A smooth surface through the curves alone, with no image."""
+    return constraints.enforce(correct(_ellipsoid(constraints), constraints))
+
+
+def _ellipsoid(constraints: Constraints) -> Array:
+    """Signed distance to the ellipsoid that fits the curves best; where they leave it open, it is round."""
+    edge_mm = constraints.points_mm[constraints.on_curve]
+    centre_mm = edge_mm.mean(0)
+    radius_mm = np.sqrt(((edge_mm - centre_mm) ** 2).sum(1).mean())
+
+    def terms(z: Array, y: Array, x: Array) -> list[Array]:
+        return [z * z, y * y, x * x, z * y, z * x, y * x, z, y, x]
+
+    design = np.column_stack(terms(*((edge_mm - centre_mm) / radius_mm).T))
+    sphere = np.array([1.0, 1, 1, 0, 0, 0, 0, 0, 0])
+    normal = design.T @ design / len(design) + 0.003 * np.eye(9)
+    weights = sphere + np.linalg.solve(normal, design.T @ (1 - design.sum(1, where=sphere > 0)) / len(design))
+    weights[:3] = np.maximum(weights[:3], 0.3)
+    axes = np.indices(constraints.shape, sparse=True)
+    scaled = (
+        (axis * step - c) / radius_mm for axis, step, c in zip(axes, constraints.spacing_mm, centre_mm, strict=True)
+    )
+    level = sum(weight * term for weight, term in zip(weights, terms(*scaled), strict=True)) - 1
+    return signed_distance(np.asarray(level), constraints.spacing_mm)
+
+
+def _thinned(points_mm: Array, priority: Array, cell_mm: float) -> Array:
+    """Indices of the point with the highest positive priority in each cell of a lattice."""
+    order = np.argsort(-priority, kind="stable")[: np.count_nonzero(priority > 0)]
+    return np.asarray(order[np.unique(np.floor(points_mm[order] / cell_mm), axis=0, return_index=True)[1]])
+
+
+def _displacement(knots_mm: Array, facing: Array, gaps_mm: Array, directions: Array, spacing_mm: Array) -> Array:
+    """The change in φ on the grid. The kernels are separable, so each costs one matrix product."""
+    squared = sum(np.subtract.outer(column, column) ** 2 for column in knots_mm.T)
+    covariance = sum(size**2 * np.exp(-squared / (2 * length**2)) for size, length in _DISPLACEMENT_MM)
+    weights = np.linalg.solve(covariance * (facing @ facing.T) + _DRAWING_ERROR_MM**2 * np.eye(len(facing)), gaps_mm)
+    change_mm = np.zeros(directions.shape[1:], np.float32)
+    for size, length in _DISPLACEMENT_MM:
+        z, y, x = (
+            np.exp(-np.minimum(np.subtract.outer(np.arange(count) * step, at) ** 2 / (2 * length**2), 20), dtype="f4")
+            for count, step, at in zip(directions.shape[1:], spacing_mm, knots_mm.T, strict=True)
+        )
+        for direction, share in zip(directions, facing.T, strict=True):
+            change_mm += direction * ((z[:, None] * (y * (size**2 * weights * share).astype(np.float32))) @ x.T)
+    return change_mm

@@ -1,0 +1,1 @@
+"""What the pipeline runs, in order: locate, register, fuse, likelihood, surface, evidence."""

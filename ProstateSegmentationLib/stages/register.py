@@ -1,0 +1,172 @@
+"""Bringing atlases into the shape of a scan."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import groupby
+from typing import Any, Literal
+
+import numpy as np
+
+from .._shared.arrays import Array, Box, bounding_box, largest_component, sample
+from .._shared.threads import map_threads
+from ..atlas.atlas import Atlas
+from ..atlas.moving import Moving
+from ..fusion.voting import vote_likelihood, vote_weights
+from ..imaging.grid import Grid, moments, resample
+from ..imaging.target import Target
+from ..registration.descriptor import CHANNELS, describe, intensity
+from ..registration.discrete import Deformation, Level, Search, soften
+
+_MARGIN_MM = 12.0
+_COARSE = Level((2, 4, 4), (3, 5, 5), (2, 2, 2), 7, coupling=0.5)
+_MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
+_FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
+_FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
+_SCOUTS = 6
+_RESIZINGS, _UNUSUAL_RATIO = 2, 1.6
+
+
+#: Gives an atlas when its turn comes, so that memory follows the number of threads and not of atlases.
+Source = Callable[[], Moving]
+
+
+@dataclass(frozen=True, eq=False)
+class Warped:
+    """Atlases on a box of the target. The first axis of each array counts atlases."""
+
+    box: Box
+    #: The target, cropped to the box.
+    target: Target
+    atlases: list[Atlas]
+    images: Array
+    glands: Array
+    transitions: Array
+    #: Squared descriptor distances to the target.
+    distances: Array
+    #: Where each atlas's own slices reach.
+    covered: Array
+
+    @cached_property
+    def weights(self) -> Array:
+        return vote_weights(self.distances, self.target.grid.spacing_mm)
+
+    @cached_property
+    def vote(self) -> Array:
+        return vote_likelihood(self.glands, self.weights, self.target.grid.spacing_mm)
+
+    def spread(self, values: Array, whole: Grid, mode: Literal["constant", "edge"] = "constant") -> Array:
+        """Values on the box, padded out to the grid that it was cut from."""
+        padding = [(part.start, length - part.stop) for part, length in zip(self.box, whole.shape, strict=True)]
+        return np.pad(values, padding, mode)
+
+
+class _Fixed:
+    """A box of the target, with its searches. A ``pull`` also compares the ``guide`` with each atlas's gland."""
+
+    def __init__(
+        self, target: Target, box: Box, levels: Sequence[Level] = (), guide: Array | None = None, pull: float = 0.0
+    ) -> None:
+        self.box, self.target = box, target.crop(box)
+        self.grid = self.target.grid
+        channels = self.descriptor = describe(self.target.image)
+        self._weights = np.array([1] * CHANNELS + [pull] * (pull > 0), np.float32)
+        if guide is not None and pull:
+            channels = np.concatenate([channels, pull * guide[box][..., None]], axis=-1, dtype=np.float32)
+        self._searches = [Search(channels, self.target.valid, self.grid, level) for level in levels]
+
+    def register(self, moving: Moving, deformation: Deformation) -> Deformation:
+        channels = moving.channels[..., : len(self._weights)] * self._weights
+        for pooling, searches in groupby(self._searches, lambda search: search.level.pooling):
+            softened = soften(channels, moving.grid, pooling)
+            for search in searches:
+                deformation = search.improve(deformation, *softened)
+        return deformation
+
+    def warp(self, sources: Sequence[Source], place: Callable[[int, Moving], Array]) -> Warped:
+        """Sample each atlas at the points that ``place`` gives for it and its number."""
+
+        def run(number: int) -> tuple[Any, ...]:
+            moving = sources[number]()
+            points = place(number, moving)
+            warped = sample(moving.channels, points)
+            difference = warped[..., :CHANNELS] - self.descriptor
+            distance = np.einsum("...c,...c", difference, difference)
+            covered = (points[0] > 0.5) & (points[0] < len(moving.channels) - 1.5)
+            return moving.atlas, intensity(warped), warped[..., -2].copy(), warped[..., -1].copy(), distance, covered
+
+        atlases, *arrays = zip(*map_threads(run, range(len(sources))), strict=True)
+        return Warped(self.box, self.target, list(atlases), *map(np.stack, arrays))
+
+
+def _box(glands: Sequence[Array], margin_mm: float, grid: Grid) -> Box:
+    """Around the place where most of the warped glands lie."""
+    rough = np.mean(glands, axis=0)
+    return bounding_box(rough >= 0.4 * rough.max(), margin_mm, grid.spacing_mm)
+
+
+def scout(target: Target, sources: Sequence[Source], centre_mm: Array) -> Array:
+    """A rough likelihood of a gland near ``centre_mm``, of any size, from a wide search with the first few atlases."""
+    grid, sources = target.grid, [cache(source) for source in sources[:_SCOUTS]]
+    whole = _Fixed(target, tuple(slice(0, length) for length in grid.shape), [_COARSE])
+
+    def roughly(source: Source) -> tuple[Deformation, Array]:
+        moving = source()
+        deformation = whole.register(moving, Deformation.linear(grid, centre_mm, np.zeros(3)))
+        return deformation, sample(moving.gland, deformation.points(grid, moving.grid))
+
+    starts, glands = zip(*map_threads(roughly, sources), strict=True)
+    near = _Fixed(target, _box(glands, _MARGIN_MM + 4, grid), [_MEDIUM, _FINE])
+    warped = near.warp(sources, lambda n, moving: near.register(moving, starts[n]).points(near.grid, moving.grid))
+    usual_ml = np.median([atlas.volume_ml for atlas in warped.atlases])
+    # Registration resists a change of size, so an unusual gland is reached in steps, each from the last one's size.
+    for _ in range(_RESIZINGS):
+        found_ml = (warped.vote > 0.5).sum() * grid.spacing_mm.prod() / 1000
+        if not found_ml or usual_ml / _UNUSUAL_RATIO < found_ml < usual_ml * _UNUSUAL_RATIO:
+            break
+        warped = align(target, sources, warped.spread(warped.vote, grid))
+    return warped.spread(warped.vote, grid)
+
+
+def align(
+    target: Target, sources: Sequence[Source], guide: Array, pull: float = 0.0, margin_mm: float = _MARGIN_MM
+) -> Warped:
+    """Register atlases to a target.
+
+    ``guide`` is a rough likelihood of the gland, which gives each atlas its first position and size.
+    With a ``pull`` it also draws the atlases' outlines to its own.
+    """
+    mask = largest_component(guide >= 0.5 * guide.max())
+    centre_mm, spread_mm = moments(mask, target.grid)
+    near = _Fixed(target, bounding_box(mask, margin_mm, target.grid.spacing_mm), [_MEDIUM, _FINE, _FINEST], guide, pull)
+
+    def place(_: int, moving: Moving) -> Array:
+        scale = moments(moving.gland > 0.5, moving.grid)[1] / spread_mm
+        start = Deformation.linear(target.grid, centre_mm, np.zeros(3), scale)
+        return near.register(moving, start).points(near.grid, moving.grid)
+
+    return near.warp(sources, place)
+
+
+def align_as_published(target: Target, sources: Sequence[Source], centre_mm: Array) -> Warped:
+    """Register atlases by B-splines on mutual information local to the gland, as the first paper does."""
+    from ..registration import bspline
+
+    grid, sources = target.grid, [cache(source) for source in sources]
+
+    def register(source: Source) -> tuple[Array, Array]:
+        moving = source()
+        # The B-spline method wants the atlas at the target's spacing.
+        thickness = grid.spacing_mm[0] / moving.grid.spacing_mm[0]
+        shape = (int(np.ceil(len(moving.gland) / thickness)), *moving.grid.shape[1:])
+        same = Grid(shape, grid.spacing_mm, moving.grid.start_mm)
+        image, gland = (resample(part, moving.grid, same) for part in (intensity(moving.channels), moving.gland))
+        start = same.index(np.zeros(3)) - grid.index(centre_mm)
+        valid = np.ones(shape, bool)
+        points = bspline.register(target.image, target.valid, image, valid, gland, grid.spacing_mm, start)
+        points[0] *= thickness
+        return points, sample(moving.gland, points)
+
+    points, glands = zip(*map_threads(register, sources), strict=True)
+    near = _Fixed(target, _box(glands, _MARGIN_MM, grid))
+    return near.warp(sources, lambda n, _: points[n][:, *near.box])

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from ProstateSegmentationLib.imaging.grid import Grid, moments
+from ProstateSegmentationLib.imaging.target import Target
+from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.stages import locate as finding
+
+SCAN = Grid((30, 200, 200), np.array([3.0, 0.8, 0.8]), np.zeros(3))
+
+
+class Copier:
+    """Takes the voxels with no signal for the gland, and keeps what it was shown."""
+
+    def __init__(self):
+        self.shown = []
+
+    def views(self, image, valid, count=2):
+        gland = (image == image.min()).astype(np.float32)
+        self.shown.append(gland > 0.5)
+        return np.stack([np.stack([gland, gland / 2], axis=-1)] * count)
+
+
+@pytest.mark.parametrize("radius_mm", [16, 23, 34])
+def test_a_close_up_shows_any_gland_at_one_size_and_its_views_land_on_the_gland(radius_mm):
+    z, y, x = np.moveaxis(SCAN.position_mm(np.argwhere(np.ones(SCAN.shape))) - SCAN.centre_mm - [4, -6, 9], -1, 0)
+    # Slanted, so that a view left mirrored would miss it.
+    gland = (z**2 + y**2 + (x - 0.8 * y) ** 2 < radius_mm**2).reshape(SCAN.shape)
+    voxels, model = np.random.default_rng(0).uniform(0.5, 1, SCAN.shape).astype(np.float32) * ~gland, Copier()
+    first = finding._look(model, Target.around(voxels, SCAN, SCAN.centre_mm), 0.5)
+    views = finding._look_closely(model, voxels, SCAN, first).views
+    assert len(views) == 4 and dice(views[0, ..., 0] > 0.5, views[-1, ..., 0] > 0.5) > 0.93
+    spread = moments(model.shown[-1], Grid(model.shown[-1].shape, np.ones(3), np.zeros(3)))[1]
+    assert np.sqrt(spread[1:].prod()) == pytest.approx(finding._CLOSE_SPREAD, rel=0.08)
