@@ -1,7 +1,29 @@
 """Outline the prostate in T2 MR. Research software, not a medical device."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .atlas.library import load_library as load_library
+    from .batch import segment_folder as segment_folder
+    from .contouring.contour import Contour as Contour
+    from .contouring.contour import contour as contour
+    from .errors import InputError as InputError
+    from .learning.building import build_library as build_library
+    from .learning.editing import add_atlas as add_atlas
+    from .learning.editing import export_templates as export_templates
+    from .learning.editing import new_library as new_library
+    from .learning.editing import remove_atlases as remove_atlases
+    from .learning.validation import validate_library as validate_library
+    from .levelset.density import SvmDensity as SvmDensity
+    from .levelset.evolution import ContourError as ContourError
+    from .parameters import Parameters as Parameters
+    from .pipeline import refine as refine
+    from .pipeline import segment as segment
+    from .results.export import Outputs as Outputs
+    from .results.measurements import measure as measure
+    from .results.metrics import evaluate as evaluate
+    from .results.result import Result as Result
 
 __version__ = "0.2.0"
 
@@ -12,26 +34,26 @@ _PUBLIC = {
     "Result": "results.result",
     "segment": "pipeline",
     "refine": "pipeline",
-    "contour": "contouring",
-    "Contour": "contouring",
+    "contour": "contouring.contour",
+    "Contour": "contouring.contour",
     "ContourError": "levelset.evolution",
     "SvmDensity": "levelset.density",
     "evaluate": "results.metrics",
     "measure": "results.measurements",
     "Outputs": "results.export",
     "load_library": "atlas.library",
-    "build_library": "atlas.building",
-    "new_library": "atlas.editing",
-    "add_atlas": "atlas.editing",
-    "remove_atlases": "atlas.editing",
-    "export_templates": "atlas.editing",
-    "validate_library": "atlas.validation",
+    "build_library": "learning.building",
+    "new_library": "learning.editing",
+    "add_atlas": "learning.editing",
+    "remove_atlases": "learning.editing",
+    "export_templates": "learning.editing",
+    "validate_library": "learning.validation",
     "segment_folder": "batch",
 }
 __all__ = list(_PUBLIC)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_PUBLIC[name]}", __name__), name)

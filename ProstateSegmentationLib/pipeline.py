@@ -13,10 +13,10 @@ from ._shared.progress import Progress, Stages
 from .atlas.library import Library, load_library
 from .errors import InputError
 from .imaging.grid import Grid, coverage, moments, resample
-from .imaging.upright import Frame
+from .imaging.upright import UprightScan
 from .io.labels import read_mask
 from .io.reading import Scan, read_scan
-from .learning.derived import model
+from .learning.derived import with_models
 from .parameters import Parameters
 from .results.metrics import dice
 from .results.quality import assess, shows_no_gland
@@ -24,7 +24,7 @@ from .results.result import Result
 from .seeds.curves import read_curves
 from .stages.evidence import evidence
 from .stages.likelihood import Estimate, estimate
-from .stages.locate import NoGlandError, find
+from .stages.locate import NoGlandError, find_gland
 from .stages.surface import refine_surface
 
 _SURFACE_MARGIN_MM = 12.0
@@ -37,17 +37,19 @@ class _Work:
     """What a result keeps for `refine`."""
 
     scan: Scan
-    frame: Frame
+    upright: UprightScan
     library: Library
+    #: The name, size and fingerprint of the library as it was given.
+    provenance: dict[str, Any]
     parameters: Parameters
     estimate: Estimate
 
 
-def _curves_on(frame: Frame, seed_curves: Any) -> list[Array]:
-    curves = [frame.from_lps(curve) for curve in read_curves(seed_curves)]
+def _curves_on(upright: UprightScan, seed_curves: Any) -> list[Array]:
+    curves = [upright.from_lps(curve) for curve in read_curves(seed_curves)]
     for number, curve in enumerate(curves, 1):
-        index = frame.grid.index(curve)
-        if ((index > -0.6) & (index < np.array(frame.grid.shape) - 0.4)).all(axis=1).mean() < 0.7:
+        index = upright.grid.index(curve)
+        if ((index > -0.6) & (index < np.array(upright.grid.shape) - 0.4)).all(axis=1).mean() < 0.7:
             raise InputError(f"Seed curve {number} lies outside the scan; draw it on this scan, around the gland.")
     return curves
 
@@ -59,7 +61,7 @@ def _middle(curves: Sequence[Array]) -> Array | None:
 def _surface(work: _Work, curves: Sequence[Array], start: Array | None) -> Array:
     """Signed distance to the gland's surface on the working grid. ``start`` lies on the scan's upright grid."""
     grid, likelihood = work.estimate.grid, work.estimate.likelihood
-    start = None if start is None else resample(start, work.frame.grid, grid)
+    start = None if start is None else resample(start, work.upright.grid, grid)
     near = (likelihood if start is None else start) > 0.5
     if start is not None and not near.any():
         raise InputError("The start mask is too small to be a prostate; paint more of the gland, or leave it out.")
@@ -69,11 +71,11 @@ def _surface(work: _Work, curves: Sequence[Array], start: Array | None) -> Array
     part = refine_surface(
         likelihood[box],
         grid.spacing_mm,
-        model(work.library, "priors"),
+        work.library.models["priors"],
         work.parameters,
         [curve - grid.crop(box).start_mm for curve in curves],
         None if start is None else start[box],
-        cautious=work.estimate.by_appearance,
+        undersegments=work.estimate.by_appearance,
     )
     phi = np.full(grid.shape, _SURFACE_MARGIN_MM, np.float32)
     phi[box] = part
@@ -82,26 +84,35 @@ def _surface(work: _Work, curves: Sequence[Array], start: Array | None) -> Array
 
 def _result(work: _Work, phi: Array, stages: Stages, *, corrected: bool) -> Result:
     stages.begin("Checking the result", 0.95)
-    frame, found = work.frame, work.estimate
-    around = found.grid.crop(bounding_box((phi < 0) | (found.likelihood > 0.01), 4, found.grid.spacing_mm))
-    own = frame.grid.crop(bounding_box(coverage(around, frame.grid), 0, frame.grid.spacing_mm))
-    gland = largest_component(resample(phi, found.grid, own) < 0)
+    upright, known = work.upright, work.estimate
+    around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
+    own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
+    gland = largest_component(resample(phi, known.grid, own) < 0)
     zones = None
-    if found.transition is not None:
-        zones = frame.to_image(gland * (1 + (resample(found.transition, found.grid, own) > 0.5)).astype(np.uint8), own)
-    known = evidence(found, phi, frame)
-    if not corrected and shows_no_gland(known):
+    if known.transition is not None:
+        zones = upright.to_image(
+            gland * (1 + (resample(known.transition, known.grid, own) > 0.5)).astype(np.uint8), own
+        )
+    facts = evidence(known, phi, upright)
+    if not corrected and shows_no_gland(facts):
         raise NoGlandError
-    quality = assess(known, work.scan.flags)
+    quality = assess(facts, work.scan.flags)
     images = (
-        frame.to_image(gland.astype(np.uint8), own),
+        upright.to_image(gland.astype(np.uint8), own),
         zones,
-        frame.to_image(resample(found.likelihood, found.grid, own).clip(0, 1), own),
+        upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own),
     )
-    library = {"name": work.library.name, "atlases": len(work.library.atlases), "fingerprint": work.library.fingerprint}
     stages.end()
     return Result(
-        work.scan, *images, quality, found.contributions, work.parameters, library, stages.timings_s, corrected, work
+        work.scan,
+        *images,
+        quality,
+        known.contributions,
+        work.parameters,
+        work.provenance,
+        stages.timings_s,
+        corrected,
+        work,
     )
 
 
@@ -111,22 +122,25 @@ def _holds(grid: Grid, points_mm: Array) -> bool:
 
 
 def _correct(work: _Work, curves: Sequence[Array], start: Array | None, stages: Stages) -> Result:
-    frame = work.frame
-    marked = [*curves] if start is None else [*curves, frame.grid.position_mm(np.argwhere(start))]
+    upright = work.upright
+    marked = [*curves] if start is None else [*curves, upright.grid.position_mm(np.argwhere(start))]
     near_mm = _middle(marked)
-    elsewhere = np.linalg.norm(near_mm - work.estimate.found.centre_mm) > 45 or not _holds(
+    elsewhere = np.linalg.norm(near_mm - work.estimate.location.centre_mm) > 45 or not _holds(
         work.estimate.grid, np.vstack(marked)
     )
     if elsewhere:
-        found = find(frame.voxels, frame.grid, work.library, near_mm)
-        work = replace(work, estimate=estimate(frame.voxels, frame.grid, found, work.library, work.parameters, stages))
+        location = find_gland(upright.voxels, upright.grid, work.library, near_mm)
+        work = replace(
+            work, estimate=estimate(upright.voxels, upright.grid, location, work.library, work.parameters, stages)
+        )
     stages.begin("Applying the corrections", 0.8)
     phi = _surface(work, curves, start)
     if start is None and dice(phi < 0, work.estimate.likelihood > 0.5) < _FAR_OFF_DICE:
-        found = replace(work.estimate.found, centre_mm=moments(phi < 0, work.estimate.grid)[0])
+        location = replace(work.estimate.location, centre_mm=moments(phi < 0, work.estimate.grid)[0])
         guide = np.clip(0.5 - phi / 6, 0, 1)
         work = replace(
-            work, estimate=estimate(frame.voxels, frame.grid, found, work.library, work.parameters, stages, guide)
+            work,
+            estimate=estimate(upright.voxels, upright.grid, location, work.library, work.parameters, stages, guide),
         )
         stages.begin("Applying the corrections", 0.9)
         phi = _surface(work, curves, None)
@@ -171,14 +185,22 @@ def segment(
     """
     settings, stages = Parameters.of(parameters), Stages(progress)
     stages.begin("Reading the scan", 0.0)
-    known = load_library(library) if atlases is None else load_library(library).only(atlases)
+    given = load_library(library)
+    chosen = given.only(atlases) if atlases is not None else given
+    provenance = {"name": chosen.name, "atlases": len(chosen.atlases), "fingerprint": chosen.fingerprint}
+    known = replace(chosen, models=with_models(given).models)
     source = read_scan(scan, series=series, frame=frame)
-    upright = Frame(source.image)
+    upright = UprightScan(source.image)
     curves = _curves_on(upright, seed_curves)
     stages.begin("Finding the gland", 0.1)
-    found = find(upright.voxels, upright.grid, known, _middle(curves))
+    location = find_gland(upright.voxels, upright.grid, known, _middle(curves))
     work = _Work(
-        source, upright, known, settings, estimate(upright.voxels, upright.grid, found, known, settings, stages)
+        source,
+        upright,
+        known,
+        provenance,
+        settings,
+        estimate(upright.voxels, upright.grid, location, known, settings, stages),
     )
     if curves:
         return _correct(work, curves, None, stages)
@@ -196,14 +218,14 @@ def refine(
     """
     work, stages = result.work, Stages(progress)
     stages.begin("Reading the curves", 0.0)
-    curves = _curves_on(work.frame, seed_curves)
+    curves = _curves_on(work.upright, seed_curves)
     if start is None and result.corrected:
         start = result.gland
-    mask = None if start is None else work.frame.from_image(read_mask(start, work.scan.image))
+    mask = None if start is None else work.upright.from_image(read_mask(start, work.scan.image))
     if mask is not None and not mask.any():
         raise InputError("The start mask is empty on this scan; paint the gland, or leave the mask out.")
     if not curves and mask is None:
         raise InputError("There is nothing to refine with; draw a closed curve around the gland.")
-    if curves and not result.corrected and np.array_equal(mask, work.frame.from_image(result.gland)):  # type: ignore[arg-type]
+    if curves and not result.corrected and np.array_equal(mask, work.upright.from_image(result.gland)):  # type: ignore[arg-type]
         mask = None
     return _correct(work, curves, mask, stages)

@@ -112,3 +112,14 @@ def bounding_box(mask: Array, margin_mm: float, spacing_mm: Sequence[float] | Ar
         margin = int(np.ceil(margin_mm / step))
         box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis])))
     return tuple(box)
+
+
+def millilitres(voxel_count: float | np.number, spacing_mm: Sequence[float] | Array) -> float:
+    """The volume of so many voxels."""
+    return float(voxel_count * np.prod(spacing_mm) / 1000)
+
+
+def fill_from_nearest(labels: Array, spacing_mm: Sequence[float] | Array) -> Array:
+    """``labels``, which are not all zero, with each zero replaced by the nearest other value."""
+    nearest = ndimage.distance_transform_edt(labels == 0, spacing_mm, return_distances=False, return_indices=True)
+    return np.asarray(labels[tuple(nearest)])

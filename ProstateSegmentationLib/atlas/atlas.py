@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array, bounding_box
+from .._shared.arrays import Array, bounding_box, millilitres
 from ..imaging.grid import Grid, resample
 from ..imaging.intensity import normalise
 from ..imaging.target import Normaliser, Target
@@ -30,9 +30,8 @@ class Atlas:
     def of(cls, image: Array, labels: Array, grid: Grid, *, has_zones: bool, is_template: bool = False) -> "Atlas":
         """``labels`` (z, y, x, 2) holds each voxel's share of gland and of transition zone, 0 to 1."""
         # The id depends on the order of brightnesses alone, so a rescaled copy of a scan is recognised.
-        digest = hashlib.sha256(np.packbits(np.diff(image.ravel()[::97].astype(np.float32)) > 0).tobytes()).hexdigest()[
-            :8
-        ]
+        rises = np.diff(image.ravel()[::97].astype(np.float32)) > 0
+        digest = hashlib.sha256(np.packbits(rises).tobytes()).hexdigest()[:8]
         box = bounding_box(labels[..., 0] > 0.5, _MARGIN_MM, grid.spacing_mm)
         image, labels = image[box] - image[box].min(), labels[box]
         if image.max() > 65535 or (image != np.round(image)).any():
@@ -45,7 +44,7 @@ class Atlas:
         }
         packed = io.BytesIO()
         np.savez_compressed(packed, **arrays)  # type: ignore[arg-type]
-        volume_ml = round(float(labels[..., 0].sum() * grid.spacing_mm.prod() / 1000), 1)
+        volume_ml = round(millilitres(labels[..., 0].sum(), grid.spacing_mm), 1)
         return cls(
             f"{'template' if is_template else 'scan'}-{digest}", is_template, has_zones, volume_ml, packed.getvalue()
         )

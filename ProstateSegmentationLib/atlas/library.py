@@ -5,10 +5,11 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ import numpy as np
 from .._shared.arrays import Array
 from .._shared.files import PathLike, replacing
 from ..errors import InputError
+from ..network.architecture import FIRST_STEPS, STEPS, Steps
 from .atlas import Atlas
 
 BUILT_IN = Path(__file__).with_name("builtin.atlas")
 FORMAT = "ProstateSegmentation atlas library"
 FORMAT_VERSION = 1
-#: What is derived from scans. Raise a number when its recipe changes; see `derived.model`.
+#: What is derived from scans. Raise a number when its recipe changes: older models are then learned again, except
+#: the appearance model, which the atlases cannot give back and which is stored with its architecture.
 MODEL_VERSIONS = {"thumbnails": 1, "projection": 1, "priors": 1, "appearance": 1}
 PATIENT_IMAGE_NOTICE = (
     "This library holds cropped images of patients, so protect it as you would the scans; "
@@ -29,19 +32,37 @@ PATIENT_IMAGE_NOTICE = (
 )
 _INDEX = "library.json"
 _LARGEST_BYTES = 2**31
+_MALFORMED = (KeyError, TypeError, AttributeError, ValueError)
 _FIELDS = {"id": str, "is_template": bool, "has_zones": bool, "volume_ml": float}
 
-Model = dict[str, Array]
+Model = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
-    """Atlases, and the models derived from them."""
+    """Atlases, and the models derived from them. It is read-only, down to its arrays."""
 
     atlases: tuple[Atlas, ...]
-    models: dict[str, Model] = field(default_factory=dict, repr=False)
+    models: Mapping[str, Model] = field(default_factory=dict, repr=False)
     credit: str = ""
     name: str = "unsaved"
+    #: The steps of the appearance model's networks.
+    architecture: Steps = field(default=STEPS, repr=False)
+
+    def __post_init__(self) -> None:
+        for model in self.models.values():
+            for array in model.values():
+                array.setflags(write=False)
+        models = {name: MappingProxyType(dict(model)) for name, model in self.models.items()}
+        object.__setattr__(self, "models", MappingProxyType(models))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        models = {name: dict(model) for name, model in self.models.items()}
+        return Library, (self.atlases, models, self.credit, self.name, self.architecture)
+
+    @property
+    def knows_zones(self) -> bool:
+        return "appearance" in self.models or any(atlas.has_zones for atlas in self.atlases)
 
     @property
     def holds_patient_images(self) -> bool:
@@ -77,8 +98,8 @@ class Library:
     def known(self, ids: Iterable[str]) -> set[str]:
         """The ids as a set, or a refusal if one is not in the library."""
         wanted = {ids} if isinstance(ids, str) else set(ids)
-        for missing in sorted(wanted - {atlas.id for atlas in self.atlases}):
-            raise InputError(f"The library has no atlas {missing!r}; `prostate-seg library info` lists its atlases.")
+        if missing := wanted - {atlas.id for atlas in self.atlases}:
+            raise InputError(f"The library has no atlas {min(missing)!r}; choose among the ids that it lists.")
         return wanted
 
 
@@ -102,9 +123,10 @@ def _read(path: Path) -> Library:
         models = {
             name: dict(np.load(io.BytesIO(archive.read(f"models/{name}.npz")), allow_pickle=False))
             for name, version in index["models"].items()
-            if version == MODEL_VERSIONS[name]
+            if version == MODEL_VERSIONS[name] or name == "appearance"
         }
-    return Library(atlases, models, str(index["credit"]), "built-in" if path == BUILT_IN else path.stem)
+    name = "built-in" if path == BUILT_IN else path.stem
+    return Library(atlases, models, str(index["credit"]), name, tuple(index.get("architecture", FIRST_STEPS)))
 
 
 def load_library(source: Library | PathLike | None = None) -> Library:
@@ -113,26 +135,14 @@ def load_library(source: Library | PathLike | None = None) -> Library:
         return source
     path = BUILT_IN if source is None else Path(source)
     if not path.is_file():
-        raise InputError(
-            f"There is no library file {path}; check the path, or make one with `prostate-seg library new`."
-        )
+        raise InputError(f"There is no library file {path}; check the path, or make a new library.")
     try:
         return _read(path)
     except InputError:
         raise
     except PermissionError as error:
         raise InputError(f"The library {path} may not be read; check its permissions.") from error
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        RuntimeError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        ValueError,
-    ) as error:
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, *_MALFORMED) as error:
         raise InputError(f"The file {path} is damaged or is not an atlas library; restore or rebuild it.") from error
 
 
@@ -144,6 +154,7 @@ def save_library(library: Library, path: PathLike) -> None:
         "credit": library.credit,
         "atlases": library.describe()["atlases"],
         "models": {name: MODEL_VERSIONS[name] for name in library.models},
+        "architecture": library.architecture,
     }
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, indent=1))

@@ -74,8 +74,8 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
     outputs.check(scan, [path for path in (arguments.scan, arguments.library, *arguments.seed_curve) if path])
     library = load_library(arguments.library)
     chosen = library.only(arguments.atlases) if arguments.atlases else library
-    if arguments.zones and not any(atlas.has_zones for atlas in chosen.atlases):
-        raise InputError("None of these atlases has zones; leave out --zones, or choose another library.")
+    if arguments.zones and not chosen.knows_zones:
+        raise InputError("This library knows no zones; leave out --zones, or choose another library.")
     for note in scan.notes:
         say(note)
     with progress_display() as progress:

@@ -13,11 +13,11 @@ from .._shared.arrays import Array, bounding_box
 from .._shared.files import PathLike
 from .._shared.progress import Progress
 from ..errors import InputError
-from ..imaging.geometry import spacing_mm, to_index
+from ..imaging.geometry import image_like, spacing_mm, to_index
 from ..imaging.grid import Grid, resample
 from ..io.labels import read_mask
 from ..io.pairing import pair_folders
-from ..io.reading import read_image, source_name
+from ..io.reading import Source, read_image, source_name
 from ..parameters import Parameters
 from ..seeds.constraints import Constraints
 from ..seeds.correction import interpolate_curves
@@ -26,7 +26,6 @@ from ..seeds.planes import polygon_distance, spaced_evenly
 from .slices import slice_axis, trace_slices
 from .tracing import Example, Tracer
 
-Source = PathLike | sitk.Image
 MAX_EXAMPLES = 200
 _CURVE_GRID_VOXELS = 64
 
@@ -48,7 +47,7 @@ def contour(
     start: Any,
     *,
     train: tuple[Any, Any] | None = None,
-    train_slices: Source | None = None,
+    train_slices: PathLike | sitk.Image | None = None,
     parameters: Parameters | dict[str, Any] | None = None,
     learned_score: bool = True,
     progress: Progress | None = None,
@@ -84,8 +83,7 @@ def contour(
         tracer = Tracer(examples, first.spacing_mm, parameters, learned_score)
         progress("Evolving the contour", 0.7)
         trace = tracer.trace(first)
-    mask = sitk.GetImageFromArray(trace.mask.astype(np.uint8).reshape(target.GetSize()[::-1]))
-    mask.CopyInformation(target)
+    mask = image_like(trace.mask.astype(np.uint8).reshape(target.GetSize()[::-1]), target)
     left_out = tuple(f"{path} has no partner of the same name, and was left out." for path in skipped)
     return Contour(mask, trace.iterations, trace.warnings + left_out)
 
@@ -99,7 +97,7 @@ def _example(image: sitk.Image, mask: Array) -> Example:
     return Example(voxels.squeeze(), mask.squeeze(), spacing_mm(image)[long])
 
 
-def _training_pairs(train: Any) -> tuple[Sequence[tuple[Source, Source]], list[Path]]:
+def _training_pairs(train: Any) -> tuple[Sequence[tuple[Any, Any]], list[Path]]:
     if not isinstance(train, tuple | list) or len(train) != 2:
         raise InputError("Give train as (images, labels): two folders, two images or two lists.")
     images, labels = (list(part) if isinstance(part, tuple | list) else [part] for part in train)
@@ -113,14 +111,14 @@ def _training_pairs(train: Any) -> tuple[Sequence[tuple[Source, Source]], list[P
     return pairs, skipped
 
 
-def _training_label(source: Source, image: sitk.Image) -> Array:
+def _training_label(source: PathLike | sitk.Image, image: sitk.Image) -> Array:
     mask = sitk.GetArrayFromImage(read_mask(source, image)) > 0
     if not mask.any():
         raise InputError(f"{source_name(source, 'training label')} is empty; outline the structure in it or remove it.")
     return np.asarray(mask)
 
 
-def _training_example(source: Source, label: Source, target: sitk.Image, dimensions: int) -> Example:
+def _training_example(source: Source, label: PathLike | sitk.Image, target: sitk.Image, dimensions: int) -> Example:
     """One training pair, with its axes in the target's order, cropped so that many of them fit in memory."""
     image = read_image(source)
     if dimensions == image.GetDimension() == 3:

@@ -1,6 +1,6 @@
 """Learning the projections of the signature from labelled scans, and applying them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -14,11 +14,9 @@ _MOST_ROWS = 64
 _CONSTANT = 0.5
 
 
-def learn(
-    images: Sequence[Array], valids: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]
-) -> dict[str, Array]:
+def learn(images: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
     """The mean signature and the matrices ``sda``, ``lda`` and ``principal``, from working-grid scans."""
-    classes = _draw(images, valids, glands, spacings_mm)
+    classes = _draw(images, glands, spacings_mm)
     mean = np.concatenate(classes).mean(0)
     nearness = signature.nearness()
     classes = [(samples - mean) * nearness for samples in classes]
@@ -41,7 +39,7 @@ def learn(
     return model
 
 
-def describer(model: dict[str, Array], name: str, shape: Sequence[int]) -> Callable[[Array], Array]:
+def describer(model: Mapping[str, Array], name: str, shape: Sequence[int]) -> Callable[[Array], Array]:
     """A function from an image of ``shape`` to its projected signatures, (z, y, x, components).
 
     They have unit length, which removes contrast and sets the scale of λ and the group weight.
@@ -61,16 +59,14 @@ def describer(model: dict[str, Array], name: str, shape: Sequence[int]) -> Calla
     return describe
 
 
-def _draw(
-    images: Sequence[Array], valids: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]
-) -> list[Array]:
+def _draw(images: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> list[Array]:
     """Signatures from just outside and just inside the glands, half of them mirrored left to right."""
     random = np.random.default_rng(0)
     count = -(-_SAMPLES_PER_CLASS // (2 * len(images)))
     classes: list[list[Array]] = [[], []]
-    for image, valid, gland, spacing_mm in zip(images, valids, glands, spacings_mm, strict=True):
+    for image, gland, spacing_mm in zip(images, glands, spacings_mm, strict=True):
         inside = gland > 0.5
-        near = np.asarray(valid, bool) & (np.abs(smooth(inside, 2.5, spacing_mm) - 0.5) < 0.47)
+        near = np.abs(smooth(inside, 2.5, spacing_mm) - 0.5) < 0.47
         for samples, side in zip(classes, (near & ~inside, near & inside), strict=True):
             for step in (1, -1):
                 voxels = random.permutation(np.argwhere(side[..., ::step]))[:count]

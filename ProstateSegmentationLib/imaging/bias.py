@@ -37,15 +37,15 @@ def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk
 
 
 @_one_thread()
-def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
-    """The image, less its offset, over N4's estimate of the coil shading among the ``valid`` voxels."""
-    signal = np.maximum(image - image[valid].min(), 0)
-    if not signal[valid].any() or min(image.shape) < 2:
+def correct_bias(image: Array, spacing_mm: Array) -> Array:
+    """The image, less its offset, over N4's estimate of the coil shading."""
+    signal = image - image.min()
+    if not signal.any() or min(image.shape) < 2:
         return np.asarray(signal, np.float32)
-    signal = signal / signal[valid].mean()
+    signal = signal / signal.mean()
     full = as_image(signal, spacing_mm)
     # N4 fits logarithms, which air and signal voids would dominate.
-    tissue = as_image(valid & (signal > 0.1), spacing_mm, np.uint8)
+    tissue = as_image(signal > 0.1, spacing_mm, np.uint8)
     shrink = [max(min(round(_FIT_MM / s), n // 4), 1) for s, n in zip(full.GetSpacing(), full.GetSize(), strict=True)]
     n4 = sitk.N4BiasFieldCorrectionImageFilter()
     n4.SetMaximumNumberOfIterations(_ITERATIONS)
@@ -55,6 +55,6 @@ def correct_bias(image: Array, valid: Array, spacing_mm: Array) -> Array:
     return np.asarray(signal / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(full))), np.float32)
 
 
-def prepare_as_published(image: Array, valid: Array, spacing_mm: Array) -> Array:
-    """Correct the bias, then equalise to 0..1. ``valid`` marks the voxels that were really scanned."""
-    return equalise(correct_bias(image, valid, spacing_mm), valid)
+def prepare_as_published(image: Array, spacing_mm: Array) -> Array:
+    """Correct the bias, then equalise to 0..1."""
+    return equalise(correct_bias(image, spacing_mm))

@@ -9,18 +9,20 @@ _FLOOR = 0.02
 _LEVELS = np.linspace(0, 1, 65)
 
 
-def equalise(image: Array, valid: Array) -> Array:
+def equalise(image: Array, valid: Array | None = None) -> Array:
     """Map intensities to their rank, 0 to 1, among the ``valid`` voxels. Others become 0.5."""
-    values = image[valid]
+    values = image.ravel() if valid is None else image[valid]
     knots = np.quantile(values[:: max(values.size // 30_000, 1) | 1], _LEVELS)
-    return np.where(valid, np.interp(image, knots, _LEVELS), 0.5).astype(np.float32)
+    ranks = np.interp(image, knots, _LEVELS).astype(np.float32)
+    return ranks if valid is None else np.where(valid, ranks, np.float32(0.5))
 
 
-def normalise(image: Array, valid: Array, spacing_mm: Array) -> Array:
+def normalise(image: Array, spacing_mm: Array, valid: Array | None = None) -> Array:
     """Divide by the local mean brightness, then equalise the histogram.
 
-    ``valid`` marks the voxels that were really scanned.
+    ``valid`` marks the voxels that were really scanned, if not all were.
     """
+    valid = np.ones(image.shape, bool) if valid is None else valid
     signal = np.maximum(image - image[valid].min(), 0)
     shading = smooth_within(signal, valid, _SHADING_MM, spacing_mm)
     floor = _FLOOR * shading[valid].mean() + np.finfo(np.float32).tiny

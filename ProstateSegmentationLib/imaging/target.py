@@ -9,17 +9,16 @@ from .._shared.arrays import Array, Box
 from .grid import Grid, grid_around, resample, working_spacing_mm
 from .intensity import normalise
 
-Normaliser = Callable[[Array, Array, Array], Array]
+Normaliser = Callable[[Array, Array], Array]
 
 WINDOW_MM = np.array([110.0, 140.0, 140.0])
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A normalised image on the working grid. ``valid`` marks the voxels that were really scanned."""
+    """A normalised image on the working grid."""
 
     image: Array
-    valid: Array
     grid: Grid
 
     @classmethod
@@ -29,8 +28,7 @@ class Target:
 
     @classmethod
     def on(cls, grid: Grid, voxels: Array, scan: Grid, normaliser: Normaliser) -> "Target":
-        valid = np.ones(grid.shape, bool)
-        return cls(normaliser(resample(voxels, scan, grid), valid, grid.spacing_mm), valid, grid)
+        return cls(normaliser(resample(voxels, scan, grid), grid.spacing_mm), grid)
 
     def crop(self, box: Box) -> "Target":
-        return Target(self.image[box], self.valid[box], self.grid.crop(box))
+        return Target(self.image[box], self.grid.crop(box))

@@ -4,10 +4,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, bounding_box
+from .geometry import image_like, to_lps
 from .grid import Grid, turned, turning, upright
 
 
-class Frame:
+class UprightScan:
     """A scan turned upright, without any blank border that an earlier program padded it with."""
 
     def __init__(self, image: sitk.Image) -> None:
@@ -17,8 +18,8 @@ class Frame:
         self._box = bounding_box(voxels > voxels.min(), 0, whole.spacing_mm)
         self.voxels = voxels[self._box]
         self.grid = Grid(self.voxels.shape, whole.spacing_mm, np.zeros(3), whole.direction)
-        first = [self._own_index(axis, 0) for axis in np.argsort(self._order)[::-1]]
-        self._origin_lps = np.array(image.TransformIndexToPhysicalPoint(first))
+        first = [self._own_index(axis, 0) for axis in np.argsort(self._order)]
+        self._origin_lps = to_lps(image, np.array(first))
 
     def _own_index(self, axis: int, index: int) -> int:
         index += self._box[axis].start
@@ -45,10 +46,8 @@ class Frame:
         return self._view(sitk.GetArrayFromImage(image))
 
     def to_image(self, part: Array, grid: Grid) -> sitk.Image:
-        """An image on the scan's own grid, zero but for ``part``, which lies on a crop of the frame's grid."""
+        """An image on the scan's own grid, zero but for ``part``, which lies on a crop of `grid`."""
         own = np.zeros(self.image.GetSize()[::-1], part.dtype)
         first = np.round(self.grid.index(grid.start_mm)).astype(int)
         self._view(own)[tuple(map(slice, first, first + part.shape))] = part
-        image = sitk.GetImageFromArray(own)
-        image.CopyInformation(self.image)
-        return image
+        return image_like(own, self.image)

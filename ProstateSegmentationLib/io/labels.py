@@ -7,9 +7,10 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, bounding_box
+from .._shared.arrays import Array, bounding_box, fill_from_nearest
 from .._shared.files import PathLike
 from ..errors import InputError
+from ..imaging.geometry import image_like, to_index, to_lps
 from .reading import read_stored, source_name
 from .stored import Stored
 
@@ -210,8 +211,7 @@ def _zones(gland: Array, pz: Array, tz: Array, spacing_mm: Array) -> Array:
     zones = (PERIPHERAL * pz + TRANSITION * tz).astype(np.uint8)
     if (gland & (zones == 0)).any():
         box = bounding_box(gland, 0, spacing_mm)
-        nearest = ndimage.distance_transform_edt(zones[box] == 0, spacing_mm, False, return_indices=True)
-        zones[box] = zones[box][tuple(nearest)] * gland[box]
+        zones[box] = fill_from_nearest(zones[box], spacing_mm) * gland[box]
     return zones
 
 
@@ -221,17 +221,14 @@ def _on_grid(stored: Stored, labels: Array, image: sitk.Image, name: str, min_in
         # Pictures have no position, so only their sizes can be compared.
         if [n for n in labels.shape[::-1] if n > 1] != [n for n in size if n > 1]:
             raise InputError(f"{name} has the size {labels.shape[::-1]} and its image {size}; give one that matches.")
-        placed = sitk.GetImageFromArray(labels.reshape(size[::-1]))
-        placed.CopyInformation(image)
-        return placed
+        return image_like(labels.reshape(size[::-1]), image)
+    placed = stored.place(labels)
     if labels.any():
-        points = np.argwhere(labels)[:, ::-1] @ stored.steps_mm.T + stored.origin_mm
-        steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
-        index = (points - image.GetOrigin()) @ np.linalg.inv(steps).T
+        index = to_index(image, to_lps(placed, np.argwhere(labels)))[:, ::-1]
         inside = np.all((index >= -0.5) & (index <= np.array(size) - 0.5), axis=1).mean()
         if inside <= min_inside:
             raise InputError(
                 f"{name} does not lie on its image ({1 - inside:.0%} of it is outside); "
                 "check that they belong together and that both kept their position."
             )
-    return sitk.Resample(stored.place(labels), image, interpolator=sitk.sitkNearestNeighbor)
+    return sitk.Resample(placed, image, interpolator=sitk.sitkNearestNeighbor)

@@ -50,11 +50,11 @@ def _train(
 
 
 def _read_atlases(pairs: Sequence[tuple[Path, Path]], meaning: str | None, stages: Stages, share: float) -> list[Atlas]:
-    witness = load_library() if BUILT_IN.exists() else None
+    built_in = load_library() if BUILT_IN.exists() else None
     atlases: list[Atlas] = []
     for number, (image, label) in enumerate(pairs):
         stages.begin("Reading atlases", share * number / len(pairs))
-        atlas = read_atlas(read_scan(image), label, meaning, witness)
+        atlas = read_atlas(read_scan(image), label, meaning, built_in)
         for earlier, (twin, _) in zip(atlases, pairs, strict=False):
             if earlier.id == atlas.id:
                 raise InputError(f"{image} is the same scan as {twin}; remove one of them.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
@@ -11,9 +11,9 @@ from ..atlas.atlas import Atlas
 from ..atlas.library import Library, Model
 from ..atlas.moving import Moving
 from ..atlas.selection import stored_thumbnail
-from ..stages import fuse as methods
-from ..stages import surface as refinement
-from ..stages.register import Source, align, scout
+from ..features import projections
+from ..stages.register import Loader, align, scout
+from ..stages.surface import fit_priors
 
 _PROJECTION_SCANS = 30
 _PRIOR_SCANS = 6
@@ -30,11 +30,8 @@ def _spread(atlases: Sequence[Atlas], count: int) -> list[Atlas]:
 def learn_projection(atlases: Sequence[Atlas]) -> Model:
     """The signature projections of the first paper."""
     targets, labels = zip(*map_threads(Atlas.working, _spread(atlases, _PROJECTION_SCANS)), strict=True)
-    return methods.learn(
-        [t.image for t in targets],
-        [t.valid for t in targets],
-        [x[..., 0] for x in labels],
-        [t.grid.spacing_mm for t in targets],
+    return projections.learn(
+        [t.image for t in targets], [x[..., 0] for x in labels], [t.grid.spacing_mm for t in targets]
     )
 
 
@@ -44,23 +41,28 @@ def learn_priors(atlases: Sequence[Atlas]) -> Model:
     likelihoods, glands, spacings_mm = [], [], []
     for atlas in _spread(atlases, _PRIOR_SCANS):
         target, labels = atlas.working()
-        others: Sequence[Source] = [voters[name] for name in voters if name != atlas.id][:_PRIOR_VOTERS]
+        others: Sequence[Loader] = [voters[name] for name in voters if name != atlas.id][:_PRIOR_VOTERS]
         others = others or [partial(Moving.of, atlas, mirrored=True)]
         warped = align(target, others, scout(target, others[:3], np.zeros(3)))
         spacings_mm.append(target.grid.spacing_mm)
         likelihoods.append(warped.vote)
         glands.append(labels[warped.box][..., 0] > 0.5)
-    return refinement.learn(likelihoods, glands, spacings_mm)
+    return fit_priors(likelihoods, glands, spacings_mm)
 
 
 _LEARNERS = {"projection": learn_projection, "priors": learn_priors}
 
 
-def model(library: Library, name: str) -> Model:
-    """The library's ``projection`` or ``priors``."""
-    if name not in library.models:
-        library.models[name] = _LEARNERS[name](library.atlases)
-    return library.models[name]
+@lru_cache(maxsize=1)
+def _learn_missing(library: Library) -> dict[str, Model]:
+    return {name: learn(library.atlases) for name, learn in _LEARNERS.items() if name not in library.models}
+
+
+def with_models(library: Library) -> Library:
+    """A copy of ``library`` in which any missing ``projection`` or ``priors`` is learned from all its atlases."""
+    if _LEARNERS.keys() <= library.models.keys():
+        return library
+    return replace(library, models={**library.models, **_learn_missing(library)})
 
 
 def with_atlases(library: Library, atlases: Sequence[Atlas]) -> Library:

@@ -10,7 +10,7 @@ from ..atlas.atlas import Atlas
 from ..atlas.moving import Moving
 from ..imaging.target import Target
 from ..registration.descriptor import intensity
-from ..stages.register import Source, align
+from ..stages.register import Loader, align
 
 # The labels are known, so they steer the registration hard and the averaged gland stays sharp.
 _LABEL_PULL = 2.0
@@ -19,11 +19,12 @@ _MARGIN_MM = 30.0
 _LEAST_WEIGHT = 0.15
 
 
-def _template(frame: Atlas, sources: Sequence[Source]) -> Atlas:
-    own = Moving.of(frame)
+def _template(shape: Atlas, loaders: Sequence[Loader]) -> Atlas:
+    own = Moving.of(shape)
     scanned = np.ones(own.grid.shape, bool)
     scanned[[0, -1]] = False
-    warped = align(Target(intensity(own.channels), scanned, own.grid), sources, own.gland, _LABEL_PULL, _MARGIN_MM)
+    target = Target(intensity(own.channels), own.grid)
+    warped = align(target, loaders, own.gland, _LABEL_PULL, _MARGIN_MM, scanned)
     image = np.average(warped.images, axis=0, weights=warped.covered + np.float32(_LEAST_WEIGHT))
     gland = warped.glands.mean(axis=0)
     zoned = [atlas.has_zones for atlas in warped.atlases]
@@ -40,7 +41,7 @@ def make_templates(
     templates = []
     for number in range(count):
         stages.begin("Averaging templates", span[0] + (span[1] - span[0]) * number / count)
-        frame = by_size[int((number + 0.5) / count * len(by_size))]
-        sources = [partial(Moving.of, atlas, (n + number) % 2 == 1) for n, atlas in enumerate(by_size)]
-        templates.append(_template(frame, sources))
+        shape = by_size[int((number + 0.5) / count * len(by_size))]
+        loaders = [partial(Moving.of, atlas, (n + number) % 2 == 1) for n, atlas in enumerate(by_size)]
+        templates.append(_template(shape, loaders))
     return tuple(templates)

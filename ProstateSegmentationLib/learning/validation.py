@@ -12,7 +12,8 @@ from ..imaging.grid import coverage, resample
 from ..parameters import Parameters
 from ..results.metrics import dice
 from ..stages.likelihood import estimate
-from ..stages.locate import NoGlandError, find
+from ..stages.locate import NoGlandError, find_gland
+from .derived import with_models
 
 _POOR_DICE = 0.75
 _BELOW_MEDIAN = 0.1
@@ -29,7 +30,7 @@ class Check:
 
 def validate_library(source: Library | PathLike | None, progress: Progress | None = None) -> list[Check]:
     """Leave-one-out Dice of each atlas. A label is suspect if it scores poorly, or far below others of its kind."""
-    library = load_library(source)
+    library = with_models(load_library(source))
     if len(library.atlases) < 2:
         raise InputError("A library of one atlas cannot be checked against itself; add another first.")
     stages, scores = Stages(progress), []
@@ -38,11 +39,11 @@ def validate_library(source: Library | PathLike | None, progress: Progress | Non
         image, labels, grid = atlas.unpack()
         others = library.only(other.id for other in library.atlases if other is not atlas)
         try:
-            found = estimate(image, grid, find(image, grid, others), others, Parameters(), Stages())
+            known = estimate(image, grid, find_gland(image, grid, others), others, Parameters(), Stages())
         except NoGlandError:
             scores.append(0.0)
             continue
-        gland = (resample(found.likelihood, found.grid, grid) > 0.5) & coverage(found.grid, grid)
+        gland = (resample(known.likelihood, known.grid, grid) > 0.5) & coverage(known.grid, grid)
         scores.append(float(dice(gland, labels[..., 0] > 0.5)))
     stages.end()
     kinds = np.array([atlas.is_template for atlas in library.atlases])

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._shared.arrays import Array
 from .._shared.threads import map_threads
-from .architecture import LAYERS, SIZE_MULTIPLE, Factors, encode, forward, unfold
+from .architecture import Steps, encode, forward, unfold
 
 
 def _convolve(x: Array, kernel: Array) -> Array:
@@ -20,12 +20,12 @@ def _convolve(x: Array, kernel: Array) -> Array:
     return np.stack([part.reshape(-1, len(matrix)) @ matrix for part in windows]).reshape(*x.shape[:3], -1)
 
 
-def _blocks(x: Array, factors: Factors) -> Array:
+def _blocks(x: Array, factors: Sequence[int]) -> Array:
     (z, y, w, channels), (a, b, c) = x.shape, factors
     return x.reshape(z // a, a, y // b, b, w // c, c, channels)
 
 
-def _shrink(x: Array, factors: Factors) -> Array:
+def _shrink(x: Array, factors: Sequence[int]) -> Array:
     return np.asarray(_blocks(x, factors).max(axis=1).max(axis=2).max(axis=3))
 
 
@@ -37,10 +37,9 @@ def _merge(coarse: Array, fine: Array) -> Array:
 class Network:
     """Holds the plain arrays that `training.train` returns."""
 
-    def __init__(self, weights: Mapping[str, Array]) -> None:
-        for name, (kernel, inputs, outputs) in LAYERS.items():
-            if weights[f"{name}.kernel"].shape != (*kernel, inputs, outputs):
-                raise ValueError(f"layer {name} has the wrong shape")
+    def __init__(self, weights: Mapping[str, Array], steps: Steps) -> None:
+        self._steps = steps
+        self._size_multiple = np.prod([(1, 2, 2), *(step for step in steps if not isinstance(step, str))], axis=0)
         self._weights = {name: np.asarray(array, np.float32) for name, array in weights.items()}
 
     def _layer(self, name: str, x: Array) -> Array:
@@ -48,14 +47,15 @@ class Network:
         x += self._weights[f"{name}.bias"]
         return x if name == "head" else np.maximum(x, 0, out=x)
 
-    def predict(self, image: Array, valid: Array) -> Array:
+    def predict(self, image: Array) -> Array:
         """Likelihoods (z, y, x, 2) of gland and transition zone for a normalised image on the working grid."""
-        padding = [(0, -length % multiple) for length, multiple in zip(image.shape, SIZE_MULTIPLE, strict=True)]
-        logits = unfold(forward(encode(np.pad(image, padding), np.pad(valid, padding)), self._layer, _shrink, _merge))
+        padding = [(0, -length % multiple) for length, multiple in zip(image.shape, self._size_multiple, strict=True)]
+        encoded = encode(np.pad(image, padding), np.pad(np.ones(image.shape, bool), padding))
+        logits = unfold(forward(self._steps, encoded, self._layer, _shrink, _merge))
         background, peripheral, transition = np.moveaxis(logits[tuple(map(slice, image.shape))], -1, 0)
         peripheral, transition = (np.exp(np.clip(zone - background, -30, 30)) for zone in (peripheral, transition))
         total = (1 + peripheral + transition)[..., None]
-        return np.asarray(np.stack([peripheral + transition, transition], axis=-1) * valid[..., None] / total)
+        return np.asarray(np.stack([peripheral + transition, transition], axis=-1) / total)
 
 
 def join(members: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
@@ -64,16 +64,16 @@ def join(members: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
 
 
 class AppearanceModel:
-    """One network, or a committee of them, from what `join` returns."""
+    """One network, or a committee of them, from what `join` returns and their architecture."""
 
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, arrays: Mapping[str, Array], steps: Steps) -> None:
         members: defaultdict[str, dict[str, Array]] = defaultdict(dict)
         for key, array in arrays.items():
             number, name = key.split(".", 1)
             members[number][name] = array
-        self._networks = [Network(weights) for weights in members.values()]
+        self._networks = [Network(weights, steps) for weights in members.values()]
 
-    def views(self, image: Array, valid: Array, count: int | None = None) -> Array:
+    def views(self, image: Array, count: int | None = None) -> Array:
         """(view, z, y, x, 2): the networks' predictions in turn, every second one from the mirror image.
 
         By default each network gives one, and a lone network two.
@@ -81,6 +81,6 @@ class AppearanceModel:
 
         def view(number: int) -> Array:
             network, step = self._networks[number % len(self._networks)], (-1) ** number
-            return network.predict(image[..., ::step], valid[..., ::step])[:, :, ::step]
+            return network.predict(image[..., ::step])[:, :, ::step]
 
         return np.stack(map_threads(view, range(count or max(len(self._networks), 2))))

@@ -4,7 +4,7 @@ It is a small U-shaped convolutional network. Each 2 x 2 square of in-plane voxe
 channels on the way in and unfolded on the way out, so no layer runs at full resolution.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +15,6 @@ T = TypeVar("T")
 Factors = tuple[int, int, int]
 
 CLASSES = 3  # background, peripheral zone, transition zone
-SIZE_MULTIPLE = (4, 16, 16)
 _FLAT, _CUBE = (1, 3, 3), (3, 3, 3)
 #: Name: kernel, channels in, channels out. Every layer but the head is followed by a rectifier.
 LAYERS: dict[str, tuple[Factors, int, int]] = {
@@ -32,16 +31,37 @@ LAYERS: dict[str, tuple[Factors, int, int]] = {
     "up1": (_FLAT, 24, 24),
     "head": (_FLAT, 24, 4 * CLASSES),
 }
+#: A layer's name; "merge"; or three factors to shrink by, which keeps the finer map for the next "merge".
+Steps = Sequence[str | Sequence[int]]
+#: The network of every library file that names no architecture. Never change it; change `STEPS`.
+# fmt: off
+FIRST_STEPS: Steps = (
+    "stem", "down1", (1, 2, 2), "down2a", "down2b", (2, 2, 2), "down3a", "down3b", (2, 2, 2), "bottom1", "bottom2",
+    "merge", "up3", "merge", "up2", "merge", "up1", "head",
+)
+# fmt: on
+#: The network that is trained today.
+STEPS = FIRST_STEPS
 
 
-def forward(x: T, layer: Callable[[str, T], T], shrink: Callable[[T, Factors], T], merge: Callable[[T, T], T]) -> T:
-    """Run the layers. ``shrink`` takes block maxima; ``merge`` enlarges a coarse map and adds a fine one."""
-    first = layer("down1", layer("stem", x))
-    second = layer("down2b", layer("down2a", shrink(first, (1, 2, 2))))
-    third = layer("down3b", layer("down3a", shrink(second, (2, 2, 2))))
-    x = layer("bottom2", layer("bottom1", shrink(third, (2, 2, 2))))
-    x = layer("up2", merge(layer("up3", merge(x, third)), second))
-    return layer("head", layer("up1", merge(x, first)))
+def forward(
+    steps: Steps,
+    x: T,
+    layer: Callable[[str, T], T],
+    shrink: Callable[[T, Sequence[int]], T],
+    merge: Callable[[T, T], T],
+) -> T:
+    """Run the steps. ``shrink`` takes block maxima; ``merge`` enlarges a coarse map and adds a fine one."""
+    finer: list[T] = []
+    for step in steps:
+        if step == "merge":
+            x = merge(x, finer.pop())
+        elif isinstance(step, str):
+            x = layer(step, x)
+        else:
+            finer.append(x)
+            x = shrink(x, step)
+    return x
 
 
 def fold(volume: Array) -> Array:

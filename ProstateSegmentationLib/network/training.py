@@ -10,7 +10,7 @@ from torch.nn import functional
 from .._shared.arrays import Array
 from ..imaging.grid import IN_PLANE_MM
 from ..imaging.intensity import normalise
-from .architecture import CLASSES, LAYERS, encode, fold, forward
+from .architecture import CLASSES, LAYERS, STEPS, encode, fold, forward
 from .simulation import Subject, simulate
 
 # Patches of several shapes keep the network from relying on the distance to a patch's edge.
@@ -39,9 +39,10 @@ class _Network(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Logits for a channels-last batch."""
         logits = forward(
+            STEPS,
             x.permute(0, 4, 1, 2, 3),
             self._layer,
-            functional.max_pool3d,
+            lambda x, factors: functional.max_pool3d(x, list(factors)),
             lambda coarse, fine: functional.interpolate(coarse, fine.shape[2:]) + fine,
         )
         return logits.permute(0, 2, 3, 4, 1)
@@ -74,7 +75,7 @@ def _batch(subjects: Sequence[Subject], rng: np.random.Generator) -> list[Tensor
     for index in rng.integers(len(subjects), size=_BATCH):
         spacing_mm = np.array([rng.uniform(2.6, 4.2), IN_PLANE_MM, IN_PLANE_MM])
         image, valid, shares = simulate(subjects[index], shape, spacing_mm, rng)
-        examples.append((encode(normalise(image, valid, spacing_mm), valid), fold(shares * valid[..., None])))
+        examples.append((encode(normalise(image, spacing_mm, valid), valid), fold(shares * valid[..., None])))
     return [torch.from_numpy(np.stack(part)) for part in zip(*examples, strict=True)]
 
 

@@ -16,15 +16,7 @@ _FEWEST_VOXELS = 500
 _FLAT = 1e-3
 
 
-def register(
-    image: Array,
-    valid: Array,
-    atlas_image: Array,
-    atlas_valid: Array,
-    atlas_gland: Array,
-    spacing_mm: Array,
-    start: Array,
-) -> Array:
+def register(image: Array, atlas_image: Array, atlas_gland: Array, spacing_mm: Array, start: Array) -> Array:
     """For each voxel of ``image``, its fractional index in the atlas, (3, z, y, x).
 
     Both share ``spacing_mm``. ``start`` is the first guess: atlas index = image index + start.
@@ -34,9 +26,9 @@ def register(
     spacing_mm = np.asarray(spacing_mm, float)
     voxels = np.indices(image.shape, np.float32)
     points = voxels + np.reshape(start, (3, 1, 1, 1)).astype(np.float32)
-    surround = smooth(atlas_gland, _SURROUND_MM, spacing_mm) * atlas_valid
+    surround = smooth(atlas_gland, _SURROUND_MM, spacing_mm)
     for cells, blur_mm, iterations, step_mm in _LEVELS:
-        region = (sample(surround, points) > 0.07 * surround.max()) & np.asarray(valid, bool)
+        region = sample(surround, points) > 0.07 * surround.max()
         if region.sum() < _FEWEST_VOXELS or min(region[bounding_box(region, 0, spacing_mm)].shape) < 2:
             break
         fixed, moving = (smooth(volume, blur_mm, spacing_mm) for volume in (image, sample(atlas_image, points)))

@@ -20,7 +20,7 @@ _WINDOW = np.exp(
 def _cells(voxels: Array, scan: Grid, grid: Grid) -> Array:
     """Pooled descriptors about their mean, and zero where nothing was scanned."""
     valid = coverage(scan, grid)
-    cells = pool(describe(normalise(resample(voxels, scan, grid), valid, grid.spacing_mm)), _POOLING)
+    cells = pool(describe(normalise(resample(voxels, scan, grid), grid.spacing_mm, valid)), _POOLING)
     scanned = pool(valid, _POOLING) > 0.4
     return np.asarray((cells - cells[scanned].mean(axis=0)) * scanned[..., None])
 
@@ -43,7 +43,7 @@ def likeness(thumbnails: Array, others: Array) -> Array:
     return np.array([columns @ unit(thumbnail) for thumbnail in thumbnails])
 
 
-def locate(voxels: Array, scan: Grid, model: Array, count: int) -> list[tuple[Array, float]]:
+def best_places(voxels: Array, scan: Grid, model: Array, count: int) -> list[tuple[Array, float]]:
     """The places most like the thumbnail ``model``, best first: each a position in mm and its correlation."""
     grid = grid_around(scan.centre_mm, 2 * scan.spacing_mm * scan.shape, _SAMPLING_MM, scan)
     cells = _cells(voxels, scan, grid)

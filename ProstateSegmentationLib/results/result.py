@@ -1,23 +1,14 @@
 """What a segmentation returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import SimpleITK as sitk
 
+from ..errors import Flag
 from ..imaging.geometry import volume_ml
+from ..io.reading import Scan
 from ..parameters import Parameters
-
-if TYPE_CHECKING:
-    from ..io.reading import Scan
-
-
-@dataclass(frozen=True)
-class Flag:
-    """A reason to look twice: a stable ``code`` for programs and a sentence for people."""
-
-    code: str
-    message: str
 
 
 @dataclass(frozen=True)
@@ -37,7 +28,7 @@ class Quality:
 class Result:
     """An outline of the prostate. Every image lies on the scan's own grid."""
 
-    scan: "Scan"
+    scan: Scan
     #: 1 in the gland, 0 elsewhere.
     gland: sitk.Image
     #: 1 peripheral zone, 2 transition zone; None if the library knows no zones.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import SimpleITK as sitk
 
-from ..imaging.geometry import box_around, volume_ml
+from ..imaging.geometry import box_around, image_like, volume_ml
 from ..structures import Structure
 
 
@@ -28,8 +28,7 @@ def with_segments(labels: sitk.Image, structures: Sequence[Structure]) -> sitk.I
             "Tags": f"TerminologyEntry:{structure.slicer_entry}|",
         }
         fields |= {f"Segment{number}_{key}": value for key, value in segment.items()}
-    image = sitk.GetImageFromArray(sitk.GetArrayViewFromImage(labels))
-    image.CopyInformation(labels)
+    image = image_like(sitk.GetArrayViewFromImage(labels), labels)
     for key, value in fields.items():
         image.SetMetaData(key, value)
     return image

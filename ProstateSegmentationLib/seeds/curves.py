@@ -35,14 +35,11 @@ def read_curves(seed_curves: Any) -> list[Array]:
 
 def closed_spline(points: Array) -> Array:
     """The periodic cubic spline with one unit of parameter between control points, as in Slicer's closed curve."""
-    # The slopes solve the circulant system s[i-1] + 4 s[i] + s[i+1] = 3 (p[i+1] - p[i-1]).
-    following = np.roll(points, -1, axis=0)
-    eigenvalues = 4 + 2 * np.cos(2 * np.pi * np.fft.fftfreq(len(points)))[:, None]
-    slopes = np.fft.ifft(np.fft.fft(3 * (following - np.roll(points, 1, axis=0)), axis=0) / eigenvalues, axis=0).real
-    t = np.arange(_POINTS_PER_SEGMENT) / _POINTS_PER_SEGMENT
-    hermite = np.array([(1 + 2 * t) * (1 - t) ** 2, t * (1 - t) ** 2, t**2 * (3 - 2 * t), t**2 * (t - 1)])
-    ends = np.array([points, slopes, following, np.roll(slopes, -1, axis=0)])
-    return np.asarray(np.einsum("kt,knd->ntd", hermite, ends).reshape(-1, points.shape[1]))
+    from scipy.interpolate import CubicSpline
+
+    knots = np.arange(len(points) + 1)
+    spline = CubicSpline(knots, np.vstack([points, points[:1]]), bc_type="periodic")
+    return np.asarray(spline(np.arange(len(points) * _POINTS_PER_SEGMENT) / _POINTS_PER_SEGMENT))
 
 
 def _control_points(source: Any) -> list[tuple[Any, str]]:

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array, largest_component, smooth
+from .._shared.arrays import Array, largest_component, millilitres, smooth
 from ..imaging.grid import resample
-from ..imaging.upright import Frame
+from ..imaging.upright import UprightScan
 from ..results.metrics import dice
 from ..results.quality import Evidence
 from .likelihood import Estimate
@@ -23,23 +23,23 @@ def _cut_share(gland: Array) -> float:
     return float(max(max(areas[0], areas[-1]) / areas.max() for areas in profiles))
 
 
-def _review_slices(estimate: Estimate, gland: Array, frame: Frame) -> tuple[int, ...]:
+def _review_slices(estimate: Estimate, gland: Array, upright: UprightScan) -> tuple[int, ...]:
     """The slices with the most area on which the opinions and the outline differ."""
     opinions = [estimate.vote] if estimate.guide is None else [estimate.vote, estimate.guide]
     doubt = np.sum([(opinion - gland) ** 2 for opinion in opinions], axis=(0, 2, 3))
     positions_mm = estimate.grid.start_mm[0] + np.argsort(-doubt, kind="stable") * estimate.grid.spacing_mm[0]
-    own = np.clip(np.round(positions_mm / frame.grid.spacing_mm[0]), 0, frame.grid.shape[0] - 1)
-    return tuple(dict.fromkeys(frame.slice_number(int(index)) for index in own))[:_REVIEW_SLICES]
+    own = np.clip(np.round(positions_mm / upright.grid.spacing_mm[0]), 0, upright.grid.shape[0] - 1)
+    return tuple(dict.fromkeys(upright.slice_number(int(index)) for index in own))[:_REVIEW_SLICES]
 
 
 class _Tissues:
     """The scan around an outline, beside what the atlases expect there."""
 
-    def __init__(self, estimate: Estimate, phi: Array, frame: Frame) -> None:
+    def __init__(self, estimate: Estimate, phi: Array, upright: UprightScan) -> None:
         warped, spacing_mm = estimate.warped, estimate.grid.spacing_mm
         self.phi = phi[warped.box]
         self.expected, self.seen = warped.images.mean(axis=0), smooth(warped.target.image, 1.0, spacing_mm)
-        raw = resample(frame.voxels, frame.grid, warped.target.grid)
+        raw = resample(upright.voxels, upright.grid, warped.target.grid)
         raw = smooth(raw - raw.min(), 1.0, spacing_mm)
         # The blur is wide, to take out a coil's shading and yet keep the contrast between organs.
         self.relative = raw / (smooth(raw, 20.0, spacing_mm) + 1e-30)
@@ -75,25 +75,25 @@ class _Tissues:
         return float(blank[self.near & self.front].mean())
 
 
-def evidence(estimate: Estimate, phi: Array, frame: Frame) -> Evidence:
+def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
     """Measure how the atlases, the appearance model and the scan bear out the outline ``phi < 0``."""
-    warped, views, gland = estimate.warped, estimate.found.views, phi < 0
-    tissues = _Tissues(estimate, phi, frame)
+    warped, views, gland = estimate.warped, estimate.location.views, phi < 0
+    tissues = _Tissues(estimate, phi, upright)
     others = [estimate.vote if estimate.guide is None else estimate.guide] if views is None else views[..., 0]
     return Evidence(
-        volume_ml=float(gland.sum() * estimate.grid.spacing_mm.prod() / 1000),
-        match=estimate.found.match,
+        volume_ml=millilitres(gland.sum(), estimate.grid.spacing_mm),
+        match=estimate.location.match,
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
         second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
         by_appearance=views is not None,
-        unrecognised=estimate.found.unrecognised,
+        unrecognised=estimate.location.unrecognised,
         fit=tissues.fit(tissues.near),
         surroundings_fit=tissues.fit(tissues.outside),
         brightness=tissues.brightness(),
         fluid_share=tissues.fluid_share(),
         void_share=tissues.void_share(),
         cut_share=_cut_share(gland),
-        spacing_mm=tuple(frame.grid.spacing_mm),
-        review_slices=_review_slices(estimate, gland, frame),
-        slice_axis=frame.slice_axis,
+        spacing_mm=tuple(upright.grid.spacing_mm),
+        review_slices=_review_slices(estimate, gland, upright),
+        slice_axis=upright.slice_axis,
     )

@@ -1,78 +1,116 @@
-"""From a scan's voxels to the likelihood of gland and zones on the working grid."""
+"""From the registered atlases and the appearance model to the likelihood of gland and zones on the working grid."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from .._shared.arrays import Array, smooth
+from .._shared.arrays import Array, millilitres, smooth
 from .._shared.progress import Stages
 from ..atlas.library import Library
-from ..atlas.moving import Moving
-from ..atlas.selection import choose
 from ..fusion.voting import vote_likelihood, vote_weights
-from ..imaging.bias import prepare_as_published
 from ..imaging.grid import Grid
-from ..imaging.intensity import normalise
-from ..imaging.target import Target
-from ..learning.derived import model
-from ..parameters import Parameters
-from ..registration.search import thumbnail
-from .fuse import Aligned, fuse
-from .locate import SMALLEST_GLAND_ML, Found, NoGlandError
-from .register import Warped, align, align_as_published, scout
+from ..parameters import MANIFOLD_METHODS, Parameters
+from .fuse import Aligned, Fusion
+from .locate import SMALLEST_GLAND_ML, Location, NoGlandError
+from .register import Warped, register
 
-#: The appearance model's share of the likelihood, where templates carry the vote and where single scans do.
+# The shares of the four blends in `blend`.
+#: The guide's, if it is the appearance model: where templates carry the vote, and where single scans do.
 _APPEARANCE_SHARES = (0.5, 0.35)
-#: The share of a scout's or a user's rough outline.
+#: The guide's, if it is a scout's or a user's rough outline.
 _ROUGH_SHARE = 0.25
+_COARSE_SHARE, _FINE_SHARE = 0.55, 0.45
 _RESTORED = 0.6
+_BLEND_MM = 1.2
 #: Beside the appearance model's 1. Zones vary so much that one scan alone says little of another's.
 _ZONE_WEIGHT_OF_A_SCAN = 0.125
-_GUIDE_PULL = 2.0
-_GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
+_OUTLINE_PULL = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The arrays lie on ``found.target.grid``."""
+    """What is known of the gland before it has a surface. The arrays lie on `grid`."""
 
-    found: Found
+    location: Location
     warped: Warped
     #: The rough likelihood that placed the atlases, if any did.
     guide: Array | None
     likelihood: Array
     #: The transition zone's share of the gland, extended beyond it; None if nothing knows the zones.
     transition: Array | None
+    #: Each atlas's share of the vote, by id.
     contributions: dict[str, float]
     #: Whether the appearance model is part of the likelihood.
     by_appearance: bool
 
     @property
     def grid(self) -> Grid:
-        return self.found.target.grid
+        return self.location.target.grid
 
     @property
     def vote(self) -> Array:
         return self.warped.spread(self.warped.vote, self.grid)
 
 
-def _register(
-    voxels: Array, scan: Grid, found: Found, library: Library, parameters: Parameters, guide: Array | None, pull: float
-) -> tuple[Warped, Array | None]:
-    """The warped atlases, and the rough likelihood that placed them."""
-    kinds = len({atlas.is_template for atlas in library.atlases})
-    count = parameters.atlas_count or (_UNGUIDED_ATLASES if guide is None else kinds * _GUIDED_ATLASES_OF_A_KIND)
-    chosen = choose(library, thumbnail(voxels, scan, found.centre_mm), count)
-    published = guide is None and parameters.preset == "paper"
-    sources = [partial(Moving.of, *pair, prepare_as_published if published else normalise) for pair in chosen]
-    if published:
-        target = Target.on(found.target.grid, voxels, scan, prepare_as_published)
-        return align_as_published(target, sources, found.centre_mm), None
-    guide = scout(found.target, sources, found.centre_mm) if guide is None else guide
-    return align(found.target, sources, guide, pull), guide
+def blend(
+    aligned: Aligned,
+    parameters: Parameters,
+    projection: Mapping[str, Array],
+    guide: Array | None = None,
+    guide_share: float = 0.0,
+    restored_share: float = 0.0,
+) -> Array:
+    """The gland's likelihood, by four steps of ``L ← L + share · (opinion - L)`` from the atlases' vote.
+
+    ====================  ==================  =============================================
+    Opinion               Share               Under
+    ====================  ==================  =============================================
+    the guide             ``guide_share``     every method
+    the coarse level      0.55, smoothed      ``auto``; 1 under the others, but 0 for ``vote``
+    the fine level        0.45, smoothed      ``auto`` and ``sda-cl-fl``; 1 as published
+    the guide again       ``restored_share``  ``auto`` with the appearance model
+    ====================  ==================  =============================================
+
+    The last step is there because both levels draw on the atlases' labels, which crowds out the appearance model.
+
+    Parameters
+    ----------
+    aligned
+        The scan and the warped atlases, with their vote as ``prior``.
+    parameters
+        The method and its settings.
+    projection
+        The library's model of that name.
+    guide
+        (z, y, x), 0 to 1: the appearance model's likelihood, or a rough outline.
+
+    Returns
+    -------
+    (z, y, x), 0 to 1.
+    """
+
+    def towards(likelihood: Array, opinion: Array | None, share: float, blur_mm: float = 0.0) -> Array:
+        """Smoothing the move alone leaves the shape's detail."""
+        if opinion is None or not share:
+            return likelihood
+        return likelihood + share * smooth(opinion - likelihood, blur_mm, aligned.spacing_mm)
+
+    method = parameters.method
+    likelihood = towards(aligned.prior, guide, guide_share).astype(np.float32)
+    fusion = Fusion(replace(aligned, prior=likelihood), parameters, projection)
+    if method != "vote" and fusion.has_edge:
+        near = fusion.coarse_level()
+        if method == "auto":
+            near = towards(likelihood[fusion.box], near, _COARSE_SHARE, _BLEND_MM)
+        if method == "sda-cl-fl" and parameters.recipe.hard_labels:
+            near = fusion.fine_level(near)
+        elif method in MANIFOLD_METHODS:
+            near = towards(near, fusion.fine_level(near), _FINE_SHARE, _BLEND_MM)
+        likelihood[fusion.box] = np.clip(near, 0, 1)
+    return towards(likelihood, guide, restored_share)
 
 
 def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
@@ -102,7 +140,7 @@ def _contributions(warped: Warped, shares: Array) -> dict[str, float]:
 def estimate(
     voxels: Array,
     scan: Grid,
-    found: Found,
+    location: Location,
     library: Library,
     parameters: Parameters,
     stages: Stages,
@@ -110,34 +148,52 @@ def estimate(
 ) -> Estimate:
     """Register and fuse the best atlases.
 
-    ``outline`` is the user's, as a likelihood on the working grid. It overrules the appearance model.
+    Parameters
+    ----------
+    voxels, scan
+        The upright scan and its grid.
+    location
+        What `locate.find_gland` returned for it.
+    library
+        A library that has its ``projection`` model.
+    parameters
+        The method and its settings.
+    stages
+        Told of each stage.
+    outline
+        The user's outline, as a likelihood on the working grid. It overrules the appearance model.
+
+    Raises
+    ------
+    NoGlandError
+        If next to nothing is likely to be gland.
     """
     stages.begin("Registering atlases", 0.3)
-    trusted = parameters.method == "auto" and parameters.preset != "paper" and outline is None
-    appearance = found.appearance if trusted else None
-    guide, pull = (outline, _GUIDE_PULL * (outline is not None)) if appearance is None else (appearance[..., 0], 0.0)
-    warped, guide = _register(voxels, scan, found, library, parameters, guide, pull)
+    appearance, guide, pull = None, outline, 0.0
+    if outline is not None:
+        pull = _OUTLINE_PULL
+    elif parameters.method == "auto" and parameters.recipe.appearance_model and location.appearance is not None:
+        appearance = location.appearance
+        guide = appearance[..., 0]
+    warped, guide = register(voxels, scan, location, library, parameters, guide, pull)
 
     stages.begin("Fusing labels", 0.65)
-    box, near, prior = warped.box, warped.target, warped.vote
-    shares = np.tensordot(warped.weights, prior, 3) / (prior.sum() + 1e-12)
-    single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
-    share = np.float32(_ROUGH_SHARE if appearance is None else np.interp(single, (0, 1), _APPEARANCE_SHARES))
-    if guide is not None:
-        prior = prior + share * (guide[box] - prior)
-    spacing_mm = near.grid.spacing_mm
-    corner = np.round(near.grid.start_mm / spacing_mm).astype(int)
-    aligned = Aligned(near.image, near.valid, spacing_mm, warped.images, warped.glands, prior, corner)
-    likelihood = fuse(aligned, parameters, model(library, "projection"))
+    shares = np.tensordot(warped.weights, warped.vote, 3) / (warped.vote.sum() + 1e-12)
+    guide_share, restored_share = _ROUGH_SHARE, 0.0
     if appearance is not None:
-        # Propagation draws on the atlases' labels once more, which would crowd out the appearance model.
-        likelihood = likelihood + _RESTORED * share * (appearance[box][..., 0] - likelihood)
-    if (likelihood > 0.5).sum() * spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
+        single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
+        guide_share = float(np.interp(single, (0, 1), _APPEARANCE_SHARES))
+        restored_share = _RESTORED * guide_share
+    near, whole = warped.target, location.target.grid
+    corner = np.round(near.grid.start_mm / whole.spacing_mm).astype(int)
+    aligned = Aligned(near.image, whole.spacing_mm, warped.images, warped.glands, warped.vote, corner)
+    near_guide = None if guide is None else guide[warped.box]
+    likelihood = blend(aligned, parameters, library.models["projection"], near_guide, guide_share, restored_share)
+    if millilitres((likelihood > 0.5).sum(), whole.spacing_mm) < SMALLEST_GLAND_ML:
         raise NoGlandError
     transition = _transition_share(warped, appearance)
-    whole = found.target.grid
     return Estimate(
-        found,
+        location,
         warped,
         guide,
         warped.spread(likelihood, whole),

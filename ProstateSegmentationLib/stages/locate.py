@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._shared.arrays import Array, largest_component
+from .._shared.arrays import Array, largest_component, millilitres
 from ..atlas.library import Library
 from ..atlas.selection import mean_thumbnail
 from ..errors import InputError
@@ -12,7 +12,7 @@ from ..imaging.grid import IN_PLANE_MM, Grid, coverage, grid_around, moments, re
 from ..imaging.intensity import normalise
 from ..imaging.target import Target
 from ..network.appearance import AppearanceModel
-from ..registration.search import locate
+from ..registration.search import best_places
 
 SMALLEST_GLAND_ML = 3.0
 _CANDIDATES = 3
@@ -23,18 +23,21 @@ _OFF_CENTRE_MM = 20.0
 #: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
 _CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 80
 _CLOSE_ZOOMS = (0.6, 1.5)
+_NO_GLAND = (
+    "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
+    "or show where the gland is with a seed curve."
+)
 
 
 class NoGlandError(InputError):
-    def __init__(self) -> None:
-        super().__init__(
-            "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
-            "or show where the gland is with a seed curve."
-        )
+    """Nothing in the scan resembles a prostate."""
+
+    def __init__(self, message: str = _NO_GLAND) -> None:
+        super().__init__(message)
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Location:
     """Where the gland is, before any registration."""
 
     target: Target
@@ -52,46 +55,60 @@ class Found:
         return None if self.views is None else np.asarray(self.views.mean(axis=0))
 
 
-def _look(model: AppearanceModel, target: Target, match: float) -> Found | None:
-    views = model.views(target.image, target.valid, count=2)
+def _look(model: AppearanceModel, target: Target, match: float) -> Location | None:
+    views = model.views(target.image, count=2)
     gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
-    if gland.sum() * target.grid.spacing_mm.prod() < 1000 * SMALLEST_GLAND_ML:
+    if millilitres(gland.sum(), target.grid.spacing_mm) < SMALLEST_GLAND_ML:
         return None
-    return Found(target, moments(gland, target.grid)[0], match, views)
+    return Location(target, moments(gland, target.grid)[0], match, views)
 
 
-def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, found: Found) -> Found:
+def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: Location) -> Location:
     """Add the views of a close-up, in which a gland of any size looks like one of the usual size."""
-    wide, grid = np.asarray(found.appearance), found.target.grid
+    wide, grid = np.asarray(location.appearance), location.target.grid
     centre_mm, spread_mm = moments(largest_component(wide[..., 0] > 0.5), grid)
     step_mm = IN_PLANE_MM / np.clip(_CLOSE_SPREAD * IN_PLANE_MM / np.sqrt(spread_mm[1:].prod()), *_CLOSE_ZOOMS)
     size_mm = np.array([4.4 * spread_mm[0] + 24, _CLOSE_WIDTH * step_mm, _CLOSE_WIDTH * step_mm])
     close = grid_around(centre_mm, size_mm, np.array([grid.spacing_mm[0], step_mm, step_mm]), scan)
-    valid = np.ones(close.shape, bool)
-    image = normalise(resample(voxels, scan, close), valid, grid.spacing_mm)
+    image = normalise(resample(voxels, scan, close), grid.spacing_mm)
     seen = coverage(close, grid)[..., None]
     # Mirrored, so that no network sees the same side in both looks.
-    views = model.views(image[..., ::-1], valid)[..., ::-1, :]
+    views = model.views(image[..., ::-1])[..., ::-1, :]
     views = np.stack([np.where(seen, resample(view, close, grid), wide) for view in views])
-    return replace(found, views=np.concatenate([np.asarray(found.views), views]))
+    return replace(location, views=np.concatenate([np.asarray(location.views), views]))
 
 
-def find(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Found:
-    """Search the whole field of view. With ``near_mm``, a point that the user marked in the gland, it never refuses."""
-    places = locate(voxels, scan, mean_thumbnail(library), _CANDIDATES)
+def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Location:
+    """Search the whole field of view for the gland.
+
+    Parameters
+    ----------
+    voxels, scan
+        The upright scan and its grid.
+    library
+        Its thumbnails propose places, and its appearance model, if any, looks at them.
+    near_mm
+        A position on ``scan`` that the user marked in the gland. With it, the search never refuses.
+
+    Raises
+    ------
+    NoGlandError
+        If no place resembles a prostate and its surroundings.
+    """
+    places = best_places(voxels, scan, mean_thumbnail(library), _CANDIDATES)
     if near_mm is not None:
         places = [place for place in places if np.linalg.norm(place[0] - near_mm) < 30][:1] or [(near_mm, 0.0)]
     if "appearance" in library.models:
-        model = AppearanceModel(library.models["appearance"])
+        model = AppearanceModel(library.models["appearance"], library.architecture)
         for place_mm, match in places:
             if near_mm is None and match < max(0.6 * places[0][1], _FAINT_MATCH):
                 break
-            found = _look(model, Target.around(voxels, scan, place_mm), match)
-            if found and np.linalg.norm(found.centre_mm - place_mm) > _OFF_CENTRE_MM:
-                found = _look(model, Target.around(voxels, scan, found.centre_mm), match)
-            if found and (near_mm is None or np.linalg.norm(found.centre_mm - near_mm) < 40):
-                return _look_closely(model, voxels, scan, found)
+            location = _look(model, Target.around(voxels, scan, place_mm), match)
+            if location and np.linalg.norm(location.centre_mm - place_mm) > _OFF_CENTRE_MM:
+                location = _look(model, Target.around(voxels, scan, location.centre_mm), match)
+            if location and (near_mm is None or np.linalg.norm(location.centre_mm - near_mm) < 40):
+                return _look_closely(model, voxels, scan, location)
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _FAIR_MATCH):
         raise NoGlandError
-    return Found(Target.around(voxels, scan, place_mm), place_mm, match, unrecognised="appearance" in library.models)
+    return Location(Target.around(voxels, scan, place_mm), place_mm, match, unrecognised="appearance" in library.models)

@@ -2,21 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
 
-from .._shared.arrays import Array, Box, bounding_box, largest_component, sample
+from .._shared.arrays import Array, Box, bounding_box, largest_component, millilitres, sample
 from .._shared.threads import map_threads
 from ..atlas.atlas import Atlas
+from ..atlas.library import Library
 from ..atlas.moving import Moving
+from ..atlas.selection import choose
 from ..fusion.voting import vote_likelihood, vote_weights
+from ..imaging.bias import prepare_as_published
 from ..imaging.grid import Grid, moments, resample
 from ..imaging.target import Target
+from ..parameters import Parameters
+from ..registration import bspline
 from ..registration.descriptor import CHANNELS, describe, intensity
 from ..registration.discrete import Deformation, Level, Search, soften
+from ..registration.search import thumbnail
+from .locate import Location
 
 _MARGIN_MM = 12.0
 _COARSE = Level((2, 4, 4), (3, 5, 5), (2, 2, 2), 7, coupling=0.5)
@@ -24,11 +31,12 @@ _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
 _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
 _SCOUTS = 6
+_GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
 _RESIZINGS, _UNUSUAL_RATIO = 2, 1.6
 
 
 #: Gives an atlas when its turn comes, so that memory follows the number of threads and not of atlases.
-Source = Callable[[], Moving]
+Loader = Callable[[], Moving]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +73,13 @@ class _Fixed:
     """A box of the target, with its searches. A ``pull`` also compares the ``guide`` with each atlas's gland."""
 
     def __init__(
-        self, target: Target, box: Box, levels: Sequence[Level] = (), guide: Array | None = None, pull: float = 0.0
+        self,
+        target: Target,
+        box: Box,
+        levels: Sequence[Level] = (),
+        guide: Array | None = None,
+        pull: float = 0.0,
+        scanned: Array | None = None,
     ) -> None:
         self.box, self.target = box, target.crop(box)
         self.grid = self.target.grid
@@ -73,7 +87,8 @@ class _Fixed:
         self._weights = np.array([1] * CHANNELS + [pull] * (pull > 0), np.float32)
         if guide is not None and pull:
             channels = np.concatenate([channels, pull * guide[box][..., None]], axis=-1, dtype=np.float32)
-        self._searches = [Search(channels, self.target.valid, self.grid, level) for level in levels]
+        weight = np.ones(self.grid.shape) if scanned is None else scanned[box]
+        self._searches = [Search(channels, weight, self.grid, level) for level in levels]
 
     def register(self, moving: Moving, deformation: Deformation) -> Deformation:
         channels = moving.channels[..., : len(self._weights)] * self._weights
@@ -83,11 +98,11 @@ class _Fixed:
                 deformation = search.improve(deformation, *softened)
         return deformation
 
-    def warp(self, sources: Sequence[Source], place: Callable[[int, Moving], Array]) -> Warped:
+    def warp(self, loaders: Sequence[Loader], place: Callable[[int, Moving], Array]) -> Warped:
         """Sample each atlas at the points that ``place`` gives for it and its number."""
 
         def run(number: int) -> tuple[Any, ...]:
-            moving = sources[number]()
+            moving = loaders[number]()
             points = place(number, moving)
             warped = sample(moving.channels, points)
             difference = warped[..., :CHANNELS] - self.descriptor
@@ -95,7 +110,7 @@ class _Fixed:
             covered = (points[0] > 0.5) & (points[0] < len(moving.channels) - 1.5)
             return moving.atlas, intensity(warped), warped[..., -2].copy(), warped[..., -1].copy(), distance, covered
 
-        atlases, *arrays = zip(*map_threads(run, range(len(sources))), strict=True)
+        atlases, *arrays = zip(*map_threads(run, range(len(loaders))), strict=True)
         return Warped(self.box, self.target, list(atlases), *map(np.stack, arrays))
 
 
@@ -105,68 +120,123 @@ def _box(glands: Sequence[Array], margin_mm: float, grid: Grid) -> Box:
     return bounding_box(rough >= 0.4 * rough.max(), margin_mm, grid.spacing_mm)
 
 
-def scout(target: Target, sources: Sequence[Source], centre_mm: Array) -> Array:
+def scout(target: Target, loaders: Sequence[Loader], centre_mm: Array) -> Array:
     """A rough likelihood of a gland near ``centre_mm``, of any size, from a wide search with the first few atlases."""
-    grid, sources = target.grid, [cache(source) for source in sources[:_SCOUTS]]
+    grid, loaders = target.grid, [cache(load) for load in loaders[:_SCOUTS]]
     whole = _Fixed(target, tuple(slice(0, length) for length in grid.shape), [_COARSE])
 
-    def roughly(source: Source) -> tuple[Deformation, Array]:
-        moving = source()
+    def roughly(load: Loader) -> tuple[Deformation, Array]:
+        moving = load()
         deformation = whole.register(moving, Deformation.linear(grid, centre_mm, np.zeros(3)))
         return deformation, sample(moving.gland, deformation.points(grid, moving.grid))
 
-    starts, glands = zip(*map_threads(roughly, sources), strict=True)
+    starts, glands = zip(*map_threads(roughly, loaders), strict=True)
     near = _Fixed(target, _box(glands, _MARGIN_MM + 4, grid), [_MEDIUM, _FINE])
-    warped = near.warp(sources, lambda n, moving: near.register(moving, starts[n]).points(near.grid, moving.grid))
+    warped = near.warp(loaders, lambda n, moving: near.register(moving, starts[n]).points(near.grid, moving.grid))
     usual_ml = np.median([atlas.volume_ml for atlas in warped.atlases])
     # Registration resists a change of size, so an unusual gland is reached in steps, each from the last one's size.
     for _ in range(_RESIZINGS):
-        found_ml = (warped.vote > 0.5).sum() * grid.spacing_mm.prod() / 1000
+        found_ml = millilitres((warped.vote > 0.5).sum(), grid.spacing_mm)
         if not found_ml or usual_ml / _UNUSUAL_RATIO < found_ml < usual_ml * _UNUSUAL_RATIO:
             break
-        warped = align(target, sources, warped.spread(warped.vote, grid))
+        warped = align(target, loaders, warped.spread(warped.vote, grid))
     return warped.spread(warped.vote, grid)
 
 
 def align(
-    target: Target, sources: Sequence[Source], guide: Array, pull: float = 0.0, margin_mm: float = _MARGIN_MM
+    target: Target,
+    loaders: Sequence[Loader],
+    guide: Array,
+    pull: float = 0.0,
+    margin_mm: float = _MARGIN_MM,
+    scanned: Array | None = None,
 ) -> Warped:
     """Register atlases to a target.
 
-    ``guide`` is a rough likelihood of the gland, which gives each atlas its first position and size.
-    With a ``pull`` it also draws the atlases' outlines to its own.
+    Parameters
+    ----------
+    target
+        The normalised scan on the working grid.
+    loaders
+        One for each atlas.
+    guide
+        A rough likelihood of the gland on the same grid, which gives each atlas its first position and size.
+    pull
+        How strongly the guide also draws the atlases' outlines to its own, beside a descriptor channel's 1.
+    margin_mm
+        How far around the guide's gland the result reaches.
+    scanned
+        The voxels of the target that are compared, if not all.
     """
     mask = largest_component(guide >= 0.5 * guide.max())
     centre_mm, spread_mm = moments(mask, target.grid)
-    near = _Fixed(target, bounding_box(mask, margin_mm, target.grid.spacing_mm), [_MEDIUM, _FINE, _FINEST], guide, pull)
+    near = _Fixed(
+        target, bounding_box(mask, margin_mm, target.grid.spacing_mm), [_MEDIUM, _FINE, _FINEST], guide, pull, scanned
+    )
 
     def place(_: int, moving: Moving) -> Array:
         scale = moments(moving.gland > 0.5, moving.grid)[1] / spread_mm
         start = Deformation.linear(target.grid, centre_mm, np.zeros(3), scale)
         return near.register(moving, start).points(near.grid, moving.grid)
 
-    return near.warp(sources, place)
+    return near.warp(loaders, place)
 
 
-def align_as_published(target: Target, sources: Sequence[Source], centre_mm: Array) -> Warped:
+def _align_by_bsplines(target: Target, loaders: Sequence[Loader], centre_mm: Array) -> Warped:
     """Register atlases by B-splines on mutual information local to the gland, as the first paper does."""
-    from ..registration import bspline
+    grid, loaders = target.grid, [cache(load) for load in loaders]
 
-    grid, sources = target.grid, [cache(source) for source in sources]
-
-    def register(source: Source) -> tuple[Array, Array]:
-        moving = source()
+    def place(load: Loader) -> tuple[Array, Array]:
+        moving = load()
         # The B-spline method wants the atlas at the target's spacing.
         thickness = grid.spacing_mm[0] / moving.grid.spacing_mm[0]
         shape = (int(np.ceil(len(moving.gland) / thickness)), *moving.grid.shape[1:])
         same = Grid(shape, grid.spacing_mm, moving.grid.start_mm)
         image, gland = (resample(part, moving.grid, same) for part in (intensity(moving.channels), moving.gland))
         start = same.index(np.zeros(3)) - grid.index(centre_mm)
-        valid = np.ones(shape, bool)
-        points = bspline.register(target.image, target.valid, image, valid, gland, grid.spacing_mm, start)
+        points = bspline.register(target.image, image, gland, grid.spacing_mm, start)
         points[0] *= thickness
         return points, sample(moving.gland, points)
 
-    points, glands = zip(*map_threads(register, sources), strict=True)
+    points, glands = zip(*map_threads(place, loaders), strict=True)
     near = _Fixed(target, _box(glands, _MARGIN_MM, grid))
-    return near.warp(sources, lambda n, _: points[n][:, *near.box])
+    return near.warp(loaders, lambda n, _: points[n][:, *near.box])
+
+
+def register(
+    voxels: Array,
+    scan: Grid,
+    location: Location,
+    library: Library,
+    parameters: Parameters,
+    guide: Array | None,
+    pull: float,
+) -> tuple[Warped, Array | None]:
+    """Choose the atlases most like a scan, and warp them onto it.
+
+    Parameters
+    ----------
+    voxels, scan
+        The upright scan and its grid.
+    location
+        What `locate.find_gland` returned for it.
+    library, parameters
+        The atlases, how many to take, and the kind of registration.
+    guide, pull
+        As in `align`. Without a guide, a few atlases scout for one.
+
+    Returns
+    -------
+    The warped atlases, and the guide that placed them, if any did.
+    """
+    kinds = len({atlas.is_template for atlas in library.atlases})
+    count = parameters.atlas_count or (_UNGUIDED_ATLASES if guide is None else kinds * _GUIDED_ATLASES_OF_A_KIND)
+    chosen = choose(library, thumbnail(voxels, scan, location.centre_mm), count)
+    if guide is None and parameters.recipe.bspline_registration:
+        target = Target.on(location.target.grid, voxels, scan, prepare_as_published)
+        loaders = [partial(Moving.of, *pair, prepare_as_published) for pair in chosen]
+        return _align_by_bsplines(target, loaders, location.centre_mm), None
+    loaders = [partial(Moving.of, *pair) for pair in chosen]
+    if guide is None:
+        guide = scout(location.target, loaders, location.centre_mm)
+    return align(location.target, loaders, guide, pull), guide

@@ -26,7 +26,7 @@ _EDGE_WIDTH_MM = 1.5
 _EXPECTED_SHARE, _EXPECTED_REACH_MM = 0.3, 6.0
 
 
-def learn(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
+def fit_priors(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
     """The level set's priors, as plain arrays, from out-of-fold likelihoods and their true masks."""
     images = [log_odds(likelihood) for likelihood in likelihoods]
     return Priors.learn(images, glands, spacings_mm, Parameters().level_set_gamma, centred=True).as_arrays()
@@ -40,14 +40,14 @@ def refine_surface(
     curves: Sequence[Array] = (),
     start: Array | None = None,
     *,
-    cautious: bool = False,
+    undersegments: bool = False,
 ) -> Array:
     """The gland's signed distance in mm, negative inside, in one piece.
 
     ``curves`` are dense closed (n, 3) polylines in mm, (z, y, x), from the first voxel. ``start``
     is a mask (0 to 1) that the user edited: only the curves change it, never the likelihood.
-    A ``cautious`` likelihood gives up what it is unsure of, as the appearance model does; the surface
-    then grows part of the way to the volume that the likelihood expects.
+    If the likelihood ``undersegments``, as the appearance model's does, the surface may
+    grow part of the way to the volume that the likelihood expects.
     """
     spacing_mm = np.asarray(spacing_mm, float)
     evolving = parameters.level_set and start is None
@@ -56,14 +56,21 @@ def refine_surface(
     def settled(image: Array, level: Array, constrain: Callable[[Array], Array] | None = None) -> Array:
         if priors is None:
             return checked_distance(level, spacing_mm)
-        controls = {"step": parameters.level_set_step, "iterations": parameters.level_set_iterations}
+        step, iterations = parameters.level_set_step, parameters.level_set_iterations
         moved = evolve(
-            image, level, spacing_mm, priors, curvature_weight=_CURVATURE_WEIGHT, constrain=constrain, **controls
+            image,
+            level,
+            spacing_mm,
+            priors,
+            curvature_weight=_CURVATURE_WEIGHT,
+            constrain=constrain,
+            step=step,
+            iterations=iterations,
         )
         phi = checked_distance(_one_piece(moved.phi), spacing_mm)
         # Smoothing shrinks a convex body, so the surface is offset to the volume that it had.
         volume = np.mean(level < 0)
-        if cautious and constrain is None:
+        if undersegments and constrain is None:
             volume += _EXPECTED_SHARE * (np.mean(likelihood * (phi < _EXPECTED_REACH_MM)) - volume)
         return np.asarray(phi - np.clip(np.quantile(phi, volume), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
 

@@ -1,13 +1,19 @@
 import io
 import json
+import pickle
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import BUILT_IN, save_library
+from ProstateSegmentationLib.network.appearance import AppearanceModel, join
+
+RELEASED = Path(__file__).parents[1] / "released"
 
 
 def rewritten(source, target, change=lambda index: None, members=()):
@@ -72,7 +78,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
 @pytest.mark.slow
 def test_a_version_1_library_segments_from_its_sources_alone(phantom):
     """Promise: this file, which holds two synthetic scans and no models, opens in every later release."""
-    library = psl.load_library(Path(__file__).parents[1] / "released" / "library-0.1.0.atlas")
+    library = psl.load_library(RELEASED / "library-0.1.0.atlas")
     assert [(atlas.is_template, atlas.has_zones) for atlas in library.atlases] == [(False, True), (False, False)]
     result = psl.segment(phantom.image, library=library)
     assert psl.evaluate(result.gland, phantom.gland)["dice"] > 0.85
@@ -82,3 +88,52 @@ def test_a_version_1_library_segments_from_its_sources_alone(phantom):
 def test_an_outdated_model_is_left_to_be_learned_again(tmp_path):
     old = rewritten(BUILT_IN, tmp_path / "old.atlas", lambda index: index["models"].update(projection=0))
     assert set(psl.load_library(old).models) == {"thumbnails", "priors", "appearance"}
+
+
+def test_an_older_network_is_kept_through_an_edit(tmp_path):
+    old = rewritten(BUILT_IN, tmp_path / "old.atlas", lambda index: index["models"].update(appearance=0))
+    psl.remove_atlases(old, [psl.load_library(old).atlases[0].id])
+    kept, built_in = (psl.load_library(path).models["appearance"] for path in (old, None))
+    assert kept.keys() == built_in.keys()
+    assert all(np.array_equal(kept[name], built_in[name]) for name in kept)
+
+
+def test_a_network_of_another_architecture_runs_after_saving(tmp_path):
+    """One that shrinks by 3 and enlarges again, so each voxel gets the brightest of its block added."""
+    head = np.zeros((1, 1, 1, 8, 12), np.float32)
+    head[..., 0, 1::3] = 1
+    weights = join([{"head.kernel": head, "head.bias": np.zeros(12, np.float32)}])
+    steps = ((3, 1, 1), "merge", "head")
+    save_library(replace(psl.load_library(), models={"appearance": weights}, architecture=steps), tmp_path / "n.atlas")
+    library = psl.load_library(tmp_path / "n.atlas")
+    image = np.full((6, 2, 2), 0.5, np.float32)
+    image[0] = 1.5
+    gland = AppearanceModel(library.models["appearance"], library.architecture).views(image)[0, :, 0, 0, 0]
+    np.testing.assert_allclose(gland, 1 - 1 / (2 + np.exp([7, 3.5, 3.5, 0, 0, 0])), rtol=1e-5)
+
+
+def test_a_loaded_library_cannot_be_changed_but_can_be_sent_to_another_process():
+    library = psl.load_library()
+    with pytest.raises(TypeError):
+        library.models["priors"] = {}
+    with pytest.raises(ValueError, match="read-only"):
+        library.models["projection"]["mean"][0] = 0
+    assert pickle.loads(pickle.dumps(library)).fingerprint == library.fingerprint
+
+
+@pytest.mark.slow
+def test_no_call_depends_on_an_earlier_one_when_a_model_is_missing(phantom):
+    used, fresh = (psl.load_library(RELEASED / "library-0.1.0.atlas") for _ in range(2))
+    psl.segment(phantom.image, library=used, atlases=[used.atlases[1].id])
+    after, first = (psl.segment(phantom.image, library=library) for library in (used, fresh))
+    assert sitk.Hash(after.gland) == sitk.Hash(first.gland)
+    assert after.library == first.library and not used.models
+
+
+@pytest.mark.slow
+def test_a_library_of_release_0_2_0_opens_whole(phantom):
+    """It holds one synthetic scan, and every model but the network."""
+    library = psl.load_library(RELEASED / "library-0.2.0.atlas")
+    assert (library.fingerprint, library.credit) == ("09488fa4ff442208", "Synthetic")
+    assert set(library.models) == {"thumbnails", "projection", "priors"}
+    assert psl.evaluate(psl.segment(phantom.image, library=library), phantom.gland)["dice"] > 0.85

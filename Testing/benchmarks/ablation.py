@@ -8,7 +8,7 @@ import numpy as np
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import pipeline
-from ProstateSegmentationLib.stages import likelihood as estimation
+from ProstateSegmentationLib.stages import likelihood
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
 
@@ -45,13 +45,13 @@ def registering_once():
         return lambda *arguments: kept[0] if kept else kept.append(function(*arguments)) or kept[0]
 
     with ExitStack() as stack:
-        for module, name in ((pipeline, "find"), (estimation, "_register")):
+        for module, name in ((pipeline, "find_gland"), (likelihood, "register")):
             stack.enter_context(mock.patch.object(module, name, once(getattr(module, name))))
         yield
 
 
 def measure(case, library, unfused=False, **values):
-    skipping = mock.patch.multiple(estimation, fuse=lambda aligned, *_: aligned.prior, _RESTORED=0)
+    skipping = mock.patch.multiple(likelihood, _COARSE_SHARE=0, _FINE_SHARE=0, _RESTORED=0)
     with skipping if unfused else ExitStack():
         result = psl.segment(case.image, library=library, parameters={"level_set": False, **values})
     scores = psl.evaluate(result.gland, case.label)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
-from ProstateSegmentationLib.imaging.geometry import box_around, to_lps, upright_crop
 from scipy.spatial import KDTree
 
+from ProstateSegmentationLib.imaging.geometry import box_around, to_lps, upright_crop
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.measurements import measure
 from ProstateSegmentationLib.results.metrics import evaluate

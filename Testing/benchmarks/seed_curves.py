@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import numpy as np
 import SimpleITK as sitk
-from ProstateSegmentationLib.imaging.geometry import spacing_mm, to_lps
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import bounding_box
+from ProstateSegmentationLib.imaging.geometry import spacing_mm, to_lps
 from ProstateSegmentationLib.imaging.grid import turning
 from ProstateSegmentationLib.results.metrics import dice
 from ProstateSegmentationLib.seeds.constraints import Constraints

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from PIL import Image
-from ProstateSegmentationLib.imaging.geometry import to_lps
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import cli
+from ProstateSegmentationLib.imaging.geometry import to_lps
 from ProstateSegmentationLib.results.metrics import dice
 from Testing import figures, shapes
 from Testing.seeds.drawing import markup, ring, save_markups

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from ProstateSegmentationLib.imaging.grid import Grid, coverage, grid_around, resample, working_spacing_mm
 from ProstateSegmentationLib.imaging.intensity import normalise
-from ProstateSegmentationLib.imaging.upright import Frame
+from ProstateSegmentationLib.imaging.upright import UprightScan
 
 ORDERS = list(product(permutations(range(3)), product((False, True), repeat=3)))
 
@@ -26,7 +26,7 @@ def padded_oblique_image():
 def test_every_voxel_order_gives_the_same_frame_and_the_way_back(order, flips):
     plain = padded_oblique_image()
     image = sitk.Flip(sitk.PermuteAxes(plain, order), flips)
-    frame = Frame(image)
+    frame = UprightScan(image)
     np.testing.assert_array_equal(frame.voxels, sitk.GetArrayFromImage(plain)[1:, 2:-3, :-1])
     np.testing.assert_allclose(
         frame.from_lps(np.array([plain.TransformIndexToPhysicalPoint((4, 3, 3))])), [[6, 0.7, 2]], atol=1e-6
@@ -58,8 +58,7 @@ def test_a_window_is_cut_to_the_scan_and_keeps_usual_slices():
 
 def test_normalisation_ignores_scale_and_offset_and_removes_shading():
     image, spacing_mm = np.random.default_rng(0).random((8, 90, 90), np.float32), np.array([3, 1.25, 1.25])
-    valid = np.ones(image.shape, bool)
-    plain = normalise(image, valid, spacing_mm)
-    np.testing.assert_allclose(normalise(image * 3700 - 5000, valid, spacing_mm), plain, atol=1e-3)
-    shaded = normalise(image * np.geomspace(1, 5, 90, dtype=np.float32), valid, spacing_mm)
+    plain = normalise(image, spacing_mm)
+    np.testing.assert_allclose(normalise(image * 3700 - 5000, spacing_mm), plain, atol=1e-3)
+    shaded = normalise(image * np.geomspace(1, 5, 90, dtype=np.float32), spacing_mm)
     assert np.corrcoef(shaded.ravel(), plain.ravel())[0, 1] > 0.98

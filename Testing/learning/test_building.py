@@ -45,7 +45,7 @@ def test_a_committee_is_trained_and_stored(tmp_path):
     folders = write_phantoms(tmp_path, (1, 2, 3))
     library = psl.build_library(*folders, tmp_path / "c.atlas", labels="pz=1,tz=2", training_steps=1, committee=True)
     image = np.random.default_rng(0).random((4, 16, 16))
-    views = AppearanceModel(library.models["appearance"]).views(image, np.ones(image.shape, bool))
+    views = AppearanceModel(library.models["appearance"], library.architecture).views(image)
     assert views.shape == (4, 4, 16, 16, 2)
     assert not np.array_equal(views[0], views[2])
 

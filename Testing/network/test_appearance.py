@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ProstateSegmentationLib.imaging.intensity import normalise
 from ProstateSegmentationLib.network.appearance import Network, _convolve
-from ProstateSegmentationLib.network.architecture import encode, fold, unfold
+from ProstateSegmentationLib.network.architecture import STEPS, encode, fold, unfold
 from ProstateSegmentationLib.network.simulation import Subject, simulate
 from ProstateSegmentationLib.results.metrics import dice
 
@@ -54,7 +54,7 @@ def test_numpy_predicts_what_pytorch_does():
             norm.momentum = 1
         network(batch)
         shares = torch.from_numpy(unfold(network.eval()(batch)[0].numpy())).softmax(-1).numpy()
-    found = Network(network.arrays()).predict(image, valid)
+    found = Network(network.arrays(), STEPS).predict(image)
     assert found.std() > 0.05
     np.testing.assert_allclose(found, np.stack([1 - shares[..., 0], shares[..., 2]], axis=-1), atol=0.01)
 
@@ -65,11 +65,9 @@ def test_a_short_training_learns_to_find_the_gland(subject, monkeypatch):
     from ProstateSegmentationLib.network import training
 
     monkeypatch.setattr(training, "_PATCHES", ((12, 48, 48),))
-    model = Network(training.train([subject], 130))
+    model = Network(training.train([subject], 130), STEPS)
     scores = []
     for seed in range(5):
         image, valid, shares = simulate(subject, (12, 48, 48), SPACING_MM, np.random.default_rng(100 + seed))
-        scores.append(
-            dice(model.predict(normalise(image, valid, SPACING_MM), valid)[..., 0] > 0.5, shares[..., 0] < 0.5)
-        )
+        scores.append(dice(model.predict(normalise(image, SPACING_MM, valid))[valid, 0] > 0.5, shares[valid, 0] < 0.5))
     assert np.median(scores) > 0.7

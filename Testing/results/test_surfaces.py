@@ -5,10 +5,10 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from ProstateSegmentationLib.imaging.geometry import volume_ml
 from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.results.surfaces import surface
 from Testing.real_scans import DATA, needs_real_scans
 from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, turn

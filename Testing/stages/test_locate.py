@@ -4,7 +4,7 @@ import pytest
 from ProstateSegmentationLib.imaging.grid import Grid, moments
 from ProstateSegmentationLib.imaging.target import Target
 from ProstateSegmentationLib.results.metrics import dice
-from ProstateSegmentationLib.stages import locate as finding
+from ProstateSegmentationLib.stages import locate
 
 SCAN = Grid((30, 200, 200), np.array([3.0, 0.8, 0.8]), np.zeros(3))
 
@@ -15,7 +15,7 @@ class Copier:
     def __init__(self):
         self.shown = []
 
-    def views(self, image, valid, count=2):
+    def views(self, image, count=2):
         gland = (image == image.min()).astype(np.float32)
         self.shown.append(gland > 0.5)
         return np.stack([np.stack([gland, gland / 2], axis=-1)] * count)
@@ -27,8 +27,8 @@ def test_a_close_up_shows_any_gland_at_one_size_and_its_views_land_on_the_gland(
     # Slanted, so that a view left mirrored would miss it.
     gland = (z**2 + y**2 + (x - 0.8 * y) ** 2 < radius_mm**2).reshape(SCAN.shape)
     voxels, model = np.random.default_rng(0).uniform(0.5, 1, SCAN.shape).astype(np.float32) * ~gland, Copier()
-    first = finding._look(model, Target.around(voxels, SCAN, SCAN.centre_mm), 0.5)
-    views = finding._look_closely(model, voxels, SCAN, first).views
+    first = locate._look(model, Target.around(voxels, SCAN, SCAN.centre_mm), 0.5)
+    views = locate._look_closely(model, voxels, SCAN, first).views
     assert len(views) == 4 and dice(views[0, ..., 0] > 0.5, views[-1, ..., 0] > 0.5) > 0.93
     spread = moments(model.shown[-1], Grid(model.shown[-1].shape, np.ones(3), np.zeros(3)))[1]
-    assert np.sqrt(spread[1:].prod()) == pytest.approx(finding._CLOSE_SPREAD, rel=0.08)
+    assert np.sqrt(spread[1:].prod()) == pytest.approx(locate._CLOSE_SPREAD, rel=0.08)

@@ -9,7 +9,7 @@ from ProstateSegmentationLib.levelset.evolution import ContourError
 from ProstateSegmentationLib.parameters import DECLARATIONS, Parameters
 from ProstateSegmentationLib.results.metrics import dice
 from ProstateSegmentationLib.seeds.curves import read_curves
-from ProstateSegmentationLib.stages.surface import learn, refine_surface
+from ProstateSegmentationLib.stages.surface import fit_priors, refine_surface
 from Testing.seeds.drawing import ring
 
 SPACING_MM = np.array([3.0, 1.25, 1.25])
@@ -30,7 +30,9 @@ def likelihood_of(phi, seed=None):
 @pytest.fixture(scope="module")
 def model():
     shapes = [ball(radius) for radius in (16, 20, 24)]
-    return learn([likelihood_of(phi, n) for n, phi in enumerate(shapes)], [phi < 0 for phi in shapes], [SPACING_MM] * 3)
+    return fit_priors(
+        [likelihood_of(phi, n) for n, phi in enumerate(shapes)], [phi < 0 for phi in shapes], [SPACING_MM] * 3
+    )
 
 
 @pytest.fixture(scope="module")
@@ -59,10 +61,10 @@ def test_the_level_set_smooths_a_rough_likelihood_and_keeps_its_volume(refine):
     assert (evolved < 0).sum() == pytest.approx((plain < 0).sum(), rel=0.002)
 
 
-def test_a_cautious_likelihood_grows_part_of_the_way_to_its_expected_volume(model):
+def test_a_likelihood_that_undersegments_grows_part_of_the_way_to_its_expected_volume(model):
     likelihood = likelihood_of(ball())
     plain, grown = (
-        refine_surface(likelihood, SPACING_MM, model, Parameters(), cautious=on) < 0 for on in (False, True)
+        refine_surface(likelihood, SPACING_MM, model, Parameters(), undersegments=on) < 0 for on in (False, True)
     )
     assert plain.sum() < grown.sum() < likelihood.sum()
 

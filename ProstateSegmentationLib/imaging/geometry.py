@@ -1,0 +1,55 @@
+"""Where an image's voxels lie in the patient, and how much they hold.
+
+Array indices run (z, y, x), the reverse of SimpleITK's. Patient coordinates are LPS millimetres.
+"""
+
+import numpy as np
+import SimpleITK as sitk
+
+from .._shared.arrays import Array, Box, bounding_box, millilitres
+from ..errors import InputError
+
+
+def spacing_mm(image: sitk.Image) -> Array:
+    """The voxel size in (z, y, x) order."""
+    return np.array(image.GetSpacing()[::-1])
+
+
+def volume_ml(mask: sitk.Image) -> float:
+    """Non-zero voxels times their volume."""
+    return millilitres(np.count_nonzero(sitk.GetArrayViewFromImage(mask)), mask.GetSpacing())
+
+
+def image_like(voxels: Array, reference: sitk.Image) -> sitk.Image:
+    """An image of (z, y, x) ``voxels`` on the grid of ``reference``."""
+    image = sitk.GetImageFromArray(voxels)
+    image.CopyInformation(reference)
+    return image
+
+
+def box_around(mask: sitk.Image, margin_mm: float = 0.0) -> Box:
+    """Array slices around the non-zero voxels, widened by ``margin_mm``. An empty mask is refused."""
+    voxels = sitk.GetArrayViewFromImage(mask)
+    if not voxels.any():
+        raise InputError("The outline is empty; segment the scan or draw the gland first.")
+    return bounding_box(voxels, margin_mm, spacing_mm(mask).tolist())
+
+
+def upright_crop(image: sitk.Image, box: Box) -> sitk.Image:
+    """A box of an image, in the same place, with its array axes nearest to (superior, posterior, left)."""
+    first, size = [part.start for part in box], [part.stop - part.start for part in box]
+    return sitk.DICOMOrient(sitk.RegionOfInterest(image, size[::-1], first[::-1]), "LPS")
+
+
+def _steps_mm(image: sitk.Image) -> Array:
+    return np.asarray(np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing())
+
+
+def to_lps(image: sitk.Image, index: Array) -> Array:
+    """LPS positions in mm of (..., 3) fractional array indices."""
+    return np.asarray(image.GetOrigin() + np.asarray(index)[..., ::-1] @ _steps_mm(image).T)
+
+
+def to_index(image: sitk.Image, lps_mm: Array) -> Array:
+    """Fractional array indices of (..., 3) LPS positions in mm."""
+    return np.asarray((np.asarray(lps_mm) - image.GetOrigin()) @ np.linalg.inv(_steps_mm(image)).T)[..., ::-1]
