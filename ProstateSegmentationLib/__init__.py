@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .results.measurements import measure as measure
     from .results.metrics import evaluate as evaluate
     from .results.result import Result as Result
+    from .results.review import approve as approve
 
 __version__ = "0.2.0"
 
@@ -40,6 +41,7 @@ _PUBLIC = {
     "SvmDensity": "levelset.density",
     "evaluate": "results.metrics",
     "measure": "results.measurements",
+    "approve": "results.review",
     "Outputs": "results.export",
     "load_library": "atlas.library",
     "build_library": "learning.building",

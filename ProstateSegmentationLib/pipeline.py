@@ -96,24 +96,12 @@ def _result(work: _Work, phi: Array, stages: Stages, *, corrected: bool) -> Resu
     facts = evidence(known, phi, upright)
     if not corrected and shows_no_gland(facts):
         raise NoGlandError
-    quality = assess(facts, work.scan.flags)
-    images = (
-        upright.to_image(gland.astype(np.uint8), own),
-        zones,
-        upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own),
-    )
+    mask = upright.to_image(gland.astype(np.uint8), own)
+    likelihood = upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own)
+    quality = assess(facts, mask, work.scan)
     stages.end()
-    return Result(
-        work.scan,
-        *images,
-        quality,
-        known.contributions,
-        work.parameters,
-        work.provenance,
-        stages.timings_s,
-        corrected,
-        work,
-    )
+    provenance = known.contributions, work.parameters, work.provenance, stages.timings_s
+    return Result(work.scan, mask, zones, likelihood, quality, *provenance, corrected, work)
 
 
 def _holds(grid: Grid, points_mm: Array) -> bool:

@@ -1,5 +1,6 @@
 """`segment` and `refine` from end to end, on the phantom and, where they are present, on real scans."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -126,7 +127,7 @@ def test_another_contrast_or_a_missing_gland_is_never_a_confident_outline(case, 
 def test_noise_is_refused(phantom, blur, appearance):
     library = psl.load_library()
     if not appearance:
-        del library.models["appearance"]
+        library = replace(library, models={k: v for k, v in library.models.items() if k != "appearance"})
     noise = ndimage.gaussian_filter(
         np.random.default_rng(blur).random(voxels(phantom.image).shape), (blur / 3, blur, blur)
     )

@@ -12,6 +12,7 @@ from typing import NoReturn
 from .. import __version__
 from ..errors import InputError
 from .options import Subparsers
+from .signals import termination_as_interrupt
 from .terminal import say
 
 _COMMANDS = ("demo", "segment", "batch", "library", "contour", "evaluate")
@@ -39,27 +40,10 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    """Let SIGTERM unwind the stack as Ctrl-C does, so that scratch files and workers are cleaned up."""
-
-    def interrupt(number: int, _frame: object) -> NoReturn:
-        raise KeyboardInterrupt(number)
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)
-
-
 def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> int:
     """Parse and run a command line, and return its exit status."""
     try:
-        with _termination_as_interrupt():
+        with termination_as_interrupt():
             arguments = parser.parse_args(argv)
             return arguments.run(arguments) or 0
     except SystemExit as stop:

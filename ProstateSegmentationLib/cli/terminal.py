@@ -64,14 +64,14 @@ def show_result(result: "Result", psa: float | None = None) -> None:
     """Print the measurements and the verdict, and every reason to doubt them."""
     from ..results.measurements import measure
 
-    size, quality = measure(result.gland, result.zones, psa), result.quality
+    size, quality = measure(result, psa=psa), result.quality
     fields = {"Gland volume": f"{size.volume_ml:.1f} mL"}
     if result.zones is not None:
         fields["Peripheral zone"] = f"{size.peripheral_ml:.1f} mL"
         fields["Transition zone"] = f"{size.transition_ml:.1f} mL"
     fields["Width x height x length"] = f"{size.width_mm:.0f} x {size.height_mm:.0f} x {size.length_mm:.0f} mm"
     fields["Ellipsoid volume"] = f"{size.ellipsoid_ml:.1f} mL"
-    if psa is not None:
+    if size.psa_density is not None:
         fields["PSA density"] = f"{size.psa_density:.3f} ng/mL per mL"
     fields["Estimated Dice"] = f"{quality.estimated_dice:.2f}{' (DOUBTFUL)' if quality.doubtful else ''}"
     if quality.review_slices:

@@ -65,7 +65,7 @@ def segment_case(job: Job) -> Row:
     ).write(result)
     (folder / THUMBNAIL).write_bytes(thumbnail(result))
 
-    row, messages = measure(result.gland, result.zones, case.psa).as_dict(), [flag.message for flag in result.flags]
+    row, messages = measure(result, psa=case.psa).as_dict(), [flag.message for flag in result.flags]
     if case.reference:
         try:
             row |= evaluate(result.gland, case.reference)
@@ -73,7 +73,7 @@ def segment_case(job: Job) -> Row:
             messages.append(f"Not scored: {refusal}")
     return row | {
         "status": "doubtful" if result.quality.doubtful else "ok",
-        "estimated_dice": float(result.quality.estimated_dice),
+        "estimated_dice": result.quality.estimated_dice,
         "flags": " ".join(flag.code for flag in result.flags),
         "message": " ".join(messages),
         "note": " ".join(scan.notes),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -14,10 +14,10 @@ from ..io.formats import suffix
 from ..io.reading import Scan
 from ..io.writing import check_image_path, check_output_path, write_image
 from ..structures import GLAND, ZONES
-from .masks import fit_zones
 from .measurements import check_psa
 from .report import summary
 from .result import Result
+from .review import as_it_stands
 from .segnrrd import with_segments
 from .surfaces import stl, surface
 
@@ -71,7 +71,7 @@ class Outputs:
     def write(self, result: Result) -> None:
         """Write every file under a scratch name, and put them in place only once all are whole."""
         self.check(result.scan)
-        result = replace(result, gland=result.gland != 0, zones=fit_zones(result.gland, result.zones))
+        result = as_it_stands(result)
         with ExitStack() as finished:
             for kind, path in self._files():
                 self._write(kind, path.suffix.lower(), result, finished.enter_context(replacing(path)))

@@ -1,6 +1,7 @@
 """Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,20 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from .._shared.arrays import Array, largest_component
+from .._shared.files import PathLike
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
+from ..io.labels import read_mask
+from ..io.reading import read_image
 from ..structures import ZONES
 from .masks import fit_zones
+from .result import Point, Result
+from .review import as_it_stands
 
 ELLIPSOID_FACTOR = 0.52
 HIGHEST_PSA = 100_000
 _STEP_MM = 0.1
 _CHORD_GAP_MM = 0.5
-
-Point = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,13 @@ class Measurements:
     ellipsoid_ml: float
     #: In ng/mL.
     psa: float | None
-    #: PSA over ``volume_ml``, in ng/mL per mL.
+    #: PSA over ``volume_ml``, in ng/mL per mL. None if the scan cuts the gland off.
     psa_density: float | None
     #: The two ends of "width", "height" and "length", in LPS mm.
     lines: dict[str, tuple[Point, Point]]
+    #: Low and high limits, for an automatic outline.
+    volume_range_ml: tuple[float, float] | None = None
+    psa_density_range: tuple[float, float] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -59,14 +66,42 @@ def check_psa(value: float | str | None) -> float | None:
     return psa
 
 
-def measure(gland: sitk.Image, zones: sitk.Image | None = None, psa: float | str | None = None) -> Measurements:
-    """Measure a gland mask, and its zones (1 peripheral, 2 transition) if given on the same grid.
+def measure(
+    gland: Result | sitk.Image | PathLike, zones: sitk.Image | PathLike | None = None, psa: float | str | None = None
+) -> Measurements:
+    """Measure a gland and its zones.
 
     As in PI-RADS 2.1, width is the longest left-right chord on an axial slice, and height and length are the
     longest chords, at right angles, on the mid-sagittal plane. Stray islands count in the volumes alone.
+
+    Parameters
+    ----------
+    gland
+        A mask, its file, or a result. Only a result knows its ranges, the lines that a person placed, and whether
+        the scan cuts it off.
+    zones
+        1 peripheral and 2 transition, on the same grid. The default is a result's own.
+    psa
+        In ng/mL, for the PSA density.
     """
     psa = check_psa(psa)
-    lines = _diameters(upright_crop(gland, box_around(gland)))
+    if zones is not None and not isinstance(zones, sitk.Image):
+        zones = read_image(zones)
+    if not isinstance(gland, Result):
+        return _measure(gland if isinstance(gland, sitk.Image) else read_mask(gland), zones, psa, {})
+    result = as_it_stands(gland)
+    sizes = _measure(result.gland, result.zones if zones is None else zones, psa, result.lines)
+    if any(flag.code == "cut_off" for flag in result.flags):
+        return replace(sizes, psa_density=None)
+    limits = result.volume_range_ml
+    densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])
+    return replace(sizes, volume_range_ml=limits, psa_density_range=densities)
+
+
+def _measure(
+    gland: sitk.Image, zones: sitk.Image | None, psa: float | None, placed: Mapping[str, tuple[Point, Point]]
+) -> Measurements:
+    lines = _diameters(upright_crop(gland, box_around(gland))) | {name: np.array(ends) for name, ends in placed.items()}
     width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
     fitted, volume = fit_zones(gland, zones), volume_ml(gland)
     peripheral, transition = (None if fitted is None else volume_ml(fitted == zone.label) for zone in ZONES)

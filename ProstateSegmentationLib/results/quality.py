@@ -1,16 +1,21 @@
 """Saying when a result may be wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 
+from .._shared.arrays import bounding_box
 from ..errors import Flag
+from ..imaging.geometry import volume_ml
+from ..io.reading import Scan
 from .result import Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}
 _DOUBTFUL_DICE = 0.84
+MASK_FLAGS = ("implausible_volume", "cut_off")
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
@@ -20,7 +25,6 @@ _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 class Evidence:
     """What is known of a result without a reference."""
 
-    volume_ml: float
     #: Correlation of the gland's wider surroundings with the atlases', before registration.
     match: float
     #: Mean Dice of the outline with each registered atlas.
@@ -39,8 +43,6 @@ class Evidence:
     fluid_share: float
     #: The share of the gland and its rim that has no signal.
     void_share: float
-    #: The largest cross-section on a face of the scan, over the largest one parallel to it.
-    cut_share: float
     #: The scan's, in upright (z, y, x) order.
     spacing_mm: tuple[float, ...]
     review_slices: tuple[int, ...]
@@ -59,8 +61,6 @@ def shows_no_gland(evidence: Evidence) -> bool:
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
     if estimated_dice < _DOUBTFUL_DICE or e.unrecognised:
         yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
-    if not _PLAUSIBLE_ML[0] <= e.volume_ml <= _PLAUSIBLE_ML[1]:
-        yield Flag("implausible_volume", f"A volume of {e.volume_ml:.0f} mL is rare for a prostate; check the outline.")
     if e.match < _FOREIGN_MATCH or e.surroundings_fit < 0.5 or e.fit < 0.35:
         yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
     elif not 0.15 < e.brightness < 1.8:
@@ -79,12 +79,27 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
 
 
-def assess(evidence: Evidence, header_flags: Sequence[Flag]) -> Quality:
-    """Every flag makes a result doubtful, except ``cut_off``: what the scan does show may be outlined well."""
+def _cut_share(gland: sitk.Image, scan: sitk.Image) -> float:
+    """The largest cross-section on a face of the scanned box, as a share of the largest one parallel to it."""
+    voxels = sitk.GetArrayViewFromImage(scan)
+    mask = sitk.GetArrayViewFromImage(gland)[bounding_box(voxels > voxels.min(), 0, (1, 1, 1))]
+    profiles = (np.count_nonzero(mask, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    return float(max(max(areas[0], areas[-1]) / max(areas.max(), 1) for areas in profiles))
+
+
+def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
+    """The doubts that any outline of a scan raises by itself, whoever drew it. Their codes are `MASK_FLAGS`."""
+    if not _PLAUSIBLE_ML[0] <= (size_ml := volume_ml(gland)) <= _PLAUSIBLE_ML[1]:
+        yield Flag("implausible_volume", f"A volume of {size_ml:.0f} mL is rare for a prostate; check the outline.")
+    if _cut_share(gland, scan) > 0.45:
+        yield Flag(
+            "cut_off", "The scan ends inside the gland, so the volume is a lower bound and gives no PSA density."
+        )
+
+
+def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
+    """Judge the automatic outline ``gland`` of a scan. Any flag makes it doubtful."""
     error = np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence)))
     estimated_dice = float(np.clip(1 - error, 0, 0.95))
-    flags = [*header_flags, *_doubts(evidence, estimated_dice)]
-    doubtful = bool(flags)
-    if evidence.cut_share > 0.45:
-        flags.append(Flag("cut_off", "The scan ends inside the gland, so the outline and its volume are incomplete."))
-    return Quality(round(estimated_dice, 2), doubtful, tuple(flags), evidence.review_slices, evidence.slice_axis)
+    flags = (*scan.flags, *_doubts(evidence, estimated_dice), *mask_flags(gland, scan.image))
+    return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis)

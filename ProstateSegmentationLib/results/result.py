@@ -1,7 +1,9 @@
 """What a segmentation returns."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import SimpleITK as sitk
 
@@ -9,19 +11,40 @@ from ..errors import Flag
 from ..imaging.geometry import volume_ml
 from ..io.reading import Scan
 from ..parameters import Parameters
+from ..structures import Structure
+
+Review = Literal["automatic", "corrected", "approved"]
+#: LPS mm.
+Point = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Quality:
     """How far a result can be trusted."""
 
-    estimated_dice: float
+    #: Of the automatic outline, before any correction. None if the outline came from elsewhere.
+    estimated_dice: float | None
     doubtful: bool
     flags: tuple[Flag, ...] = ()
     #: Indices along the scan's own slice axis, the most uncertain first.
     review_slices: tuple[int, ...] = ()
     #: Which axis of the scan (0, 1 or 2, in SimpleITK's order) those indices count along.
     slice_axis: int = 2
+    #: Low and high limits of the true volume, for the automatic outline.
+    volume_range_ml: tuple[float, float] | None = None
+    #: Doubts about the outline that an approval has set aside. They return if it is withdrawn.
+    cleared: tuple[Flag, ...] = ()
+
+
+@dataclass(frozen=True)
+class Region:
+    """A structure that the user marked beside the gland and its zones: a lesion, a margin or another organ."""
+
+    structure: Structure
+    #: 0 and 1, on the scan's grid.
+    mask: sitk.Image
+    #: A lesion's PI-RADS category, 1 to 5, if the reader has chosen one.
+    category: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,22 +54,27 @@ class Result:
     scan: Scan
     #: 1 in the gland, 0 elsewhere.
     gland: sitk.Image
-    #: 1 peripheral zone, 2 transition zone; None if the library knows no zones.
+    #: 1 peripheral zone, 2 transition zone; None if nothing knows the zones.
     zones: sitk.Image | None
-    #: The fused likelihood of the gland, 0 to 1.
-    likelihood: sitk.Image
+    #: The fused likelihood of the gland, 0 to 1; None if the outline came from elsewhere.
+    likelihood: sitk.Image | None
     quality: Quality
     #: Each fused atlas's share of the vote, by atlas id.
     contributions: dict[str, float]
     parameters: Parameters
-    #: ``name``, ``atlases`` (a count) and ``fingerprint`` of the library used.
-    library: dict[str, Any]
+    #: ``name``, ``atlases`` (a count) and ``fingerprint`` of the library used; None if none was.
+    library: dict[str, Any] | None
     #: Seconds spent in each stage.
     timings_s: dict[str, float]
-    #: Whether a person changed the outline, by seed curves or by editing the mask.
+    #: Whether a person changed the outline, or supplied it.
     corrected: bool = False
     #: What `refine` reuses.
     work: Any = field(default=None, repr=False, compare=False)
+    regions: tuple[Region, ...] = ()
+    #: The ends of "width", "height" or "length", where a person has placed them.
+    lines: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
+    #: The `digest` that a person approved.
+    approval: str | None = field(default=None, repr=False)
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -55,3 +83,24 @@ class Result:
     @property
     def volume_ml(self) -> float:
         return volume_ml(self.gland)
+
+    @property
+    def volume_range_ml(self) -> tuple[float, float] | None:
+        """Limits of the true volume, as long as no person has corrected or approved the outline."""
+        return self.quality.volume_range_ml if self.review == "automatic" else None
+
+    @property
+    def digest(self) -> str:
+        """Changes with any voxel of the gland, its zones or a further region."""
+        digest = hashlib.sha256()
+        for mask in (self.gland, self.zones, *(region.mask for region in self.regions)):
+            if mask is not None:
+                digest.update(sitk.GetArrayViewFromImage(mask).data)
+        return digest.hexdigest()
+
+    @property
+    def review(self) -> Review:
+        """An approval holds only for the voxels that it was given to, however a copy came to have others."""
+        if self.approval and self.approval == self.digest:
+            return "approved"
+        return "corrected" if self.corrected else "automatic"

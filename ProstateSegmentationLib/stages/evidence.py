@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array, largest_component, millilitres, smooth
+from .._shared.arrays import Array, largest_component, smooth
 from ..imaging.grid import resample
 from ..imaging.upright import UprightScan
 from ..results.metrics import dice
@@ -15,12 +15,6 @@ _REVIEW_SLICES = 3
 
 def _soft_dice(likelihood: Array, gland: Array) -> float:
     return float(2 * likelihood[gland].sum() / (likelihood.sum() + gland.sum()))
-
-
-def _cut_share(gland: Array) -> float:
-    """The largest cross-section on a face of the grid, as a share of the largest one parallel to it."""
-    profiles = (gland.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
-    return float(max(max(areas[0], areas[-1]) / areas.max() for areas in profiles))
 
 
 def _review_slices(estimate: Estimate, gland: Array, upright: UprightScan) -> tuple[int, ...]:
@@ -81,7 +75,6 @@ def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
     tissues = _Tissues(estimate, phi, upright)
     others = [estimate.vote if estimate.guide is None else estimate.guide] if views is None else views[..., 0]
     return Evidence(
-        volume_ml=millilitres(gland.sum(), estimate.grid.spacing_mm),
         match=estimate.location.match,
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
         second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
@@ -92,7 +85,6 @@ def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
         brightness=tissues.brightness(),
         fluid_share=tissues.fluid_share(),
         void_share=tissues.void_share(),
-        cut_share=_cut_share(gland),
         spacing_mm=tuple(upright.grid.spacing_mm),
         review_slices=_review_slices(estimate, gland, upright),
         slice_axis=upright.slice_axis,

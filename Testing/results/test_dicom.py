@@ -13,7 +13,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.result import Quality
@@ -152,7 +152,9 @@ def test_invalid_values_left_by_an_anonymiser_become_empty(tmp_path):
 
 
 def test_doubt_and_correction_are_stated_and_zones_are_optional(tmp_path):
-    result = replace(series_result(tmp_path), zones=None, corrected=True, quality=Quality(0.6, True))
+    result = replace(
+        series_result(tmp_path), zones=None, corrected=True, quality=Quality(0.6, True, (Flag("uncertain", "Weak."),))
+    )
     seg, rt = export(result, tmp_path)
     assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == ["SEMIAUTOMATIC"]
     assert [roi.ROIGenerationAlgorithm for roi in rt.StructureSetROISequence] == ["SEMIAUTOMATIC"]

@@ -4,9 +4,10 @@ import pytest
 
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.results.quality import Evidence, assess
+from Testing.shapes import ellipsoid, lopsided_zones, result_of
 
+SOUND = result_of(lopsided_zones())
 USUAL = Evidence(
-    volume_ml=45,
     match=0.45,
     atlas_agreement=0.92,
     second_opinion=0.94,
@@ -17,7 +18,6 @@ USUAL = Evidence(
     brightness=0.5,
     fluid_share=0,
     void_share=0,
-    cut_share=0,
     spacing_mm=(3.6, 0.6, 0.6),
     review_slices=(4, 5),
     slice_axis=2,
@@ -28,9 +28,9 @@ def codes(quality):
     return [flag.code for flag in quality.flags]
 
 
-@pytest.mark.parametrize("change", [{}, {"by_appearance": False}, {"spacing_mm": (0.8, 0.8, 1.0)}, {"cut_share": 0.2}])
+@pytest.mark.parametrize("change", [{}, {"by_appearance": False}, {"spacing_mm": (0.8, 0.8, 1.0)}])
 def test_a_usual_scan_raises_no_flag(change):
-    quality = assess(replace(USUAL, **change), ())
+    quality = assess(replace(USUAL, **change), SOUND.gland, SOUND.scan)
     assert (codes(quality), quality.doubtful) == ([], False)
 
 
@@ -40,7 +40,6 @@ def test_a_usual_scan_raises_no_flag(change):
         ({"second_opinion": 0.7, "atlas_agreement": 0.8}, "uncertain"),
         ({"second_opinion": 0.7, "atlas_agreement": 0.75, "by_appearance": False}, "uncertain"),
         ({"by_appearance": False, "unrecognised": True}, "uncertain"),
-        ({"volume_ml": 6}, "implausible_volume"),
         ({"surroundings_fit": 0.3}, "unlike_atlases"),
         ({"brightness": 0.05}, "unlike_t2"),
         ({"fluid_share": 0.5}, "cavity"),
@@ -50,11 +49,18 @@ def test_a_usual_scan_raises_no_flag(change):
     ],
 )
 def test_each_doubt_has_its_flag(change, code):
-    quality = assess(replace(USUAL, **change), ())
+    quality = assess(replace(USUAL, **change), SOUND.gland, SOUND.scan)
     assert code in codes(quality) and quality.doubtful
 
 
-def test_a_doubt_from_the_header_counts_and_a_cut_off_gland_is_only_noted():
-    assert assess(USUAL, [Flag("other_contrast", "By its tags...")]).doubtful
-    quality = assess(replace(USUAL, cut_share=0.9), ())
-    assert (codes(quality), quality.doubtful) == (["cut_off"], False)
+def test_a_doubt_from_the_header_counts():
+    assert assess(USUAL, SOUND.gland, replace(SOUND.scan, flags=(Flag("other_contrast", "By its tags..."),))).doubtful
+
+
+@pytest.mark.parametrize(
+    ("zones", "code"), [(lopsided_zones()[:, :, 8:14], "cut_off"), (ellipsoid((20, 20, 20)), "implausible_volume")]
+)
+def test_a_gland_that_is_cut_off_or_tiny_is_doubtful(zones, code):
+    result = result_of(zones)
+    quality = assess(USUAL, result.gland, result.scan)
+    assert (codes(quality), quality.doubtful) == ([code], True)

@@ -47,7 +47,9 @@ def outcome_of(result: Result, *, likelihood: bool = False) -> Outcome:
         "corrected": result.corrected,
         "notes": result.scan.notes,
     }
-    return Outcome(drawing, record, Volume.of(result.likelihood) if likelihood else None)
+    return Outcome(
+        drawing, record, Volume.of(result.likelihood) if likelihood and result.likelihood is not None else None
+    )
 
 
 def result_of(scan: Scan, labels: Volume, record: Mapping[str, Any]) -> Result:

@@ -11,7 +11,7 @@ from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
 from ..._shared.arrays import Array
 from ...imaging.geometry import volume_ml
-from ...structures import CATEGORY_CODE, CATEGORY_MEANING, PRODUCT, RESEARCH_NOTICE, SCHEME
+from ...structures import PRODUCT, RESEARCH_NOTICE, SCHEME
 from ..masks import structures
 from ..outlines import keyhole_outlines
 from ..result import Result
@@ -47,7 +47,7 @@ def write_rtstruct(result: Result, path: Path) -> None:
             _item(
                 ObservationNumber=number,
                 ReferencedROINumber=number,
-                SegmentedPropertyCategoryCodeSequence=_code(CATEGORY_CODE, CATEGORY_MEANING),
+                SegmentedPropertyCategoryCodeSequence=_code(structure.kind.code, structure.kind.meaning),
                 RTROIIdentificationCodeSequence=_code(structure.code, structure.meaning),
                 RTROIInterpretedType="ORGAN",
                 ROIInterpreter="",

@@ -9,7 +9,7 @@ import numpy as np
 from pydicom.sr.coding import Code
 
 from ... import __version__
-from ...structures import CATEGORY_CODE, CATEGORY_MEANING, PRODUCT, SCHEME, Structure
+from ...structures import PRODUCT, SCHEME, Structure
 from ..masks import structures
 from ..result import Result
 from .source import algorithm_type, new_series, quietly, read_source, save
@@ -56,7 +56,7 @@ def _description(number: int, structure: Structure, result: Result) -> highdicom
     description = highdicom.seg.SegmentDescription(
         segment_number=number,
         segment_label=structure.name,
-        segmented_property_category=Code(CATEGORY_CODE, SCHEME, CATEGORY_MEANING),
+        segmented_property_category=Code(structure.kind.code, SCHEME, structure.kind.meaning),
         segmented_property_type=Code(structure.code, SCHEME, structure.meaning),
         algorithm_type=algorithm_type(result),
         algorithm_identification=highdicom.AlgorithmIdentificationSequence(PRODUCT, _FAMILY, __version__),

@@ -1,0 +1,68 @@
+"""A result's way from automatic, through corrected, to approved, and which doubts each step leaves."""
+
+from dataclasses import replace
+
+import SimpleITK as sitk
+
+from .masks import fit_zones
+from .quality import MASK_FLAGS, mask_flags
+from .result import Result
+
+#: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
+OUTLINE_FLAGS = ("uncertain", "implausible_volume")
+#: Notes under which even a perfect outline gives a wrong volume.
+VOLUME_FLAGS = ("cut_off", "voxel_size")
+
+
+def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) -> Result:
+    """A copy of a result that has a person's outline.
+
+    Any approval is withdrawn. The doubts about the automatic outline stay until the next one, and the new outline
+    is judged only by what it shows itself: its size, and whether the scan cuts it off.
+
+    Parameters
+    ----------
+    result
+        The result so far.
+    gland
+        Non-zero in the gland, on the scan's grid.
+    zones
+        On the same grid. They are cut or extended to fill the gland.
+    """
+    quality = result.quality
+    kept = [flag for flag in (*quality.cleared, *quality.flags) if flag.code not in MASK_FLAGS]
+    flags = (*kept, *mask_flags(gland, result.scan.image))
+    quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
+    zones = fit_zones(gland, zones)
+    return replace(result, gland=gland != 0, zones=zones, quality=quality, corrected=True, approval=None)
+
+
+def as_it_stands(result: Result) -> Result:
+    """A result whose zones and doubts are true to its masks, which a program may have replaced."""
+    if result.review == "approved":
+        return result
+    if result.corrected:
+        return with_outline(result, result.gland, result.zones)
+    quality = result.quality
+    if result.approval:
+        flags = (*quality.cleared, *quality.flags)
+        quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
+    zones = fit_zones(result.gland, result.zones)
+    return replace(result, gland=result.gland != 0, zones=zones, quality=quality, approval=None)
+
+
+def approve(result: Result) -> Result:
+    """A copy of a result that a person has checked, with its zones and further regions.
+
+    The doubts about the outline are cleared, and the notes about the scan stay. The copy is still doubtful if the
+    scan cuts the gland off or has a wrong voxel size. Any later change to a mask withdraws the approval.
+    """
+    result = as_it_stands(result)
+    flags = (*result.quality.cleared, *result.flags)
+    quality = replace(
+        result.quality,
+        doubtful=any(flag.code in VOLUME_FLAGS for flag in flags),
+        flags=tuple(flag for flag in flags if flag.code not in OUTLINE_FLAGS),
+        cleared=tuple(flag for flag in flags if flag.code in OUTLINE_FLAGS),
+    )
+    return replace(result, quality=quality, approval=result.digest)

@@ -1,0 +1,88 @@
+"""Importing this replaces the pipeline with an instant stand-in, which has faults on request.
+
+The file named by QUICK_WORKER holds the next job's behaviour, and the job's arguments are pickled beside it.
+"""
+
+import os
+import pickle
+import signal
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.atlas.library import load_library
+from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.learning import validation
+from ProstateSegmentationLib.results.result import Quality, Result
+from ProstateSegmentationLib.stages.locate import NoGlandError
+
+CONTROL = Path(os.environ["QUICK_WORKER"])
+
+
+def behave(progress, **arguments):
+    facts = {"pid": os.getpid(), "temporary": tempfile.gettempdir()}
+    CONTROL.with_suffix(".pickle").write_bytes(pickle.dumps(facts | arguments))
+    print("A library prints this without a line break", end="")
+    if CONTROL.read_text() in ("wait", "hang"):
+        # As on Windows, only the next report of progress tells of a cancellation.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    progress("Pretending", 0.25)
+    while CONTROL.read_text() == "wait":
+        time.sleep(0.02)
+        progress("Pretending", 0.25)
+    behaviour = CONTROL.read_text()
+    if behaviour == "hang":
+        time.sleep(120)
+    elif behaviour == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    elif behaviour == "fail":
+        raise ZeroDivisionError("a bug")
+    elif behaviour == "no gland":
+        raise NoGlandError
+    elif behaviour == "missing":
+        CONTROL.write_text("")
+        raise ModuleNotFoundError(name="sklearn.cluster")
+    return behaviour
+
+
+def segment(scan, *, progress, library, parameters, atlases, seed_curves):
+    """An ellipsoid in the middle of the scan, whose rear is the peripheral zone."""
+    behaviour = behave(progress, library=library, parameters=parameters, atlases=atlases, curves=seed_curves)
+    z, y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in scan.image.GetSize()[::-1]), indexing="ij")
+    inside = (z / 0.6) ** 2 + (y / 0.4) ** 2 + (x / 0.5) ** 2 < 1
+    zones = sitk.GetImageFromArray((inside * np.where(y > 0.1, 1, 2)).astype(np.uint8))
+    zones.CopyInformation(scan.image)
+    flags = scan.flags + ((Flag("unlike", "It is unlike <b>any</b> atlas."),) if behaviour == "doubt" else ())
+    known = load_library(library)
+    return Result(
+        scan,
+        zones != 0,
+        None if behaviour == "no zones" else zones,
+        sitk.Cast(zones != 0, sitk.sitkFloat32),
+        Quality(0.6 if flags else 0.9, bool(flags), flags, (5, 14)),
+        {(atlases or [known.atlases[0].id])[0]: 1.0},
+        psl.Parameters(**parameters),
+        {"name": known.name, "atlases": len(known.atlases), "fingerprint": known.fingerprint},
+        {},
+    )
+
+
+def refine(result, curves, *, start, progress):
+    """The start mask, one voxel wider."""
+    behave(progress, curves=curves)
+    return replace(result, gland=sitk.BinaryDilate(start, (1, 1, 0)), corrected=True)
+
+
+def validate_library(source, progress):
+    behave(progress)
+    return [
+        validation.Check(a.id, 0.9 if a.is_template else 0.5, not a.is_template) for a in load_library(source).atlases
+    ]
+
+
+psl.segment, psl.refine, validation.validate_library = segment, refine, validate_library
