@@ -1,0 +1,75 @@
+"""Whether the patient moved between two T2 series of one study."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import fft
+
+from .._shared.arrays import Array, smooth_within
+from ..errors import Flag
+from ..imaging.geometry import box_around, to_lps
+
+_STEP_MM = 1.5
+_MARGIN_MM, _REACH_MM = 10.0, 21.0
+#: Detail between these blurs is what thick slices in two planes both show, whatever the coil's shading.
+_FINE_MM, _COARSE_MM = 1.8, 8.0
+#: About one slice: a smaller shift cannot mislead on where the gland ends.
+_NOTICEABLE_MM = 3.0
+_LEAST_OVERLAP, _LEAST_CORRELATION = 0.25, 0.3
+
+
+def _detail(image: sitk.Image, corner_lps: Array, size: Array) -> tuple[Array, Array]:
+    """Band-passed voxels on a cubic LPS grid, and which of them were scanned."""
+    image = sitk.BinShrink(image, [max(int(_STEP_MM / step + 0.2), 1) for step in image.GetSpacing()])
+    place = sitk.Transform(), sitk.sitkLinear, corner_lps.tolist(), [_STEP_MM] * 3, np.eye(3).ravel().tolist()
+    voxels = sitk.GetArrayFromImage(sitk.Resample(image, size.tolist(), *place, np.nan, sitk.sitkFloat32))
+    scanned = np.isfinite(voxels)
+    fine, coarse = (smooth_within(np.nan_to_num(voxels), scanned, mm, [_STEP_MM] * 3) for mm in (_FINE_MM, _COARSE_MM))
+    return (fine - coarse) * scanned, scanned
+
+
+def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Array | None:
+    """Where the gland and its surroundings lie in another series, relative to the scan.
+
+    Parameters
+    ----------
+    scan, other
+        Two T2 images in one frame of reference, in any planes.
+    gland
+        The outline on ``scan``.
+
+    Returns
+    -------
+    The (3,) LPS shift in mm of the best correlation, or None if ``other`` shows nothing like that place.
+    """
+    ends = np.array([(part.start, part.stop - 1) for part in box_around(gland)])
+    corners_lps = to_lps(gland, np.stack(np.meshgrid(*ends), axis=-1).reshape(-1, 3))
+    low_lps, reach = corners_lps.min(axis=0) - _MARGIN_MM, round(_REACH_MM / _STEP_MM)
+    size = np.ceil((np.ptp(corners_lps, axis=0) + 2 * _MARGIN_MM) / _STEP_MM).astype(int)
+    fixed, fixed_scanned = _detail(scan, low_lps, size)
+    moving, moving_scanned = _detail(other, low_lps - reach * _STEP_MM, size + 2 * reach)
+    shape = [fft.next_fast_len(length, real=True) for length in moving.shape]
+
+    def correlate(small: Array, large: Array) -> Array:
+        spectra = fft.rfftn(small.astype(np.float32), shape).conj() * fft.rfftn(large.astype(np.float32), shape)
+        return np.asarray(fft.irfftn(spectra, shape)[(slice(2 * reach + 1),) * 3])
+
+    energy = correlate(fixed**2, moving_scanned) * correlate(fixed_scanned, moving**2)
+    enough = correlate(fixed_scanned, moving_scanned) > _LEAST_OVERLAP * fixed_scanned.sum()
+    scores = np.where(enough, correlate(fixed, moving) / np.sqrt(np.maximum(energy, 1e-20)), 0)
+    best = np.array(np.unravel_index(scores.argmax(), scores.shape))
+    if scores.max() < _LEAST_CORRELATION or not np.all((best > 0) & (best < 2 * reach)):
+        return None
+    # The top of a parabola through the best score and its two neighbours, along each axis.
+    behind, ahead = (scores[*(best + sign * np.eye(3, dtype=int)).T] for sign in (-1, 1))
+    fraction = (ahead - behind) / (2 * (2 * scores.max() - ahead - behind) + 1e-12)
+    return np.asarray((best + fraction - reach)[::-1] * _STEP_MM)
+
+
+def moved_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Flag | None:
+    """A warning if the scan's outline does not fit another series. The arguments are those of `shift_between`."""
+    shift_mm = shift_between(scan, other, gland)
+    if shift_mm is None:
+        return Flag("moved", "This series does not line up with the axial T2, so do not judge the outline on it.")
+    if (distance_mm := np.linalg.norm(shift_mm)) < _NOTICEABLE_MM:
+        return None
+    return Flag("moved", f"The patient moved about {distance_mm:.0f} mm between this series and the axial T2.")
