@@ -16,7 +16,19 @@ Box = tuple[slice, ...]
 
 
 def apply_matrices(volume: Array, matrices: Sequence[Array | None]) -> Array:
-    """Multiply each leading axis by its (new length, old length) matrix; None skips an axis."""
+    """Multiply each axis of a volume by a matrix.
+
+    Parameters
+    ----------
+    volume
+        (z, y, x), perhaps with channels.
+    matrices
+        For each leading axis, a (new length, old length) matrix, or None to leave it.
+
+    Returns
+    -------
+    A float32 volume of the new lengths.
+    """
     volume = np.asarray(volume, np.float32)
     for axis, matrix in enumerate(matrices):
         if matrix is None:
@@ -39,7 +51,21 @@ def _gaussian_matrix(length: int, sigma: float) -> Array:
 
 
 def smooth(volume: Array, sigma_mm: float, spacing_mm: Sequence[float] | Array) -> Array:
-    """Gaussian blur, renormalised at the edges so that a constant stays constant."""
+    """Gaussian blur, renormalised at the edges so that a constant stays constant.
+
+    Parameters
+    ----------
+    volume
+        (z, y, x) or (y, x), perhaps with channels.
+    sigma_mm
+        The standard deviation. An axis on which it is under a fifth of a voxel is left as it is.
+    spacing_mm
+        The voxel size along each axis to blur.
+
+    Returns
+    -------
+    A float32 volume of the same shape.
+    """
     sigmas = (round(sigma_mm / float(step), 3) for step in spacing_mm)
     return apply_matrices(
         volume,
@@ -48,7 +74,15 @@ def smooth(volume: Array, sigma_mm: float, spacing_mm: Sequence[float] | Array) 
 
 
 def smooth_within(volume: Array, valid: Array, sigma_mm: float, spacing_mm: Sequence[float] | Array) -> Array:
-    """Gaussian blur that draws on ``valid`` voxels alone."""
+    """Gaussian blur that draws on ``valid`` voxels alone.
+
+    Parameters
+    ----------
+    volume, sigma_mm, spacing_mm
+        As in `smooth`.
+    valid
+        A mask of the same shape. Far from it, the result is zero.
+    """
     weight = np.asarray(valid, np.float32)
     return smooth(volume * weight, sigma_mm, spacing_mm) / (smooth(weight, sigma_mm, spacing_mm) + 1e-6)
 
@@ -56,7 +90,18 @@ def smooth_within(volume: Array, valid: Array, sigma_mm: float, spacing_mm: Sequ
 def interpolation_matrix(positions: Array, length: int, width: float = 1.0) -> Array:
     """Weights that sample an axis at fractional indices, holding its end values beyond it.
 
-    A ``width`` of 1 is linear interpolation; a wider tent also averages, against aliasing.
+    Parameters
+    ----------
+    positions
+        (n,) fractional indices.
+    length
+        That of the axis.
+    width
+        In voxels. 1 is linear interpolation; a wider tent also averages, against aliasing.
+
+    Returns
+    -------
+    (n, length), with rows that sum to 1.
     """
     clamped = np.clip(positions, 0, length - 1)
     weights = np.maximum(1 - np.abs(np.subtract.outer(clamped, np.arange(length))) / width, 0)
@@ -64,7 +109,15 @@ def interpolation_matrix(positions: Array, length: int, width: float = 1.0) -> A
 
 
 def pool(volume: Array, factors: Sequence[int]) -> Array:
-    """Mean over blocks; a last block that is not full averages what it has."""
+    """Mean over blocks; a last block that is not full averages what it has.
+
+    Parameters
+    ----------
+    volume
+        (z, y, x), perhaps with channels.
+    factors
+        A block's size along each axis, in voxels.
+    """
 
     def matrix(length: int, factor: int) -> Array:
         member = np.equal.outer(np.arange(-(-length // factor)), np.arange(length) // factor)
@@ -76,7 +129,19 @@ def pool(volume: Array, factors: Sequence[int]) -> Array:
 
 
 def sampler(points: Array, shape: Sequence[int]) -> sparse.csr_array:
-    """Trilinear sampling at ``points`` (3, ...), in voxels, as a sparse matrix. Edges are held."""
+    """Trilinear sampling as a sparse matrix. Edge values are held beyond the volume.
+
+    Parameters
+    ----------
+    points
+        (3, ...) fractional indices.
+    shape
+        That of the volumes to sample.
+
+    Returns
+    -------
+    (points, voxels): multiply a flattened volume by it.
+    """
     count = points[0].size
     columns, weights = np.zeros((1, count), np.int32), np.ones((1, count), np.float32)
     for position, length in zip(points, shape[:3], strict=True):
@@ -90,7 +155,19 @@ def sampler(points: Array, shape: Sequence[int]) -> sparse.csr_array:
 
 
 def sample(volume: Array, points: Array) -> Array:
-    """Trilinear samples of every channel of ``volume`` at ``points`` (3, ...), in voxels."""
+    """Trilinear samples of a volume. Edge values are held beyond it.
+
+    Parameters
+    ----------
+    volume
+        (z, y, x), perhaps with channels.
+    points
+        (3, ...) fractional indices.
+
+    Returns
+    -------
+    (..., channels), or (...) without channels.
+    """
     matrix = sampler(points, volume.shape)
     flat = matrix @ np.asarray(volume, np.float32).reshape(matrix.shape[1], -1)
     return np.asarray(flat).reshape(*points.shape[1:], *volume.shape[3:])
@@ -105,7 +182,17 @@ def largest_component(mask: Array) -> Array:
 
 
 def bounding_box(mask: Array, margin_mm: float, spacing_mm: Sequence[float] | Array) -> Box:
-    """Slices around a mask that is not empty, widened by a margin and kept inside the volume."""
+    """Slices around a mask that is not empty, widened by a margin and kept inside the volume.
+
+    Parameters
+    ----------
+    mask
+        Of any dimension.
+    margin_mm
+        Added on every side, rounded up to whole voxels.
+    spacing_mm
+        The voxel size along each axis.
+    """
     box = []
     for axis, step in enumerate(spacing_mm):
         used = np.flatnonzero(mask.any(axis=tuple(a for a in range(mask.ndim) if a != axis)))

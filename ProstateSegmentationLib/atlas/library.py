@@ -78,6 +78,7 @@ class Library:
         return digest.hexdigest()[:16]
 
     def describe(self) -> dict[str, Any]:
+        """The name, credit, fingerprint, models and atlases, ready for JSON."""
         return {
             "name": self.name,
             "format_version": FORMAT_VERSION,
@@ -130,7 +131,13 @@ def _read(path: Path) -> Library:
 
 
 def load_library(source: Library | PathLike | None = None) -> Library:
-    """Open a library file, or the built-in library if ``source`` is None."""
+    """Open a library. A file that is missing, damaged or of a newer release raises `InputError`.
+
+    Parameters
+    ----------
+    source
+        An .atlas file; None for the built-in library; or a library, which is returned as it is.
+    """
     if isinstance(source, Library):
         return source
     path = BUILT_IN if source is None else Path(source)

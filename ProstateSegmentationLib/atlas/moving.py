@@ -22,6 +22,17 @@ class Moving:
 
     @classmethod
     def of(cls, atlas: Atlas, mirrored: bool = False, normaliser: Normaliser = normalise) -> "Moving":
+        """Bring an atlas to the working grid, and describe it.
+
+        Parameters
+        ----------
+        atlas
+            The atlas.
+        mirrored
+            Whether to swap left and right.
+        normaliser
+            As for the scan that it will be registered to.
+        """
         target, labels = atlas.working(normaliser)
         # An unlabelled slice at each end closes a gland that touches the end of its scan.
         channels = np.empty((len(labels) + 2, *labels.shape[1:3], CHANNELS + 2), np.float32)

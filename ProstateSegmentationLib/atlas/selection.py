@@ -30,10 +30,23 @@ def mean_thumbnail(library: Library) -> Array:
 
 
 def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, bool]]:
-    """The atlases, each with whether to mirror it, that are most like the thumbnail ``target``.
+    """The atlases that are most like a scan.
 
     Templates are smooth and so resemble every scan more than a single scan does. The two kinds
     therefore take turns. Within a kind, every atlas comes once before its mirror image does.
+
+    Parameters
+    ----------
+    library
+        The atlases to choose from.
+    target
+        The scan's thumbnail around the gland.
+    count
+        The most to return, mirror images included.
+
+    Returns
+    -------
+    Each atlas, with whether to mirror it.
     """
     scores = likeness(_thumbnails(library), np.stack([target, mirror(target)]))
     turns = []

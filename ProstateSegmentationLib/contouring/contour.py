@@ -52,13 +52,26 @@ def contour(
     learned_score: bool = True,
     progress: Progress | None = None,
 ) -> Contour:
-    """Evolve ``start`` on a 2D or 3D ``image`` with the SVM-prior level set.
+    """Evolve a rough start onto a structure's edge with the SVM-prior level set.
 
-    ``start`` is a mask (a path or a SimpleITK image) or closed curves, as `segment` takes them.
-    Give either ``train``, which is (images, labels) as two folders, two single images or two
-    lists, or ``train_slices``, a label on some slices of ``image``. Without ``learned_score``
-    the image term uses the intensity, as published. Raises `InputError`, also if the contour
-    vanishes or does not settle.
+    Raises `InputError`, also if the contour vanishes or does not settle.
+
+    Parameters
+    ----------
+    image
+        A 2D or 3D image, or its file.
+    start
+        A mask (a path or a SimpleITK image) or closed curves, as `segment` takes them.
+    train
+        (images, labels) as two folders, two single images or two lists.
+    train_slices
+        In place of ``train``, a label on some slices of ``image``.
+    parameters
+        `Parameters` or a dictionary; the level set's act.
+    learned_score
+        Without it, the image term uses the intensity, as published.
+    progress
+        Called with each stage's name and the share done. An exception raised in it cancels the work.
     """
     if (train is None) == (train_slices is None):
         raise InputError("Give either labelled training images or labelled slices of the volume, but not both.")

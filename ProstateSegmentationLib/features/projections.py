@@ -15,7 +15,21 @@ _CONSTANT = 0.5
 
 
 def learn(images: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
-    """The mean signature and the matrices ``sda``, ``lda`` and ``principal``, from working-grid scans."""
+    """Learn the projections of the signature from labelled scans (Algorithm 1).
+
+    Parameters
+    ----------
+    images
+        Normalised scans on the working grid, each (z, y, x).
+    glands
+        Their labels, 0 to 1.
+    spacings_mm
+        Their voxel sizes.
+
+    Returns
+    -------
+    ``mean``, the mean signature, and the (components, signature) matrices ``sda``, ``lda`` and ``principal``.
+    """
     classes = _draw(images, glands, spacings_mm)
     mean = np.concatenate(classes).mean(0)
     nearness = signature.nearness()
@@ -40,10 +54,23 @@ def learn(images: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequenc
 
 
 def describer(model: Mapping[str, Array], name: str, shape: Sequence[int]) -> Callable[[Array], Array]:
-    """A function from an image of ``shape`` to its projected signatures, (z, y, x, components).
+    """Prepare to project the signatures of images of one shape.
 
     They have unit length, which removes contrast and sets the scale of λ and the group weight.
     One constant component keeps a flat patch from being blown up into noise.
+
+    Parameters
+    ----------
+    model
+        What `learn` returned.
+    name
+        Which of its matrices to use.
+    shape
+        That of the images to describe.
+
+    Returns
+    -------
+    A function from a normalised image to its signatures, (z, y, x, components).
     """
     # A row of zeros makes room for the constant component.
     matrix = np.pad(model[name], [(0, 1), (0, 0)])

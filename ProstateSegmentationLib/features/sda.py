@@ -48,9 +48,20 @@ def between_scatter(classes: list[Array], members: list[Array]) -> Array:
 
 
 def discriminants(classes: list[Array], members: list[Array], shrinkage: float) -> Array:
-    """M of Algorithm 1, from the samples of two classes and each sample's subclass.
+    """M of Algorithm 1.
 
-    ``shrinkage`` times the mean variance is added to the diagonal of S_W.
+    Parameters
+    ----------
+    classes
+        For each of the two classes, its (samples, d) signatures.
+    members
+        For each class, the subclass of each sample, from 0.
+    shrinkage
+        This many times the mean variance is added to the diagonal of S_W.
+
+    Returns
+    -------
+    (components, d).
     """
     from scipy import linalg
 

@@ -40,7 +40,15 @@ def nearness() -> Array:
 
 
 def patches(image: Array, reach: Sequence[int]) -> Array:
-    """A view (z, y, x, patch z, patch y, patch x) of every voxel's surroundings. Edges are held."""
+    """A view (z, y, x, patch z, patch y, patch x) of every voxel's surroundings. Edges are held.
+
+    Parameters
+    ----------
+    image
+        (z, y, x).
+    reach
+        How far a patch extends from its voxel along each axis, in voxels.
+    """
     return sliding_window_view(np.pad(image, [(r, r) for r in reach], "edge"), tuple(2 * r + 1 for r in reach))
 
 

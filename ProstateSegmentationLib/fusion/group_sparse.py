@@ -14,8 +14,22 @@ def sparse_weights(
 ) -> Array:
     """For each of n voxels, the β ≥ 0 that minimises ½‖f - Aβ‖² + λ‖β‖₁ + group_weight Σ‖β_group‖.
 
-    ``targets`` (n, d) holds each f, and ``signatures`` (n, atlases, k, d) the columns of each A.
-    A group is one atlas's candidates on one side of ``inside`` (n, atlases, k), which is also β's shape.
+    Parameters
+    ----------
+    targets
+        (n, d): each f.
+    signatures
+        (n, atlases, k, d): the columns of each A.
+    inside
+        (n, atlases, k): whether each candidate is gland. A group is one atlas's candidates on one side.
+    lambda_, group_weight
+        The weights of the two penalties.
+    iterations
+        Steps of Nesterov's method.
+
+    Returns
+    -------
+    β, (n, atlases, k).
     """
     chunk = max(_HELD // inside[0].size ** 2, 1)
 

@@ -16,7 +16,21 @@ def normalised_mutual_information(first: Array, second: Array) -> float:
 
 
 def selected_vote(image: Array, atlas_images: Array, atlas_glands: Array, region: Array) -> Array:
-    """The equal vote of the atlases whose similarity within ``region`` is at least 98% of the best."""
+    """The equal vote of the atlases whose similarity within ``region`` is at least 98% of the best.
+
+    Parameters
+    ----------
+    image
+        (z, y, x), 0 to 1.
+    atlas_images, atlas_glands
+        (atlases, z, y, x), 0 to 1, warped onto it.
+    region
+        The voxels in which the images are compared.
+
+    Returns
+    -------
+    The gland's likelihood, (z, y, x).
+    """
     similarity = np.array([normalised_mutual_information(image[region], atlas[region]) for atlas in atlas_images])
     return np.asarray(atlas_glands[similarity >= _SELECTED * similarity.max()].mean(0), np.float32)
 

@@ -56,10 +56,26 @@ def predict(features: Array, samples: Array, alpha: Array, tau: float) -> Array:
 def classify(
     features: Array, labels: Array, trust: Array, order: Array, gamma_a: float, gamma_i: float, tau: float
 ) -> Array | None:
-    """A likelihood for each row of ``features``, learned from their ``labels`` (0..1) as far as each has ``trust``.
+    """A likelihood for each row of ``features``, learned from the rows themselves.
 
-    Equation 9 is cubic, so a few classifiers, each on its own run of rows from ``order``, are averaged.
-    The answer is None if one of them has no trusted gland or no trusted background to learn from.
+    Equation 9 is cubic, so a few classifiers, each on its own run of rows, are averaged.
+
+    Parameters
+    ----------
+    features
+        (n, d).
+    labels
+        (n,), 0 to 1.
+    trust
+        (n,): 1 for a labelled row and 0 for an unlabelled one, or between.
+    order
+        Row numbers, of which any run is a fair sample.
+    gamma_a, gamma_i, tau
+        γA and γI of equation 7, and the kernel's τ.
+
+    Returns
+    -------
+    (n,), 0 to 1; or None if a classifier has no trusted gland or no trusted background to learn from.
     """
     runs = np.array_split(order[: _CLASSIFIERS * _SAMPLES], _CLASSIFIERS)
     if any(len(np.unique(labels[run][trust[run] > 0] > 0.5)) < 2 for run in runs):

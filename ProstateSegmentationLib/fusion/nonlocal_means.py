@@ -16,7 +16,16 @@ def intensity_patches(image: Array) -> Array:
 def nonlocal_weights(targets: Array, signatures: Array) -> Array:
     """exp(-d / h) for the squared distance d of each candidate, h being the voxel's least d.
 
-    ``targets`` is (n, d) and ``signatures`` (n, atlases, k, d).
+    Parameters
+    ----------
+    targets
+        (n, d).
+    signatures
+        (n, atlases, k, d).
+
+    Returns
+    -------
+    (n, atlases, k).
     """
     distances = np.stack([((atlas - targets[:, None]) ** 2).sum(-1) for atlas in signatures.swapaxes(0, 1)], 1)
     return np.asarray(np.exp(-distances / (distances.min((1, 2), keepdims=True) + 1e-6)))

@@ -46,7 +46,18 @@ def find_candidates(
 ) -> Candidates:
     """The ``count`` voxels of each atlas with the least squared signature distance plus offset penalty.
 
-    ``describe`` turns an image into signatures, (z, y, x, components).
+    Parameters
+    ----------
+    describe
+        Turns an image into signatures, (z, y, x, components).
+    image, atlas_images
+        (z, y, x) and (atlases, z, y, x).
+    voxels
+        (n, 3) indices to find candidates for.
+    offsets, penalties
+        The (m, 3) window, and what each of its offsets adds to the squared distance.
+    count
+        How many candidates each atlas offers.
     """
     targets = describe(image)[*voxels.T]
     count = min(count, len(offsets))
@@ -79,7 +90,20 @@ def find_candidates(
 def propagate(candidates: Candidates, weights: Array, atlas_glands: Array, radius: int, fallback: Array) -> Array:
     """Equation 5, where each candidate also passes on the labels within ``radius`` voxels in its slice.
 
-    Overlapping estimates are averaged under a tent. ``fallback`` stands where no weight arrives.
+    Parameters
+    ----------
+    candidates, weights
+        From `find_candidates`, and their (n, atlases, k) weights.
+    atlas_glands
+        (atlases, z, y, x), 0 to 1.
+    radius
+        In voxels. Overlapping estimates are averaged under a tent.
+    fallback
+        (z, y, x): the likelihood where no weight arrives.
+
+    Returns
+    -------
+    The gland's likelihood, (z, y, x).
     """
     margins = [(0, 0), (radius, radius), (radius, radius)]
     glands = np.pad(atlas_glands, [(0, 0), *margins], "edge")

@@ -56,5 +56,17 @@ def correct_bias(image: Array, spacing_mm: Array) -> Array:
 
 
 def prepare_as_published(image: Array, spacing_mm: Array) -> Array:
-    """Correct the bias, then equalise to 0..1."""
+    """Correct the bias, then equalise the histogram.
+
+    Parameters
+    ----------
+    image
+        (z, y, x), at any scale and offset.
+    spacing_mm
+        The voxel size along (z, y, x).
+
+    Returns
+    -------
+    Float32 values spread evenly from 0 to 1.
+    """
     return equalise(correct_bias(image, spacing_mm))

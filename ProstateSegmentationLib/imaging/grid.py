@@ -74,7 +74,19 @@ def upright(image: sitk.Image) -> tuple[Array, Grid]:
 
 
 def resample(volume: Array, source: Grid, target: Grid) -> Array:
-    """Linear resampling, with averaging where voxels grow. Edge values are held beyond the source."""
+    """Linear resampling, with averaging where voxels grow. Edge values are held beyond the source.
+
+    Parameters
+    ----------
+    volume
+        (z, y, x) on ``source``, perhaps with channels.
+    source, target
+        Grids with the same axes.
+
+    Returns
+    -------
+    A float32 volume on ``target``.
+    """
     widths = np.maximum(0.8 * target.spacing_mm / source.spacing_mm, 1)
     matrices = [
         interpolation_matrix(*axis) for axis in zip(target.indices_in(source), source.shape, widths, strict=True)
@@ -100,7 +112,15 @@ def working_spacing_mm(scan: Grid) -> Array:
 
 
 def grid_around(centre_mm: Array, size_mm: Array, spacing_mm: Array, within: Grid | None = None) -> Grid:
-    """A grid of about ``size_mm``, on whole steps from the origin, and cut to ``within`` if given."""
+    """A grid of about a given size, whose voxels lie on whole steps from the origin.
+
+    Parameters
+    ----------
+    centre_mm, size_mm, spacing_mm
+        Each (3,), along (z, y, x).
+    within
+        A grid that the new one may not reach beyond.
+    """
     low, high = np.round((centre_mm - size_mm / 2) / spacing_mm), np.round((centre_mm + size_mm / 2) / spacing_mm) - 1
     if within is not None:
         edges = within.position_mm(np.array([np.full(3, -0.5), np.array(within.shape) - 0.5])) / spacing_mm
@@ -109,6 +129,18 @@ def grid_around(centre_mm: Array, size_mm: Array, spacing_mm: Array, within: Gri
 
 
 def moments(mask: Array, grid: Grid) -> tuple[Array, Array]:
-    """The centre of a mask that is not empty, and its standard deviation along each axis, in millimetres."""
+    """The centre of a mask, and its spread along each axis.
+
+    Parameters
+    ----------
+    mask
+        (z, y, x) on ``grid``, not empty.
+    grid
+        Places the voxels.
+
+    Returns
+    -------
+    The centre and the standard deviations, each (3,), in millimetres along (z, y, x).
+    """
     positions = grid.position_mm(np.argwhere(mask))
     return positions.mean(axis=0), np.sqrt(positions.var(axis=0) + grid.spacing_mm**2 / 12)

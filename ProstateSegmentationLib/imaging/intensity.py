@@ -20,7 +20,18 @@ def equalise(image: Array, valid: Array | None = None) -> Array:
 def normalise(image: Array, spacing_mm: Array, valid: Array | None = None) -> Array:
     """Divide by the local mean brightness, then equalise the histogram.
 
-    ``valid`` marks the voxels that were really scanned, if not all were.
+    Parameters
+    ----------
+    image
+        (z, y, x), at any scale and offset.
+    spacing_mm
+        The voxel size along (z, y, x).
+    valid
+        The voxels that were really scanned, if not all were. The others become 0.5.
+
+    Returns
+    -------
+    Float32 values spread evenly from 0 to 1.
     """
     valid = np.ones(image.shape, bool) if valid is None else valid
     signal = np.maximum(image - image[valid].min(), 0)

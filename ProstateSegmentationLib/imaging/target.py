@@ -23,11 +23,22 @@ class Target:
 
     @classmethod
     def around(cls, voxels: Array, scan: Grid, centre_mm: Array, normaliser: Normaliser = normalise) -> "Target":
-        """A window that holds the largest gland, or as much of it as the scan covers."""
+        """A window that holds the largest gland, or as much of it as the scan covers.
+
+        Parameters
+        ----------
+        voxels, scan
+            The upright scan and its grid.
+        centre_mm
+            The window's centre on that grid.
+        normaliser
+            Takes the resampled voxels and their spacing to values from 0 to 1.
+        """
         return cls.on(grid_around(centre_mm, WINDOW_MM, working_spacing_mm(scan), scan), voxels, scan, normaliser)
 
     @classmethod
     def on(cls, grid: Grid, voxels: Array, scan: Grid, normaliser: Normaliser) -> "Target":
+        """As `around`, on a given working grid."""
         return cls(normaliser(resample(voxels, scan, grid), grid.spacing_mm), grid)
 
     def crop(self, box: Box) -> "Target":

@@ -9,7 +9,15 @@ from .grid import Grid, turned, turning, upright
 
 
 class UprightScan:
-    """A scan turned upright, without any blank border that an earlier program padded it with."""
+    """A scan turned upright, without any blank border that an earlier program padded it with.
+
+    Its ``voxels`` run nearest to (superior, posterior, left), and lie on its ``grid``.
+
+    Parameters
+    ----------
+    image
+        A 3D image in any of the 48 voxel orders, oblique or not.
+    """
 
     def __init__(self, image: sitk.Image) -> None:
         self.image = image

@@ -29,7 +29,19 @@ class Check:
 
 
 def validate_library(source: Library | PathLike | None, progress: Progress | None = None) -> list[Check]:
-    """Leave-one-out Dice of each atlas. A label is suspect if it scores poorly, or far below others of its kind."""
+    """Leave-one-out Dice of each atlas. A label is suspect if it scores poorly, or far below others of its kind.
+
+    Parameters
+    ----------
+    source
+        A library, its file, or None for the built-in one.
+    progress
+        Called with each stage's name and the share done. An exception raised in it cancels the work.
+
+    Returns
+    -------
+    One check for each atlas, in the library's order.
+    """
     library = with_models(load_library(source))
     if len(library.atlases) < 2:
         raise InputError("A library of one atlas cannot be checked against itself; add another first.")

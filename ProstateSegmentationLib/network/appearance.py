@@ -64,7 +64,15 @@ def join(members: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
 
 
 class AppearanceModel:
-    """One network, or a committee of them, from what `join` returns and their architecture."""
+    """One network, or a committee of them.
+
+    Parameters
+    ----------
+    arrays
+        What `join` returned.
+    steps
+        The networks' architecture.
+    """
 
     def __init__(self, arrays: Mapping[str, Array], steps: Steps) -> None:
         members: defaultdict[str, dict[str, Array]] = defaultdict(dict)
@@ -74,9 +82,18 @@ class AppearanceModel:
         self._networks = [Network(weights, steps) for weights in members.values()]
 
     def views(self, image: Array, count: int | None = None) -> Array:
-        """(view, z, y, x, 2): the networks' predictions in turn, every second one from the mirror image.
+        """The networks' predictions in turn, every second one from the mirror image.
 
-        By default each network gives one, and a lone network two.
+        Parameters
+        ----------
+        image
+            A normalised image on the working grid, (z, y, x).
+        count
+            How many views. By default each network gives one, and a lone network two.
+
+        Returns
+        -------
+        (view, z, y, x, 2): the likelihoods of gland and transition zone.
         """
 
         def view(number: int) -> Array:

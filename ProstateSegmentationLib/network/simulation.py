@@ -22,6 +22,17 @@ class Subject:
 
     @classmethod
     def of(cls, image: Array, gland: Array, transition: Array, spacing_mm: Array) -> "Subject":
+        """A subject whose gland has a mean brightness of 1.
+
+        Parameters
+        ----------
+        image
+            (z, y, x), upright, at any scale.
+        gland, transition
+            Its labels, 0 to 1.
+        spacing_mm
+            The voxel size along (z, y, x).
+        """
         signal = image - image.min()
         volume = np.stack([signal / signal[gland > 0.5].mean(), gland, transition], axis=-1).astype(np.float32)
         radius_mm = (gland.sum() * spacing_mm.prod() * 3 / (4 * np.pi)) ** (1 / 3)
@@ -147,10 +158,21 @@ def _other_scanner(image: Array, gain: Array | float, spacing_mm: Array, rng: np
 def simulate(
     subject: Subject, shape: tuple[int, ...], spacing_mm: Array, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """One random variant on a grid of the given shape and spacing.
+    """One random variant of a scan.
 
-    Returns the raw image, which voxels were scanned, and each voxel's shares of background,
-    peripheral zone and transition zone.
+    Parameters
+    ----------
+    subject
+        A labelled scan.
+    shape, spacing_mm
+        The variant's grid.
+    rng
+        Draws the variant.
+
+    Returns
+    -------
+    The raw image; which voxels were scanned; and (z, y, x, 3), each voxel's shares of background, peripheral zone and
+    transition zone.
     """
     points = _placement(subject, shape, spacing_mm, rng)
     balloon = _Balloon(subject, points, rng) if rng.random() < _COIL_SHARE else None

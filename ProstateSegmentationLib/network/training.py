@@ -95,7 +95,23 @@ def _loss(logits: Tensor, shares: Tensor) -> Tensor:
 def train(
     subjects: Sequence[Subject], steps: int, progress: Callable[[float], None] | None = None, seed: int = 0
 ) -> dict[str, Array]:
-    """Weights for a `Network`, after ``steps`` updates. ``progress`` receives the share done."""
+    """Train one network.
+
+    Parameters
+    ----------
+    subjects
+        The labelled scans.
+    steps
+        How many updates, each on two simulated patches.
+    progress
+        Receives the share done.
+    seed
+        The same seed gives the same weights on one kind of processor.
+
+    Returns
+    -------
+    Each layer's kernel and bias, for a `Network` of the architecture `STEPS`.
+    """
     # One thread gives the same weights on any number of cores.
     torch.set_num_threads(1)
     torch.manual_seed(seed)

@@ -36,7 +36,17 @@ class Deformation:
 
     @classmethod
     def linear(cls, grid: Grid, fixed_mm: Array, moving_mm: Array, scale: Array | float = 1.0) -> "Deformation":
-        """Match two points and scale each axis about them, over the extent of ``grid``."""
+        """Match two points, and scale each axis about them.
+
+        Parameters
+        ----------
+        grid
+            The extent over which it must hold.
+        fixed_mm, moving_mm
+            The two points.
+        scale
+            Moving millimetres for each fixed one, along (z, y, x) or for all three.
+        """
         corners = Grid((2, 2, 2), np.maximum(np.array(grid.shape) - 1, 1) * grid.spacing_mm, grid.start_mm)
         positions = corners.position_mm(np.moveaxis(np.indices(corners.shape), 0, -1))
         return cls(corners, (moving_mm + (positions - fixed_mm) * scale - positions).astype(np.float32))
@@ -81,7 +91,19 @@ def block_costs(fixed: Array, moving: Array, block: Triple) -> Array:
 
 
 class Search:
-    """One level's search against one fixed volume (z, y, x, channels), to be run for many moving ones."""
+    """One level's search against one fixed volume, to be run for many moving ones.
+
+    Parameters
+    ----------
+    fixed
+        (z, y, x, channels) on ``grid``.
+    weight
+        (z, y, x): how much each voxel counts, 0 to 1.
+    grid
+        Places the voxels.
+    level
+        The search's resolution, reach and smoothing.
+    """
 
     def __init__(self, fixed: Array, weight: Array, grid: Grid, level: Level) -> None:
         self.level = level

@@ -26,7 +26,19 @@ def _cells(voxels: Array, scan: Grid, grid: Grid) -> Array:
 
 
 def thumbnail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
-    """A small summary of the anatomy around a point."""
+    """A small summary of the anatomy around a point.
+
+    Parameters
+    ----------
+    voxels, scan
+        An upright scan and its grid.
+    centre_mm
+        The point on that grid.
+
+    Returns
+    -------
+    (11, 21, 21, channels): mean descriptors in cells of 6 x 5 x 5 mm.
+    """
     shape = np.multiply(_THUMBNAIL, _POOLING)
     return _cells(voxels, scan, Grid(tuple(shape), _SAMPLING_MM, centre_mm - (shape - 1) / 2 * _SAMPLING_MM))
 
@@ -44,7 +56,21 @@ def likeness(thumbnails: Array, others: Array) -> Array:
 
 
 def best_places(voxels: Array, scan: Grid, model: Array, count: int) -> list[tuple[Array, float]]:
-    """The places most like the thumbnail ``model``, best first: each a position in mm and its correlation."""
+    """The places in a scan that are most like a thumbnail.
+
+    Parameters
+    ----------
+    voxels, scan
+        An upright scan and its grid.
+    model
+        A `thumbnail`, or the mean of several.
+    count
+        The most places to return.
+
+    Returns
+    -------
+    Each place's position on ``scan`` in mm, and its correlation; best first.
+    """
     grid = grid_around(scan.centre_mm, 2 * scan.spacing_mm * scan.shape, _SAMPLING_MM, scan)
     cells = _cells(voxels, scan, grid)
     size = [fft.next_fast_len(n + m // 2, real=True) for n, m in zip(cells.shape, _THUMBNAIL, strict=False)]
