@@ -2,7 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import fft
+from scipy import fft, ndimage
 
 from .._shared.arrays import Array, smooth_within
 from ..errors import Flag
@@ -14,6 +14,7 @@ _MARGIN_MM, _REACH_MM = 10.0, 21.0
 _FINE_MM, _COARSE_MM = 1.8, 8.0
 #: About one slice: a smaller shift cannot mislead on where the gland ends.
 _NOTICEABLE_MM = 3.0
+_PEAK_SHARE = 0.8
 _LEAST_OVERLAP, _LEAST_CORRELATION = 0.25, 0.3
 
 
@@ -59,10 +60,9 @@ def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Arr
     best = np.array(np.unravel_index(scores.argmax(), scores.shape))
     if scores.max() < _LEAST_CORRELATION or not np.all((best > 0) & (best < 2 * reach)):
         return None
-    # The top of a parabola through the best score and its two neighbours, along each axis.
-    behind, ahead = (scores[*(best + sign * np.eye(3, dtype=int)).T] for sign in (-1, 1))
-    fraction = (ahead - behind) / (2 * (2 * scores.max() - ahead - behind) + 1e-12)
-    return np.asarray((best + fraction - reach)[::-1] * _STEP_MM)
+    # The peak can be a slanted ridge, whose middle lies well away from its highest sample.
+    peak = np.maximum(scores - _PEAK_SHARE * scores.max(), 0)
+    return np.asarray((np.array(ndimage.center_of_mass(peak)) - reach)[::-1] * _STEP_MM)
 
 
 def moved_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Flag | None:
