@@ -1,6 +1,7 @@
 """SimpleITK's reader, in two steps, so that the size limit is applied before any voxel is read."""
 
 import locale
+import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
+from ..._shared.files import scratch_folder
 from ..stored import Stored, check_size, from_image
 
 #: How much more data than its header states a file may hold.
@@ -28,6 +30,21 @@ def itk_settings() -> Iterator[None]:
         finally:
             sitk.ProcessObject.SetGlobalWarningDisplay(warned)
             locale.setlocale(locale.LC_NUMERIC, numeric)
+
+
+@contextmanager
+def itk_path(path: Path, suffix: str = "", writing: bool = False) -> Iterator[str]:
+    """Yield a name under which ITK can open a file."""
+    if str(path).isascii() and path.name.endswith(suffix):
+        yield str(path)
+        return
+    with scratch_folder() as folder:
+        plain = folder / ("image" + suffix)
+        if not writing:
+            shutil.copyfile(path, plain)
+        yield str(plain)
+        if writing:
+            shutil.copyfile(plain, path)
 
 
 def read_information(header: bytes, copy: Path, image_io: str, name: str) -> sitk.ImageFileReader:
