@@ -1,17 +1,15 @@
 """The parameters. Every control is made from the library's declaration of it."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.parameters import DECLARATIONS, Declaration, Parameters
 
+from .state import PanelState
 from .widgets import Widget, button, check_box, form, label, line_edit, say, section
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 
 def _typed_number(text: str) -> float | str:
@@ -32,8 +30,8 @@ def _tooltip(declaration: Declaration) -> str:
 class AdvancedSection:
     """Only the values that the user has set are kept; the others follow the preset."""
 
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
         self.controls = {declaration.name: self._control(declaration) for declaration in DECLARATIONS}
         self._labels = {declaration.name: label(f"{declaration.label}:", wrap=False) for declaration in DECLARATIONS}
         for declaration in DECLARATIONS:
@@ -42,9 +40,9 @@ class AdvancedSection:
         self.likelihood = check_box(
             "Also make the likelihood map",
             "A volume that gives each voxel's likelihood of being gland, from 0 to 1.",
-            partial(panel.set, "likelihood"),
+            partial(state.set, "likelihood"),
         )
-        self.reset = button("Reset", "Return every parameter to its default.", lambda: panel.set("parameters", {}))
+        self.reset = button("Reset", "Return every parameter to its default.", lambda: state.set("parameters", {}))
         fields = form(*((self._labels[name], control) for name, control in self.controls.items()))
         self.widget = section("Advanced", fields, self.problem, self.likelihood, self.reset)
 
@@ -70,7 +68,7 @@ class AdvancedSection:
         self.widget.text = "Advanced (changed)" if problems or parameters != Parameters() else "Advanced"
 
     def _set(self, name: str, value: Any) -> None:
-        self._panel.set("parameters", self._settings.get("parameters", {}) | {name: value})
+        self._state.set("parameters", self._settings.get("parameters", {}) | {name: value})
 
     def _control(self, declaration: Declaration) -> Widget:
         keep = partial(self._set, declaration.name)

@@ -2,15 +2,13 @@
 
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 
 from .. import tasks
+from .state import PanelState
 from .widgets import button, form, label, line_edit, row, section, set_text
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 #: For each keyword of the library's `segment_folder`: its label, its placeholder and its tooltip.
 _PATHS = {
@@ -22,13 +20,13 @@ _PATHS = {
 
 
 class CohortSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self._index = ""
         self.paths, self.browse, rows = {}, {}, []
         for name, (title, placeholder, tip) in _PATHS.items():
-            self.paths[name] = line_edit(placeholder, tip, partial(panel.set, f"cohort.{name}"))
+            self.paths[name] = line_edit(placeholder, tip, partial(state.set, f"cohort.{name}"))
             self.browse[name] = button("Browse…", tip, partial(self._browse, name))
             rows.append((title, row(self.paths[name], self.browse[name])))
         self.run = button("Segment the folder", "Cases that are already done are not done again.", self._run)
@@ -39,7 +37,7 @@ class CohortSection:
     def redraw(self) -> None:
         for name, edit in self.paths.items():
             set_text(edit, self._path(name))
-        self.run.enabled = self._panel.idle and bool(self._path("folder") and self._path("output"))
+        self.run.enabled = self._state.idle and bool(self._path("folder") and self._path("output"))
         self.open.enabled = bool(self._index)
 
     def _path(self, name: str) -> str:
@@ -51,7 +49,7 @@ class CohortSection:
         else:
             path = qt.QFileDialog.getExistingDirectory(self.widget, "Choose a folder", self._path(name))
         if path:
-            self._panel.set(f"cohort.{name}", path)
+            self._state.set(f"cohort.{name}", path)
 
     def _run(self) -> None:
         paths = {name: self._path(name) for name in _PATHS}

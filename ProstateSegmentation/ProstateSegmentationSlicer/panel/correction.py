@@ -1,7 +1,6 @@
 """Correcting a result, by seed curves or in Segment Editor, and teaching the library with it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import qt
 import slicer
@@ -11,16 +10,14 @@ from ProstateSegmentationLib.errors import InputError
 from .. import tasks
 from ..background.worker import Task
 from ..scene import nodes, seeds, views
+from .state import PanelState
 from .widgets import Table, button, label, row, section
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 
 class CorrectionSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self.hint = label()
         self.draw = button(
             "Draw curve", "Click around the gland's edge in one slice of any view; right-click to finish.", self._draw
@@ -49,7 +46,7 @@ class CorrectionSection:
         )
 
     def redraw(self) -> None:
-        outline, idle = self._panel.outline, self._panel.idle
+        outline, idle = self._state.outline, self._state.idle
         curves = nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if self._settings.volume else []
         self.curves.fill({c.GetID(): [c.GetName()] for c in curves}, [c.GetID() for c in self._settings.curves])
         self.curves.widget.visible = bool(curves)
@@ -66,19 +63,22 @@ class CorrectionSection:
         self.undo.enabled = bool(outline and outline.restorable) and idle
         self.undo.text = "Redo Refine" if outline and outline.restored else "Undo Refine"
 
+    def expand(self) -> None:
+        self.widget.collapsed = False
+
     def _choose_curves(self, ids: list[str]) -> None:
         self._settings.choose_curves(filter(None, map(slicer.mrmlScene.GetNodeByID, ids)))
-        self._panel.changed()
+        self._state.changed()
 
     def _draw(self) -> None:
         self._settings.choose_curves([*self._settings.curves, views.start_curve(self._settings.volume)])
-        then = "Refine" if self._panel.outline else "Segment"
+        then = "Refine" if self._state.outline else "Segment"
         self.activity.say(f"Click about eight points around the gland in one slice, right-click, then press {then}.")
-        self._panel.changed()
+        self._state.changed()
 
     def _refine(self) -> None:
         views.stop_placing()
-        outline, settings = self._panel.outline, self._settings
+        outline, settings = self._state.outline, self._settings
         if not outline:
             return
         names: list[str] = []
@@ -95,17 +95,17 @@ class CorrectionSection:
         self.activity.start(task, refined)
 
     def _undo(self) -> None:
-        if outline := self._panel.outline:
+        if outline := self._state.outline:
             self.activity.attempt(outline.restore)
 
     def _edit(self) -> None:
-        if outline := self._panel.outline:
+        if outline := self._state.outline:
             views.open_in_segment_editor(outline)
 
     def _add(self) -> None:
         from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
 
-        outline, settings = self._panel.outline, self._settings
+        outline, settings = self._state.outline, self._settings
         own = settings.own_library if Path(settings.own_library).is_file() else ""
         path = Path(settings.library or own or Path.home() / "ProstateSegmentation" / "my-library.atlas")
         where = f"your library, {path}" if path.exists() else f"a new library, {path}"

@@ -3,17 +3,15 @@
 import re
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 
 from .. import tasks
 from ..scene import nodes
 from ..scene.outline import Outline
+from .state import PanelState
 from .widgets import button, check_box, row, section
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 #: For each keyword of the library's `Outputs`: its check box, its tooltip and the endings of its files.
 _FORMATS = {
@@ -29,19 +27,19 @@ _AT_FIRST = ["reports", "gland"]
 
 
 class ExportSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self.formats = {kind: check_box(text, tip, self._tick) for kind, (text, tip, _) in _FORMATS.items()}
         self.export = button(
             "Export to a folder…", "Write the outline as it is now. No existing file is replaced.", self._export
         )
         boxes = list(self.formats.values())
         self.widget = section("Export", row(*boxes), self.export, self.activity.widget)
-        self.widget.connect("contentsCollapsed(bool)", panel.changed)
+        self.widget.connect("contentsCollapsed(bool)", state.changed)
 
     def redraw(self) -> None:
-        outline = self._panel.outline
+        outline = self._state.outline
         self.widget.visible = bool(outline)
         if not outline or self.widget.collapsed:
             return
@@ -50,16 +48,16 @@ class ExportSection:
             possible = from_dicom or kind not in _DICOM
             box.enabled, box.checked = possible, possible and kind in self._settings.get("formats", _AT_FIRST)
             box.toolTip = _FORMATS[kind][1] if possible else "Only for a volume that was loaded from DICOM."
-        self.export.enabled = self._panel.idle and bool(self._ticked())
+        self.export.enabled = self._state.idle and bool(self._ticked())
 
     def _ticked(self) -> list[str]:
         return [kind for kind, box in self.formats.items() if box.checked]
 
     def _tick(self, _checked: bool) -> None:
-        self._panel.set("formats", self._ticked())
+        self._state.set("formats", self._ticked())
 
     def _export(self) -> None:
-        outline = self._panel.outline
+        outline = self._state.outline
         folder = qt.QFileDialog.getExistingDirectory(self.widget, "Export to a folder")
         if not (outline and folder):
             return

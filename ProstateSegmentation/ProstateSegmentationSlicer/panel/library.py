@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 import slicer
@@ -10,18 +10,16 @@ import slicer
 from ProstateSegmentationLib.errors import InputError
 
 from ..background.worker import Task
+from .state import PanelState
 from .widgets import Table, button, check_box, label, row, say, section, set_items
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 _FILTER = "Atlas libraries (*.atlas)"
 
 
 class LibrarySection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self._paths: list[str] = []
         self._version: object = None
         self._atlases: list[dict[str, Any]] = []
@@ -58,10 +56,10 @@ class LibrarySection:
             row(self.validate, self.remove, self.templates),
             self.activity.widget,
         )
-        self.widget.connect("contentsCollapsed(bool)", panel.changed)
+        self.widget.connect("contentsCollapsed(bool)", state.changed)
 
     def redraw(self) -> None:
-        path, chosen, idle = self._settings.library, self._settings.get("atlases"), self._panel.idle
+        path, chosen, idle = self._settings.library, self._settings.get("atlases"), self._state.idle
         self._paths = list(dict.fromkeys(["", path, self._settings.own_library]))
         set_items(self.chooser, [Path(one).name or "Built-in" for one in self._paths], self._paths.index(path))
         self.chooser.toolTip = path
@@ -70,7 +68,7 @@ class LibrarySection:
             return
         self._read(path)
         say(self.notice, *self._notice)
-        shares = self._panel.outline.record["contributions"] if self._panel.outline else {}
+        shares = self._state.outline.record["contributions"] if self._state.outline else {}
         rows = {atlas["id"]: self._cells(atlas, shares) for atlas in self._atlases}
         self.table.fill(rows, list(rows) if chosen is None else chosen)
         self.automatic.checked = chosen is None
@@ -106,10 +104,10 @@ class LibrarySection:
         self.activity.attempt(lambda: self._settings.choose_library(path))
 
     def _automate(self, automatic: bool) -> None:
-        self._panel.set("atlases", None if automatic else [atlas["id"] for atlas in self._atlases])
+        self._state.set("atlases", None if automatic else [atlas["id"] for atlas in self._atlases])
 
     def _tick(self, ids: list[str]) -> None:
-        self._panel.set("atlases", ids)
+        self._state.set("atlases", ids)
 
     def _ask_for_new_file(self, title: str, name: str) -> str:
         path = qt.QFileDialog.getSaveFileName(self.widget, title, str(Path.home() / name), _FILTER)

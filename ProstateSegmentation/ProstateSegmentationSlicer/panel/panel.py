@@ -13,8 +13,6 @@ from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 from ..logic import ProstateSegmentationLogic
 from ..scene import nodes, views
 from ..scene.outline import Outline
-from ..settings import Settings
-from .activity import Activity
 from .advanced import AdvancedSection
 from .cohort import CohortSection
 from .correction import CorrectionSection
@@ -22,6 +20,7 @@ from .export import ExportSection
 from .library import LibrarySection
 from .result import ResultSection
 from .scan import ScanSection
+from .state import PanelState
 from .widgets import label
 
 #: Measurements follow an edit once the brush has rested this long.
@@ -32,19 +31,18 @@ class Panel:
     """Controls only write to the scene. Redrawing waits for the event loop, so it never sees a half-changed scene."""
 
     def __init__(self, logic: ProstateSegmentationLogic, layout: Any) -> None:
-        self.logic, self.settings = logic, Settings(logic)
-        self.outline: Outline | None = None
-        #: While the scene is replaced or the panel redrawn, a change in a control is not the user's choice.
-        self.listening = False
+        state = self._state = PanelState(logic, self.changed)
+        self.logic, self.settings = logic, state.settings
         self._entered = False
         self._volume = None
         self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
         self._redraw_timer = self._timer(0, self._redraw)
         self._edit_timer = self._timer(_EDIT_PAUSE_MS, self._follow_edits)
 
-        self.scan, self.result, self.correction = ScanSection(self), ResultSection(self), CorrectionSection(self)
-        self.export, self.library = ExportSection(self), LibrarySection(self)
-        self.cohort, self.advanced = CohortSection(self), AdvancedSection(self)
+        self.result, self.correction = ResultSection(state), CorrectionSection(state)
+        self.scan = ScanSection(state, self.correction.expand)
+        self.export, self.library = ExportSection(state), LibrarySection(state)
+        self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self._sections = (
             self.scan,
             self.result,
@@ -69,18 +67,14 @@ class Panel:
 
     @property
     def idle(self) -> bool:
-        return self.logic.worker.task is None
+        return self._state.idle
 
-    def new_activity(self) -> Activity:
-        return Activity(self.logic.worker, self.changed)
+    @property
+    def outline(self) -> Outline | None:
+        return self._state.outline
 
     def changed(self) -> None:
         self._redraw_timer.start()
-
-    def set(self, name: str, value: Any) -> None:
-        """Keep a choice that the user has made."""
-        if self.listening:
-            self.settings.set(name, value)
 
     def enter(self) -> None:
         self._entered = True
@@ -91,7 +85,7 @@ class Panel:
 
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
-        self.listening = False
+        self._state.listening = False
         self.logic.worker.close()
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
@@ -108,7 +102,7 @@ class Panel:
         return timer
 
     def _on_scene_replaced(self, *_: object) -> None:
-        self.listening = False
+        self._state.listening = False
 
     def _on_change(self, *_: object) -> None:
         self.changed()
@@ -126,7 +120,7 @@ class Panel:
     def _redraw(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
-        self.listening = False
+        self._state.listening = False
         self.scan.adopt_first_volume()
         volume, outline = self.settings.volume, self.settings.outline
         if volume is not self._volume:
@@ -137,18 +131,18 @@ class Panel:
         if outline != self.outline:
             self._edit_timer.start()
             if outline:
-                self.correction.widget.collapsed = False
+                self.correction.expand()
                 if self.outline and volume is self._volume and self.outline not in Outline.all():
                     views.show(volume, outline)
                 # A scene that was saved without a window has nothing in its views.
                 if not views.backgrounds():
                     views.show(volume, outline)
                     views.jump_to_gland(outline)
-        self._volume, self.outline = volume, outline
+        self._volume, self._state.outline = volume, outline
         self._watch()
         for part in self._sections:
             part.redraw()
-        self.listening = True
+        self._state.listening = True
 
     def _watch(self) -> None:
         self._node_events.removeObservers()

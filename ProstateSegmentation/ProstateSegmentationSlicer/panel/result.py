@@ -1,7 +1,7 @@
 """The result: how far to trust it, where to look, and its measurements."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 
@@ -10,10 +10,8 @@ from ProstateSegmentationLib.structures import ZONE_NOTICE
 
 from ..scene import views
 from ..scene.outline import LINES, Outline
+from .state import PanelState
 from .widgets import button, check_box, form, label, line_edit, row, say, section, set_items, set_text
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 _MOST_SLICES = 4
 
@@ -35,9 +33,9 @@ def _title(outline: Outline) -> str:
 
 
 class ResultSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self.chooser = qt.QComboBox()
         self.chooser.toolTip = "Each press of Segment adds a result. Delete those you do not need in the Data module."
         self.chooser.connect("activated(int)", self._choose)
@@ -85,11 +83,11 @@ class ResultSection:
         )
 
     def redraw(self) -> None:
-        outline = self._panel.outline
+        outline = self._state.outline
         self.widget.visible = bool(outline)
         if not outline:
             return
-        every = self._panel.logic.outlines(outline.volume)
+        every = self._state.logic.outlines(outline.volume)
         names = [f"Run {number}: {_title(one)}" for number, one in enumerate(every, 1)]
         set_items(self.chooser, names, every.index(outline))
         self._chooser_row.visible = len(every) > 1
@@ -126,28 +124,28 @@ class ResultSection:
 
     def _density(self, outline: Outline, psa: str) -> str:
         try:
-            return f"density {self._panel.logic.measure(outline, psa).psa_density:.3f} ng/mL per mL" if psa else ""
+            return f"density {self._state.logic.measure(outline, psa).psa_density:.3f} ng/mL per mL" if psa else ""
         except InputError as refusal:
             return str(refusal)
 
     def _choose(self, index: int) -> None:
-        outline = self._panel.logic.outlines(self._settings.volume)[index]
+        outline = self._state.logic.outlines(self._settings.volume)[index]
         self._settings.choose(outline.volume, outline)
         views.show(outline.volume, outline)
-        self._panel.changed()
+        self._state.changed()
 
     def _type_psa(self, text: str) -> None:
         self._settings.set_psa(text)
-        self._panel.changed()
+        self._state.changed()
 
     def _show_lines(self, visible: bool) -> None:
-        if outline := self._panel.outline:
+        if outline := self._state.outline:
             views.show_lines(outline, visible)
 
     def _jump_to_line(self, name: str) -> None:
-        if outline := self._panel.outline:
+        if outline := self._state.outline:
             self.activity.attempt(lambda: views.jump_to_line(outline, name))
 
     def _jump_to_slice(self, place: int) -> None:
-        if outline := self._panel.outline:
+        if outline := self._state.outline:
             self.activity.attempt(lambda: views.jump_to_slice(outline, outline.record["review_slices"][place]))

@@ -1,6 +1,6 @@
 """The top of the panel: choose a volume and press Segment."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import slicer
 
@@ -9,16 +9,15 @@ from ..background.worker import Task
 from ..scene import views
 from ..scene.nodes import Node
 from ..scene.outline import Outline
+from .state import PanelState
 from .widgets import button, column, label, row, say
-
-if TYPE_CHECKING:
-    from .panel import Panel
 
 
 class ScanSection:
-    def __init__(self, panel: "Panel") -> None:
-        self._panel, self._settings = panel, panel.settings
-        self.activity = panel.new_activity()
+    def __init__(self, state: PanelState, ask_for_curve: Callable[[], None]) -> None:
+        self._ask_for_curve = ask_for_curve
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
         self._switched = False
         self.selector = slicer.qMRMLNodeComboBox()
         self.selector.nodeTypes = ["vtkMRMLScalarVolumeNode"]
@@ -49,23 +48,23 @@ class ScanSection:
         if self.selector.currentNode() is not volume:
             self.selector.setCurrentNodeID(volume.GetID() if volume else "")
         if self._switched and volume:
-            views.show(volume, self._panel.outline)
+            views.show(volume, self._state.outline)
         self._switched = False
         self._hint.visible = not volume
         shown = views.shown_instead_of(volume) if volume else []
         warning = f"The views show {', '.join(shown)}, but Segment and the result belong to the T2 volume chosen here."
         say(self.elsewhere, warning if shown else "", "warning")
-        self.segment.enabled = bool(volume) and self._panel.idle
-        self.demo.enabled = self._panel.idle
+        self.segment.enabled = bool(volume) and self._state.idle
+        self.demo.enabled = self._state.idle
 
     def _choose(self) -> None:
         """The selector also chooses by itself, as soon as a first volume is added and before that has its voxels."""
         volume = self.selector.currentNode()
-        if self._panel.listening and volume is not self._settings.volume:
+        if self._state.listening and volume is not self._settings.volume:
             self._switched = bool(self._settings.volume)
             self._settings.choose(volume)
             self.activity.clear()
-            self._panel.changed()
+            self._state.changed()
 
     def _show(self, volume: Node, outline: Outline | None = None) -> None:
         self._settings.choose(volume, outline)
@@ -88,13 +87,13 @@ class ScanSection:
             )
 
         def segmented(outline: Outline) -> str:
-            earlier = self._panel.logic.outlines(outline.volume)[:-1]
+            earlier = self._state.logic.outlines(outline.volume)[:-1]
             self._show(outline.volume, outline)
             views.jump_to_gland(outline)
             return "The earlier result is kept, with any edits, in the Result list." if earlier else ""
 
         def failed(error: Exception) -> None:
             if "seed curve" in str(error).lower():
-                self._panel.correction.widget.collapsed = False
+                self._ask_for_curve()
 
         self.activity.start(task, segmented, failed)
