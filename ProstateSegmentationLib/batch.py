@@ -21,7 +21,7 @@ from .cohort.memory import job_count
 from .cohort.psa import read_psa_list
 from .cohort.store import CASES, MARKER, Store, check_output
 from .cohort.summary import COLUMNS, INDEX, TABLE, Row, write_summary
-from .cohort.workers import Failure, Outcomes, run_locally
+from .cohort.workers import Outcomes, run_locally
 from .errors import InputError
 from .io.pairing import is_label
 from .parameters import Parameters
@@ -185,10 +185,10 @@ def _run(
     with closing(run(jobs)) as outcomes:
         for count, (index, outcome) in enumerate(outcomes, 1):
             case = jobs[index].case
-            if isinstance(outcome, Failure):
+            if isinstance(outcome, Exception):
                 store.discard(case)
-                status = "refused" if outcome.refused else "failed"
-                rows[case.name] = _row(case, {"status": status, "message": outcome.message})
+                status = "refused" if isinstance(outcome, InputError) else "failed"
+                rows[case.name] = _row(case, {"status": status, "message": str(outcome)})
             else:
                 rows[case.name] = _row(case, outcome | {"folder": f"{CASES}/{case.folder_name}"})
                 store.commit(case, keys[case.name], rows[case.name])

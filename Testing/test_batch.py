@@ -22,9 +22,9 @@ def in_this_process(monkeypatch):
         try:
             return function(item)
         except InputError as refusal:
-            return workers.Failure(str(refusal), refused=True)
+            return refusal
         except KeyError:
-            return workers.Failure("Lost.")
+            return workers.WorkerError("Lost.")
 
     monkeypatch.setattr(workers.Pool, "call", call)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")

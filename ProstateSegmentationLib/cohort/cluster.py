@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from .._shared.protocol import WorkerError
 from ..errors import InputError
-from .workers import Failure, Outcomes, Pool
+from .workers import Outcomes, Pool
 
 _CONNECT_S = 10
 
@@ -59,7 +60,9 @@ def run_on_cluster(function: Callable[[Any], Any], items: Sequence[Any], client:
             try:
                 value = future.result()
             except Exception as error:
-                value = Failure(f"The cluster lost this case ({type(error).__name__}); check its logs and run again.")
+                value = WorkerError(
+                    f"The cluster lost this case ({type(error).__name__}); check its logs and run again."
+                )
             yield futures.pop(future), value
     finally:
         if client.status == "running":

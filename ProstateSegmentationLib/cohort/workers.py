@@ -1,110 +1,66 @@
-"""Running calls in child processes, so that a crash costs one case and nothing else.
-
-The children are plain interpreters that exchange pickles with their parent over their own pipes. Unlike those of
-`multiprocessing`, they start through Slicer's launcher, never run the caller's script again, and die with their parent.
-"""
+"""Running calls in child processes, so that a crash or a hang costs one case and nothing else."""
 
 import os
-import pickle
-import queue
-import shutil
-import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
+from .._shared import protocol
+from .._shared.protocol import WorkerError
 from .._shared.threads import limit_threads
-from ..errors import InputError
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"), "1"
 )
-_START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 
-#: Each item's position in the input, with the function's value or a `Failure`, in order of completion.
+#: Each item's position in the input, with the function's value or its error, in order of completion.
 Outcomes = Generator[tuple[int, Any], None, None]
 
 
-@dataclass(frozen=True)
-class Failure:
-    """Why a call has no value. It is ``refused`` if the input was at fault, not the program."""
-
-    message: str
-    refused: bool = False
-
-
-def _attempt(request: bytes) -> Any:
-    try:
-        function, item = pickle.loads(request)
-        return function(item)
-    except InputError as refusal:
-        return Failure(str(refusal), refused=True)
-    except Exception as error:
-        return Failure(f"An unexpected {type(error).__name__} stopped this case: {' '.join(str(error).split())}")
-
-
-def serve(scratch: str) -> None:
-    """A child's life: answer requests until the parent closes the pipe or dies.
-
-    Temporary files hold patients' scans, so they all go in ``scratch``, which either side deletes at the end.
-    """
-    tempfile.tempdir = scratch
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _on_one_thread(function: Callable[[Any], Any], item: Any) -> Any:
     limit_threads(1)
-    # The pipes move off the standard streams, where any library might print or read.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    waiting: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def listen() -> None:
-        try:
-            while True:
-                waiting.put(pickle.load(requests))
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        pickle.dump(_attempt(waiting.get()), replies)
-        replies.flush()
+    return function(item)
 
 
 class _Child:
     def __init__(self, python: str) -> None:
-        folders = [*filter(None, sys.path), str(Path(__file__).resolve().parents[2])]
-        self._scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        # -P keeps the current folder, which may be the one of scans, off the import path.
-        command = [python, "-P", "-c", _START, self._scratch.name, *folders]
-        self.process: Any = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD
+        self._launcher: Any = subprocess.Popen(
+            [python, *protocol.ARGUMENTS], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD
         )
+        self._interpreter_id = self._launcher.pid
+        self._launcher.stdin.write(protocol.greeting(filter(None, sys.path)))
 
     def call(self, function: Callable[[Any], Any], item: Any) -> Any:
-        pickle.dump(pickle.dumps((function, item)), self.process.stdin)
-        self.process.stdin.flush()
-        return pickle.load(self.process.stdout)
+        """The function's value or error. Raises `EOFError` if the child ends first."""
+        with suppress(OSError, ValueError):
+            self._launcher.stdin.write(protocol.request(_on_one_thread, function, item))
+            self._launcher.stdin.flush()
+            for kind, content in map(protocol.read, self._launcher.stdout):
+                if kind == "started":
+                    self._interpreter_id = content
+                elif kind in ("value", "error"):
+                    return content
+        raise EOFError
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._launcher.stdin.close()
 
     def stop(self) -> int:
-        """Closing the pipe reaches an interpreter behind a launcher, which a signal would not."""
-        with suppress(OSError):
-            self.process.stdin.close()
+        """End the child, and return its exit status."""
+        self.hang_up()
         try:
-            self.process.wait(10)
+            self._launcher.wait(2 * protocol.GRACE_S)
         except subprocess.TimeoutExpired:
-            self.process.kill()
-        self.process.stdout.close()
-        status = int(self.process.wait())
-        self._scratch.cleanup()
-        return status
+            protocol.kill(self._interpreter_id)
+            self._launcher.kill()
+        self._launcher.stdout.close()
+        return int(self._launcher.wait())
 
 
 class Pool:
@@ -118,24 +74,24 @@ class Pool:
         self._all: set[_Child] = set()
 
     def call(self, function: Callable[[Any], Any], item: Any) -> Any:
-        """``function(item)`` from a child, or a `Failure`. The child must be able to import the function."""
+        """``function(item)`` from a child, which must be able to import the function. An error is returned too."""
         with self._lock:
             if self._closed:
-                return Failure("The run was stopped.")
+                return WorkerError("The run was stopped.")
             child = self._idle.pop() if self._idle else _Child(self._python)
             self._all.add(child)
         try:
-            value = child.call(function, item)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            outcome = child.call(function, item)
+        except EOFError:
             status = child.stop()
             with self._lock:
                 self._all.discard(child)
-            return Failure(
+            return WorkerError(
                 f"The worker process died on this case (status {status}); if memory ran out, run again with fewer jobs."
             )
         with self._lock:
             self._idle.append(child)
-        return value
+        return outcome
 
     def close(self) -> None:
         """Stop every child, even in the middle of a call."""
@@ -143,12 +99,20 @@ class Pool:
             self._closed = True
             children = list(self._all)
         for child in children:
+            child.hang_up()
+        for child in children:
             child.stop()
 
 
 def run_locally(function: Callable[[Any], Any], items: Sequence[Any], jobs: int, python: str | None = None) -> Outcomes:
     """Call a function on each item in ``jobs`` children. Closing the generator stops them."""
+    finished: SimpleQueue[Future[Any]] = SimpleQueue()
     with ThreadPoolExecutor(jobs) as threads, closing(Pool(python)) as pool:
         futures = {threads.submit(pool.call, function, item): index for index, item in enumerate(items)}
-        for future in as_completed(futures):
-            yield futures.pop(future), future.result()
+        for future in list(futures):
+            future.add_done_callback(finished.put)
+        while futures:
+            # A wait without a limit would not notice Ctrl-C on Windows, or Cancel in Slicer.
+            with suppress(Empty):
+                future = finished.get(timeout=0.2)
+                yield futures.pop(future), future.result()

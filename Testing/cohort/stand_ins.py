@@ -9,11 +9,19 @@ from pathlib import Path
 from ProstateSegmentationLib.errors import InputError
 
 
+class PlacedError(InputError):
+    def __init__(self, line):
+        super().__init__(f"Line {line} is wrong.")
+        self.line = line
+
+
 def obey(order):
     verb, _, argument = order.partition(" ")
     if verb == "litter":
-        tempfile.mkstemp(suffix=".nii")
-        return obey(argument)
+        with tempfile.TemporaryDirectory(dir=argument):
+            wait_for(lambda: False)
+    if verb == "place":
+        raise PlacedError(7)
     if verb == "crash":
         os._exit(3)
     if verb == "refuse":

@@ -1,10 +1,8 @@
-"""The module's real child process, with the stand-in of `quick_pipeline`."""
+"""Starts the module's real child process with the stand-in of `quick_pipeline`."""
 
 import sys
+from pathlib import Path
 
-sys.path.extend(sys.argv[1:])
+sys.path.append(str(Path(__file__).parent))
 
 import quick_pipeline  # noqa: F401
-from ProstateSegmentationSlicer.background import main
-
-main.serve()

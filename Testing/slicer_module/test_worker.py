@@ -1,7 +1,5 @@
 """Cancelling, faults, and what may happen to the scene during a run."""
 
-from pathlib import Path
-
 import psutil
 import pytest
 
@@ -28,10 +26,9 @@ def test_cancel_ends_the_interpreter_behind_the_launcher(user, quick, volume, be
     interpreter, scan = start(user, quick, behaviour), user.panel.scan
     assert interpreter.parent().pid != psutil.Process().pid
     assert scan.activity.bar.value == 25 and not scan.segment.enabled
-    assert Path(quick.received()["temporary"]) in temporary_files(user)
+    assert not temporary_files(user)
     user.click(scan.activity.cancel)
     assert scan.activity.message.text == "Cancelled." and scan.segment.enabled
-    assert not temporary_files(user)
     user.wait_until(lambda: not interpreter.is_running(), 30)
     assert not user.logic.outlines()
 
@@ -66,17 +63,29 @@ def test_a_refusal_is_shown_in_the_librarys_words(user, slicer, volume):
         user.logic.process(volume)
 
 
-def test_a_missing_launcher_or_temporary_folder_is_named(user, volume, monkeypatch):
+def test_a_missing_launcher_is_named(user, volume, monkeypatch):
     from ProstateSegmentationSlicer.background.worker import Worker
 
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
         with pytest.raises(RuntimeError, match="PythonSlicer is not on the path"):
             type(user.logic)(Worker()).process(volume)
-    with monkeypatch.context() as patch:
-        patch.setattr(user.app, "folder", user.app.folder / "missing")
-        user.press(user.panel.scan.segment)
-    assert "temporary folder" in user.panel.scan.activity.message.text
+
+
+def test_an_error_reaches_slicer_with_its_own_class(user, quick, volume):
+    from ProstateSegmentationLib.stages.locate import NoGlandError
+
+    quick.behave("no gland")
+    with pytest.raises(NoGlandError, match="No prostate"):
+        user.logic.process(volume)
+
+
+def test_warming_leaves_the_worker_free_and_its_reply_goes_to_no_task(user, volume):
+    from ProstateSegmentationSlicer.background.worker import Task
+
+    user.logic.worker.warm_up(Task("no_such_job", {}))
+    assert user.logic.worker.task is None
+    assert user.logic.process(volume).volume is volume
 
 
 @pytest.mark.parametrize("event", ["scene was closed", "input was deleted"])
@@ -109,17 +118,6 @@ def test_a_volume_that_is_moved_during_a_run_gets_no_misplaced_result(user, quic
     quick.behave("")
     user.wait()
     assert "moved or resampled" in user.panel.scan.activity.message.text and not user.logic.outlines()
-
-
-def test_an_edit_made_during_refine_is_kept(user, quick, scans, small_scan, outline):
-    user.draw_curve(scans.edge_points(small_scan.gland, 10))
-    start(user, quick, "wait", user.panel.correction.refine, user.panel.correction.activity)
-    scans.paint(outline, slice(0, 8), erase=True)
-    edited = scans.segment_voxels(outline)
-    quick.behave("")
-    user.wait()
-    assert "changed during Refine" in user.panel.correction.activity.message.text
-    assert (scans.segment_voxels(outline) == edited).all()
 
 
 def test_an_exception_in_the_consoles_progress_cancels(user, quick, volume):

@@ -1,30 +1,24 @@
-"""One child process, seen from Slicer."""
+"""One child process, seen from Slicer: the library's protocol over a QProcess, as Python threads starve in Slicer."""
 
-import json
 import logging
-import os
 import shutil
-import signal
-import subprocess
-import sys
+from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import qt
 
-import ProstateSegmentationLib
-
-from .exchange import PREFIX
+from ProstateSegmentationLib._shared import protocol
+from ProstateSegmentationLib._shared.protocol import WorkerError
 
 SCRIPT = Path(__file__).resolve().with_name("main.py")
-#: How long a cancelled process may take to stop by itself.
-GRACE_MS = 2000
+#: How long a process may take to stop by itself.
+GRACE_MS = round(2000 * protocol.GRACE_S)
 
-
-class WorkerError(RuntimeError):
-    """The child process gave no result. The text says why, in plain words."""
+#: Hears "progress" any number of times and then "value" or "error", each with its content.
+Listener = Callable[[str, Any], None]
 
 
 def python_slicer() -> str:
@@ -36,13 +30,12 @@ def python_slicer() -> str:
 
 
 class Process:
-    """Calls ``heard(process, message)`` for each message, and ``ended(process, last_words)`` once."""
+    """Does the jobs that it is sent, in order."""
 
-    def __init__(
-        self, script: Path, heard: Callable[["Process", list[Any]], None], ended: Callable[["Process", str], None]
-    ) -> None:
-        self._heard, self._ended = heard, ended
-        self._unread, self._last_words = b"", ""
+    def __init__(self, script: Path) -> None:
+        self._listeners: deque[Listener] = deque()
+        self._messages: deque[tuple[str, Any]] = deque()
+        self._unread, self._last_words = bytearray(), ""
         self._interpreter_id = 0
         self._deadline = qt.QTimer()
         self._deadline.connect("timeout()", self._kill)
@@ -50,58 +43,56 @@ class Process:
         self._launcher.connect("readyReadStandardOutput()", self._read)
         self._launcher.connect("readyReadStandardError()", self._log)
         self._launcher.connect("finished(int,QProcess::ExitStatus)", self._finished)
-        folders = [str(Path(ProstateSegmentationLib.__file__).resolve().parents[1]), str(SCRIPT.parents[2])]
-        self._launcher.start(python_slicer(), [str(script), *folders])
+        self._launcher.start(python_slicer(), list(protocol.ARGUMENTS))
         if not self._launcher.waitForStarted():
             raise WorkerError(f"PythonSlicer did not start ({self._launcher.errorString()}); reinstall Slicer.")
+        self._launcher.write(protocol.greeting([SCRIPT.parents[2]], script))
 
     @property
     def running(self) -> bool:
         return bool(self._launcher.state() != qt.QProcess.NotRunning)
 
-    def send(self, folder: Path) -> None:
+    def send(self, job: str, arguments: dict[str, Any], listener: Listener) -> None:
+        """Ask for a function of `jobs`."""
+        self._launcher.write(protocol.request(f"{__package__}.jobs:{job}", progress=protocol.report, **arguments))
+        self._listeners.append(listener)
         self._last_words = ""
-        self._launcher.write(f"{json.dumps(str(folder))}\n".encode())
 
     def listen(self, milliseconds: int) -> None:
         """Wait for messages without an event loop."""
         self._launcher.waitForReadyRead(milliseconds)
 
     def interrupt(self) -> None:
-        """Ask the process to drop its job and end, and kill it if it does not. Returns at once."""
+        """Ask the process to drop its jobs and end, and kill it if it does not. Returns at once."""
+        self._listeners.clear()
         self._launcher.closeWriteChannel()
         self._deadline.start(GRACE_MS)
-        if self._interpreter_id and sys.platform != "win32":
-            with suppress(ProcessLookupError):
-                os.kill(self._interpreter_id, signal.SIGTERM)
 
-    def join(self, milliseconds: int) -> None:
-        """Let the process finish its job and end, and kill it if that takes longer than given."""
-        self._launcher.closeWriteChannel()
-        if self.running and not self._launcher.waitForFinished(milliseconds):
+    def join(self) -> None:
+        """Wait for an interrupted process to end."""
+        if self.running and not self._launcher.waitForFinished(GRACE_MS):
             self._kill()
             self._launcher.waitForFinished(GRACE_MS)
 
     def _kill(self) -> None:
-        """Killing the launcher would leave the interpreter running, so kill that, with any children of its own."""
-        if not (self.running and self._interpreter_id):
-            return
-        if sys.platform == "win32":
-            command = ["taskkill", "/F", "/T", "/PID", str(self._interpreter_id)]
-            subprocess.run(command, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
-        else:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._interpreter_id, signal.SIGKILL)
+        if self.running and self._interpreter_id:
+            protocol.kill(self._interpreter_id)
 
     def _read(self) -> None:
-        *lines, self._unread = (self._unread + self._launcher.readAllStandardOutput().data()).split(b"\n")
-        for line in lines:
-            if line.startswith(PREFIX.encode()):
-                message = json.loads(line[len(PREFIX) :])
-                if message[0] == "process":
-                    self._interpreter_id = message[1]
-                else:
-                    self._heard(self, message)
+        chunk = self._launcher.readAllStandardOutput().data()
+        self._unread += chunk
+        if b"\n" in chunk:
+            end = self._unread.rindex(b"\n") + 1
+            lines, self._unread = BytesIO(self._unread[:end]), self._unread[end:]
+            # Queued, as a listener may run the event loop and so come back here.
+            self._messages += map(protocol.read, lines)
+        while self._messages:
+            kind, content = self._messages.popleft()
+            if kind == "started":
+                self._interpreter_id = content
+            elif kind != "other" and self._listeners:
+                listener = self._listeners[0] if kind == "progress" else self._listeners.popleft()
+                listener(kind, content)
 
     def _log(self) -> None:
         text = self._launcher.readAllStandardError().data().decode(errors="replace").strip()
@@ -113,4 +104,8 @@ class Process:
         self._deadline.stop()
         self._read()
         self._log()
-        self._ended(self, self._last_words)
+        cause = f" ({self._last_words})" if self._last_words else ""
+        advice = "if memory was short, close other programs and try again"
+        while self._listeners:
+            error = WorkerError(f"The background process stopped unexpectedly{cause}; {advice}.")
+            self._listeners.popleft()("error", error)

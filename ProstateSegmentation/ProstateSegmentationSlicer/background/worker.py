@@ -1,23 +1,23 @@
 """Running one task at a time in a child process, which stays alive between tasks so that Refine is quick."""
 
-import pickle
-import shutil
-import tempfile
+import logging
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import slicer
 
 from ProstateSegmentationLib._shared.progress import Progress
+from ProstateSegmentationLib._shared.protocol import MissingPackage as MissingPackage
+from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 
-from .exchange import REPLY, REQUEST
-from .process import GRACE_MS, SCRIPT, Process, WorkerError
+from .process import SCRIPT, Process
 
-_LONGEST_WRITE_MS = 30_000
+_LONGEST_WRITE_S = 30
 
 #: Called once, with the task's value or with the error that ended it.
 Finished = Callable[[Any, Exception | None], None]
@@ -27,15 +27,9 @@ class Cancelled(WorkerError):
     """The task was stopped before its end."""
 
 
-class MissingPackage(WorkerError):
-    def __init__(self, module: str) -> None:
-        super().__init__(f"This needs the Python package {module}, which Slicer does not have; install it first.")
-        self.module = module
-
-
 @dataclass(frozen=True)
 class Task:
-    """A function of `child.jobs`, with its arguments."""
+    """A function of `jobs`, with its arguments."""
 
     job: str
     arguments: dict[str, Any]
@@ -47,51 +41,39 @@ class Task:
     cancellable: bool = True
 
 
-@dataclass(frozen=True)
-class _Run:
-    task: Task
-    folder: Path
-    progress: Progress | None
-    finished: Finished
-
-
 class Worker:
+    """The owner of a child process, which runs ``script`` when it starts."""
+
     def __init__(self, script: Path = SCRIPT) -> None:
         self._script = script
         self._process: Process | None = None
-        self._run: _Run | None = None
+        #: The task in progress.
+        self.task: Task | None = None
+        self._finished: Finished = lambda value, error: None
         #: Called whenever a task starts or ends, whoever asked for it.
         self.changed: Callable[[], None] = lambda: None
-        #: Cancelled processes that have yet to end. Windows cannot delete a file that one of them has open.
-        self._stopping: dict[Process, Path] = {}
+        #: Earlier processes, which may have yet to end.
+        self._stopping: list[Process] = []
         for event in (slicer.vtkMRMLScene.NodeRemovedEvent, slicer.vtkMRMLScene.StartCloseEvent):
             slicer.mrmlScene.AddObserver(event, self._check_nodes)
         slicer.app.connect("aboutToQuit()", self.close)
 
-    @property
-    def task(self) -> Task | None:
-        """The task in progress."""
-        return self._run.task if self._run else None
+    def warm_up(self, task: Task | None = None) -> None:
+        """Start the child process ahead of need. Returns at once, and leaves the worker free.
+
+        The child also does ``task``, if given, for what it keeps of it. Its reply or error is dropped, and a task
+        that is started meanwhile waits its turn.
+        """
+        process = self._started()
+        if task:
+            process.send(task.job, task.arguments, lambda kind, content: None)
 
     def start(self, task: Task, finished: Finished, progress: Progress | None = None) -> None:
         """Returns at once; the callbacks come from Slicer's event loop."""
-        if self._run:
+        if self.task:
             raise InputError("Prostate Segmentation is busy; wait for it to finish, or press Cancel.")
-        if not (self._process and self._process.running):
-            self._process = Process(self._script, self._heard, self._ended)
-        folder = None
-        try:
-            folder = Path(tempfile.mkdtemp(prefix="ProstateSegmentation-", dir=slicer.app.temporaryPath))
-            (folder / REQUEST).write_bytes(pickle.dumps((task.job, task.arguments)))
-            self._run = _Run(task, folder, progress, finished)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to Slicer's temporary folder ({error.strerror}); free some space."
-            ) from error
-        finally:
-            if folder and not self._run:
-                shutil.rmtree(folder, ignore_errors=True)
-        self._process.send(folder)
+        self._started().send(task.job, task.arguments, partial(self._heard, task, progress))
+        self.task, self._finished = task, finished
         self.changed()
 
     def run(self, task: Task, progress: Progress | None = None) -> Any:
@@ -114,58 +96,64 @@ class Worker:
         return value
 
     def cancel(self, reason: str = "Cancelled.") -> None:
-        if self._run and self._process and self._run.task.cancellable:
-            process, self._process = self._process, None
-            self._stopping[process] = self._run.folder
-            process.interrupt()
-            self._end(None, Cancelled(reason))
+        """Stop the task in progress, if it may be stopped. It ends with `Cancelled`."""
+        if self.task and self.task.cancellable:
+            self._stop(reason)
 
     def close(self) -> None:
-        """End every child process. A later task starts a new one."""
+        """End every child process, after any task that cannot be cancelled. A later task starts a new one."""
         self.cancel()
-        for process in [*self._stopping, *([self._process] if self._process else [])]:
-            process.join(_LONGEST_WRITE_MS if self._run else GRACE_MS)
+        deadline = time.monotonic() + _LONGEST_WRITE_S
+        while self.task and self._process and time.monotonic() < deadline:
+            self._process.listen(100)
+        self._stop("Cancelled.")
+        for process in self._stopping:
+            process.join()
+
+    def _started(self) -> Process:
+        if not (self._process and self._process.running):
+            self._retire()
+            self._process = Process(self._script)
+        return self._process
+
+    def _retire(self) -> None:
+        if self._process:
+            self._process.interrupt()
+            self._stopping = [*(process for process in self._stopping if process.running), self._process]
+            self._process = None
+
+    def _stop(self, reason: str) -> None:
+        self._retire()
+        self._end(None, Cancelled(reason))
 
     def _check_nodes(self, scene: Any, _event: Any) -> None:
-        needs = self._run.task.needs if self._run else ()
+        needs = self.task.needs if self.task else ()
         if needs and scene.IsClosing():
             self.cancel("Stopped, because the scene was closed.")
         elif not all(scene.IsNodePresent(node) for node in needs):
             self.cancel("Stopped, because its input was deleted.")
 
-    def _heard(self, process: Process, message: list[Any]) -> None:
-        run = self._run
-        if process is not self._process or not run:
-            return
-        if message[0] == "progress":
-            if run.progress:
-                run.progress(*message[1:])
-            return
-        try:
-            kind, reply = pickle.loads((run.folder / REPLY).read_bytes())
-            if kind != "done":
-                raise {"refused": InputError, "missing": MissingPackage, "failed": WorkerError}[kind](reply)
-            value = run.task.finish(reply)
-        except Exception as error:
-            self._end(None, error)
+    def _heard(self, task: Task, progress: Progress | None, kind: str, content: Any) -> None:
+        if kind == "progress":
+            if progress:
+                progress(*content)
+        elif kind == "error":
+            if isinstance(content, WorkerError) and content.details:
+                logging.error("ProstateSegmentation worker: %s", content.details)
+            self._end(None, content)
         else:
-            self._end(value, None)
-
-    def _ended(self, process: Process, last_words: str) -> None:
-        if process in self._stopping:
-            shutil.rmtree(self._stopping.pop(process), ignore_errors=True)
-        elif process is self._process:
-            self._process = None
-            cause = f" ({last_words})" if last_words else ""
-            advice = "if memory was short, close other programs and try again"
-            self._end(None, WorkerError(f"The background process stopped unexpectedly{cause}; {advice}."))
+            try:
+                value = task.finish(content)
+            except Exception as error:
+                self._end(None, error)
+            else:
+                self._end(value, None)
 
     def _end(self, value: Any, error: Exception | None) -> None:
-        run, self._run = self._run, None
-        if run:
-            shutil.rmtree(run.folder, ignore_errors=True)
+        if self.task:
+            finished, self.task, self._finished = self._finished, None, lambda value, error: None
             self.changed()
-            run.finished(value, error)
+            finished(value, error)
 
 
 @cache
