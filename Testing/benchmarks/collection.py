@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -11,8 +11,8 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from Testing.real_scans import DATA
 
-#: The recipe of the built-in library, with one network in place of the committee to save hours.
-RECIPE = {"templates": 8, "training_steps": 3000}
+#: As in the built-in library.
+TEMPLATES = 8
 NINE = ("00", "04", "08", "13", "18", "21", "25", "30", "36")
 FOLDS = 3
 ZONES = "pz=1,tz=2"
@@ -76,21 +76,31 @@ def nine(work):
     return [(case, library) for case in cases("radboud") if case not in members]
 
 
-def cross_validation(work, name="fold", recipe=RECIPE):
-    """Every third Radboud scan, with the built-in recipe applied to the rest."""
-    everyone, pairs = cases("radboud"), []
+def _folds(work):
+    """Every third Radboud scan, and a library of templates made from the rest."""
+    everyone = cases("radboud")
     for fold in range(FOLDS):
         held_out = everyone[fold::FOLDS]
-        library = library_of(
-            [case for case in everyone if case not in held_out], work / f"{name}{fold}.atlas", **recipe
-        )
-        pairs += [(case, library) for case in held_out]
-    return pairs
+        members = [case for case in everyone if case not in held_out]
+        yield held_out, library_of(members, work / f"templates{fold}.atlas", templates=TEMPLATES)
 
 
 def templates_alone(work):
-    """The same without the appearance model."""
-    return cross_validation(work, "templates", {**RECIPE, "training_steps": 0})
+    """Cross-validation without the appearance model."""
+    return [(case, library) for held_out, library in _folds(work) for case in held_out]
+
+
+def cross_validation(work):
+    """Every third Radboud scan, with templates of the rest and the built-in network that was trained on the rest.
+
+    The committee's first network saw every scan, and each of the other three missed one of these folds.
+    """
+    built_in, pairs = psl.load_library(), []
+    for number, (held_out, library) in enumerate(_folds(work), 1):
+        network = {key: array for key, array in built_in.models["appearance"].items() if key.startswith(f"{number}.")}
+        library = replace(library, models={**library.models, "appearance": network}, architecture=built_in.architecture)
+        pairs += [(case, library) for case in held_out]
+    return pairs
 
 
 def other_sites(work):
