@@ -7,8 +7,8 @@ PRODUCT = "ProstateSegmentation"
 RESEARCH_NOTICE = "Research software, not a medical device. Check the outline on the scan before using any figure."
 ZONE_NOTICE = "The transition zone here includes the central zone and the anterior fibromuscular stroma."
 
-#: The name of the Slicer terminology that holds these structures.
-CONTEXT = "Prostate Segmentation"
+#: The name of the Slicer terminology that holds these structures. It sorts after the two that Slicer has.
+CONTEXT = "Segmentation category and type - Prostate"
 SCHEME = "SCT"
 
 
