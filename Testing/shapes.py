@@ -42,6 +42,12 @@ def lopsided_zones():
     return gland + (gland & ellipsoid((28, 18, 24), shift=(-2, -1, -2)))
 
 
+def usual_zones(**grid):
+    """A peripheral zone behind and beside a transition zone, at every level."""
+    gland = ellipsoid(**grid)
+    return gland + (gland & ellipsoid((34, 28, 60), shift=(0, -7, 0), **grid))
+
+
 def scan_of(zones):
     """An image in which the zones are bright, with a little texture."""
     labels = sitk.GetArrayFromImage(zones)
