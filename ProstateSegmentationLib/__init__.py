@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from .levelset.density import SvmDensity as SvmDensity
     from .levelset.evolution import ContourError as ContourError
     from .parameters import Parameters as Parameters
+    from .pipeline import Corrections as Corrections
+    from .pipeline import apply_corrections as apply_corrections
+    from .pipeline import from_outline as from_outline
     from .pipeline import refine as refine
     from .pipeline import segment as segment
     from .results.export import Outputs as Outputs
@@ -35,6 +38,9 @@ _PUBLIC = {
     "Result": "results.result",
     "segment": "pipeline",
     "refine": "pipeline",
+    "from_outline": "pipeline",
+    "apply_corrections": "pipeline",
+    "Corrections": "pipeline",
     "contour": "contouring.contour",
     "Contour": "contouring.contour",
     "ContourError": "levelset.evolution",

@@ -1,40 +1,45 @@
-"""The public functions: `segment` a scan, and `refine` the result."""
+"""The public functions: `segment` a scan or start `from_outline`, and `refine` the result."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from ._shared.arrays import Array, bounding_box, largest_component
+from ._shared.arrays import Array, bounding_box, largest_component, smooth
 from ._shared.files import PathLike
 from ._shared.progress import Progress, Stages
 from .atlas.library import Library, load_library
 from .errors import InputError
-from .imaging.grid import Grid, coverage, moments, resample
+from .imaging.grid import coverage, moments, resample
 from .imaging.upright import UprightScan
-from .io.labels import read_mask
+from .io.labels import read_labels, read_mask
 from .io.reading import Scan, read_scan
 from .learning.derived import with_models
 from .parameters import Parameters
 from .results.metrics import dice
 from .results.quality import assess, shows_no_gland
-from .results.result import Result
-from .seeds.curves import read_curves
+from .results.result import Quality, Result
+from .results.review import with_outline
+from .seeds.pieces import without_specks, zones_without_specks
+from .stages.corrections import Corrections as Corrections
 from .stages.evidence import evidence
 from .stages.likelihood import Estimate, estimate
-from .stages.locate import NoGlandError, find_gland
-from .stages.surface import refine_surface
+from .stages.locate import Location, NoGlandError, find_gland
+from .stages.reshape import check_corrections, is_another_outline, reshape
+from .stages.surface import gland_surface
+from .stages.window import Window
 
-_SURFACE_MARGIN_MM = 12.0
 #: If curves change the outline to a Dice below this, the atlases were misplaced and are registered again.
 _FAR_OFF_DICE = 0.7
+#: If their middle is this far from the gland that was found, the gland is sought again.
+_ELSEWHERE_MM = 45.0
 
 
 @dataclass(frozen=True, eq=False)
-class _Work:
-    """What a result keeps for `refine`."""
+class _Job:
+    """A scan, and what it is to be segmented with."""
 
     scan: Scan
     upright: UprightScan
@@ -42,97 +47,88 @@ class _Work:
     #: The name, size and fingerprint of the library as it was given.
     provenance: dict[str, Any]
     parameters: Parameters
-    estimate: Estimate
+    stages: Stages
+
+    @classmethod
+    def read(
+        cls, scan: Scan, library: Library | PathLike | None, atlases: Any, parameters: Parameters, stages: Stages
+    ) -> "_Job":
+        given = load_library(library)
+        chosen = given.only(atlases) if atlases is not None else given
+        provenance = {"name": chosen.name, "atlases": len(chosen.atlases), "fingerprint": chosen.fingerprint}
+        known = replace(chosen, models=with_models(given).models)
+        return cls(scan, UprightScan(scan.image), known, provenance, parameters, stages)
+
+    def locate(self, near_mm: Array | None) -> Location:
+        self.stages.begin("Finding the gland", 0.1)
+        return find_gland(self.upright.voxels, self.upright.grid, self.library, near_mm)
+
+    def estimate(self, location: Location, outline: Array | None = None) -> Estimate:
+        voxels, grid = self.upright.voxels, self.upright.grid
+        return estimate(voxels, grid, location, self.library, self.parameters, self.stages, outline)
 
 
-def _curves_on(upright: UprightScan, seed_curves: Any) -> list[Array]:
-    curves = [upright.from_lps(curve) for curve in read_curves(seed_curves)]
-    for number, curve in enumerate(curves, 1):
-        index = upright.grid.index(curve)
-        if ((index > -0.6) & (index < np.array(upright.grid.shape) - 0.4)).all(axis=1).mean() < 0.7:
-            raise InputError(f"Seed curve {number} lies outside the scan; draw it on this scan, around the gland.")
-    return curves
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """How a result came about, which `refine` builds on."""
+
+    #: The result before any correction, all the corrections, and what they gave. None has any ``work`` itself.
+    base: Result
+    corrections: Corrections
+    shown: Result
+    #: None unless ``base`` was segmented in this process.
+    job: _Job | None = None
+    estimate: Estimate | None = None
+
+    @classmethod
+    def starting(cls, result: Result, job: _Job | None = None, known: Estimate | None = None) -> "_Work":
+        return cls(_snapshot(result), Corrections(), _snapshot(result), job, known)
 
 
-def _middle(curves: Sequence[Array]) -> Array | None:
-    return np.mean([curve.mean(axis=0) for curve in curves], axis=0) if curves else None
+def _snapshot(result: Result) -> Result:
+    """A copy that keeps its voxels if a program edits the result's images in place. They are shared until then."""
+    zones = None if result.zones is None else sitk.Image(result.zones)
+    return replace(result, gland=sitk.Image(result.gland), zones=zones, work=None)
 
 
-def _surface(work: _Work, curves: Sequence[Array], start: Array | None) -> Array:
-    """Signed distance to the gland's surface on the working grid. ``start`` lies on the scan's upright grid."""
-    grid, likelihood = work.estimate.grid, work.estimate.likelihood
-    start = None if start is None else resample(start, work.upright.grid, grid)
-    near = (likelihood if start is None else start) > 0.5
-    if start is not None and not near.any():
-        raise InputError("The start mask is too small to be a prostate; paint more of the gland, or leave it out.")
-    for curve in curves:
-        near[tuple(np.clip(np.round(grid.index(curve)).astype(int), 0, np.array(grid.shape) - 1).T)] = True
-    box = bounding_box(near, _SURFACE_MARGIN_MM, grid.spacing_mm)
-    part = refine_surface(
-        likelihood[box],
-        grid.spacing_mm,
-        work.library.models["priors"],
-        work.parameters,
-        [curve - grid.crop(box).start_mm for curve in curves],
-        None if start is None else start[box],
-        undersegments=work.estimate.by_appearance,
-    )
-    phi = np.full(grid.shape, _SURFACE_MARGIN_MM, np.float32)
-    phi[box] = part
-    return phi
+def _automatic(job: _Job, known: Estimate, *, marked: bool) -> Result:
+    """The outline that an estimate gives. It is refused if it shows no gland, unless a person has ``marked`` one."""
+    upright = job.upright
+    job.stages.begin("Refining the surface", 0.85)
+    phi = gland_surface(known, job.library.models["priors"], job.parameters)
 
-
-def _result(work: _Work, phi: Array, stages: Stages, *, corrected: bool) -> Result:
-    stages.begin("Checking the result", 0.95)
-    upright, known = work.upright, work.estimate
+    job.stages.begin("Checking the result", 0.95)
+    facts = evidence(known, phi, upright)
+    if not marked and shows_no_gland(facts):
+        raise NoGlandError
     around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
     own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
-    gland = largest_component(resample(phi, known.grid, own) < 0)
-    zones = None
-    if known.transition is not None:
-        zones = upright.to_image(
-            gland * (1 + (resample(known.transition, known.grid, own) > 0.5)).astype(np.uint8), own
-        )
-    facts = evidence(known, phi, upright)
-    if not corrected and shows_no_gland(facts):
-        raise NoGlandError
+    gland = largest_component(without_specks(resample(phi, known.grid, own) < 0, own.spacing_mm))
     mask = upright.to_image(gland.astype(np.uint8), own)
+    zones = _zones(mask, known, upright)
     likelihood = upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own)
-    quality = assess(facts, mask, work.scan)
-    stages.end()
-    provenance = known.contributions, work.parameters, work.provenance, stages.timings_s
-    return Result(work.scan, mask, zones, likelihood, quality, *provenance, corrected, work)
+    quality = assess(facts, mask, job.scan)
+
+    provenance = known.contributions, job.parameters, job.provenance, job.stages.timings_s
+    result = Result(job.scan, mask, zones, likelihood, quality, *provenance)
+    return replace(result, work=_Work.starting(result, job, known))
 
 
-def _holds(grid: Grid, points_mm: Array) -> bool:
-    """Whether points lie well within the working window, which stops early only where the scan does."""
-    return bool((np.abs(points_mm - grid.centre_mm) < (np.array(grid.shape) / 2 + 2) * grid.spacing_mm).all())
+def _zones(gland: sitk.Image, known: Estimate, upright: UprightScan) -> sitk.Image | None:
+    """The zones that an estimate gives within any outline."""
+    inside = upright.from_image(gland) > 0
+    if known.transition is None or not inside.any():
+        return None
+    box = bounding_box(inside, 0, upright.grid.spacing_mm)
+    own = upright.grid.crop(box)
+    zones = inside[box] * (1 + (resample(known.transition, known.grid, own) > 0.5)).astype(np.uint8)
+    return upright.to_image(zones_without_specks(zones, own.spacing_mm), own)
 
 
-def _correct(work: _Work, curves: Sequence[Array], start: Array | None, stages: Stages) -> Result:
-    upright = work.upright
-    marked = [*curves] if start is None else [*curves, upright.grid.position_mm(np.argwhere(start))]
-    near_mm = _middle(marked)
-    elsewhere = np.linalg.norm(near_mm - work.estimate.location.centre_mm) > 45 or not _holds(
-        work.estimate.grid, np.vstack(marked)
-    )
-    if elsewhere:
-        location = find_gland(upright.voxels, upright.grid, work.library, near_mm)
-        work = replace(
-            work, estimate=estimate(upright.voxels, upright.grid, location, work.library, work.parameters, stages)
-        )
-    stages.begin("Applying the corrections", 0.8)
-    phi = _surface(work, curves, start)
-    if start is None and dice(phi < 0, work.estimate.likelihood > 0.5) < _FAR_OFF_DICE:
-        location = replace(work.estimate.location, centre_mm=moments(phi < 0, work.estimate.grid)[0])
-        guide = np.clip(0.5 - phi / 6, 0, 1)
-        work = replace(
-            work,
-            estimate=estimate(upright.voxels, upright.grid, location, work.library, work.parameters, stages, guide),
-        )
-        stages.begin("Applying the corrections", 0.9)
-        phi = _surface(work, curves, None)
-    return _result(work, phi, stages, corrected=True)
+def _middle(corrections: Corrections, upright: UprightScan) -> Array | None:
+    """Where curves put the gland, on the upright grid."""
+    centres = [curve.mean(axis=0) for curve in corrections.curves]
+    return upright.from_lps(np.mean(centres, axis=0)) if centres else None
 
 
 def segment(
@@ -141,6 +137,9 @@ def segment(
     library: Library | PathLike | None = None,
     parameters: Parameters | Mapping[str, Any] | None = None,
     seed_curves: Any = None,
+    edge_points: Any = None,
+    apex_slice: int | None = None,
+    base_slice: int | None = None,
     progress: Progress | None = None,
     atlases: Iterable[str] | None = None,
     series: str | None = None,
@@ -156,15 +155,19 @@ def segment(
         An atlas library or its file. The default is the built-in one.
     parameters
         `Parameters`, or a dictionary of those that differ from the defaults.
-    seed_curves
-        Closed curves on the gland's edge: a ``.mrk.json`` file, an (n, 3) array of control points
-        in LPS millimetres, or a list of either.
+    seed_curves, edge_points, apex_slice, base_slice
+        Corrections, as for `refine`. They are checked against the scan before the work. With curves, a scan is not
+        refused for want of a prostate.
     progress
         Called with each stage's name and the share done. An exception raised in it cancels the work.
     atlases
         Ids of the atlases to choose from. The default is all of them.
     series, frame
         Which DICOM series, or which volume of a 4D file, to read.
+
+    Returns
+    -------
+    The gland, its zones and their quality, on the scan's own grid.
 
     Raises
     ------
@@ -173,47 +176,187 @@ def segment(
     """
     settings, stages = Parameters.of(parameters), Stages(progress)
     stages.begin("Reading the scan", 0.0)
-    given = load_library(library)
-    chosen = given.only(atlases) if atlases is not None else given
-    provenance = {"name": chosen.name, "atlases": len(chosen.atlases), "fingerprint": chosen.fingerprint}
-    known = replace(chosen, models=with_models(given).models)
+    corrections = Corrections(seed_curves, edge_points, apex_slice, base_slice)
+    job = _Job.read(read_scan(scan, series=series, frame=frame), library, atlases, settings, stages)
+    check_corrections(corrections, job.scan.image)
+    near_mm = _middle(corrections, job.upright)
+    result = _automatic(job, job.estimate(job.locate(near_mm)), marked=near_mm is not None)
+    if corrections:
+        result = _corrected(result, corrections, result.work, stages)
+    stages.end()
+    return result
+
+
+def from_outline(
+    scan: PathLike | sitk.Image | Scan,
+    outline: PathLike | sitk.Image,
+    *,
+    labels: str | None = None,
+    series: str | None = None,
+    frame: int | None = None,
+    estimate_zones: bool = False,
+    library: Library | PathLike | None = None,
+    parameters: Parameters | Mapping[str, Any] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Take an outline from anywhere as a result, to be measured as it is, corrected, approved or exported.
+
+    Parameters
+    ----------
+    scan, series, frame
+        As for `segment`.
+    outline
+        A label file or image. One on another grid is resampled to the scan's.
+    labels
+        What its values or segments mean, such as ``"pz=1,tz=2"``, if their names do not say.
+    estimate_zones
+        Whether to estimate the zones within an outline that has none. It takes as long as `segment`.
+    library, parameters, progress
+        As for `segment`. Only estimating the zones uses them.
+
+    Returns
+    -------
+    A result whose review is "corrected". It has no estimated Dice, volume range or likelihood, and it names a library
+    only if that estimated its zones.
+    """
+    settings, stages = Parameters.of(parameters), Stages(progress)
+    stages.begin("Reading the scan", 0.0)
     source = read_scan(scan, series=series, frame=frame)
-    upright = UprightScan(source.image)
-    curves = _curves_on(upright, seed_curves)
-    stages.begin("Finding the gland", 0.1)
-    location = find_gland(upright.voxels, upright.grid, known, _middle(curves))
-    work = _Work(
-        source,
-        upright,
-        known,
-        provenance,
-        settings,
-        estimate(upright.voxels, upright.grid, location, known, settings, stages),
-    )
-    if curves:
-        return _correct(work, curves, None, stages)
-    stages.begin("Refining the surface", 0.85)
-    return _result(work, _surface(work, [], None), stages, corrected=False)
+    label, has_zones = read_labels(outline, source.image, labels)
+    gland, zones, provenance = label != 0, label if has_zones else None, None
+    if estimate_zones and not has_zones:
+        job = _Job.read(source, library, None, settings, stages)
+        centre_mm = job.upright.from_lps(Window.around([gland], 0).centre_lps)
+        zones, provenance = _zones(gland, job.estimate(job.locate(centre_mm)), job.upright), job.provenance
+        if zones is None:
+            raise InputError("This library knows no zones; use one that does, such as the built-in library.")
+    quality = Quality(None, bool(source.flags), source.flags, slice_axis=Window(gland).slice_axis)
+    result = Result(source, gland, zones, None, quality, {}, settings, provenance, stages.timings_s)
+    result = with_outline(result, gland, zones)
+    stages.end()
+    return replace(result, work=_Work.starting(result))
+
+
+def apply_corrections(base: Result, corrections: Corrections) -> Result:
+    """Correct an outline. To drag, delete or undo something, call again with the same ``base``.
+
+    Nothing is segmented again, and only the result's scan, gland and zones are used.
+
+    Parameters
+    ----------
+    base
+        Any result, before any of these corrections. It is not changed.
+    corrections
+        All of them. Brush edits overrule the rest, and a curve overrules points in its own plane.
+
+    Returns
+    -------
+    A corrected copy, or ``base`` itself if there are no corrections.
+
+    Raises
+    ------
+    InputError
+        If a correction lies outside the scan, far from the gland, or beyond an end.
+    """
+    if not corrections:
+        return base
+    result = with_outline(base, *reshape(base, corrections))
+    work = replace(base.work or _Work.starting(base), base=_snapshot(base), corrections=corrections)
+    return replace(result, work=replace(work, shown=_snapshot(result)))
 
 
 def refine(
-    result: Result, seed_curves: Any, *, start: PathLike | sitk.Image | None = None, progress: Progress | None = None
+    result: Result,
+    seed_curves: Any = None,
+    *,
+    edge_points: Any = None,
+    apex_slice: int | None = None,
+    base_slice: int | None = None,
+    start: PathLike | sitk.Image | None = None,
+    progress: Progress | None = None,
 ) -> Result:
-    """Correct a result with seed curves, reusing its registrations. The result given is not changed.
+    """Correct a result. Its earlier corrections stay, except where a new one contradicts them.
 
-    ``start`` is a mask to begin from, such as the gland as a user edited it. Without one, earlier
-    corrections are kept where the new curves do not reach.
+    Parameters
+    ----------
+    result
+        Any result. It is not changed.
+    seed_curves
+        Closed curves on the gland's edge: a ``.mrk.json`` file, an (n, 3) array of control points in LPS mm, or a
+        list of either.
+    edge_points
+        Single points on the edge: a ``.mrk.json`` point list, or an (n, 3) array in LPS mm.
+    apex_slice, base_slice
+        The lowest and the highest slice of the gland, counted from 0 along ``result.quality.slice_axis``.
+    start
+        The gland as a person edited it, as a file or an image. The other corrections are applied after these edits.
+    progress
+        As for `segment`.
+
+    Returns
+    -------
+    A copy whose review is "corrected".
+
+    Raises
+    ------
+    InputError
+        If there is no correction, or one lies outside the scan, far from the gland, or beyond an end.
     """
-    work, stages = result.work, Stages(progress)
-    stages.begin("Reading the curves", 0.0)
-    curves = _curves_on(work.upright, seed_curves)
-    if start is None and result.corrected:
-        start = result.gland
-    mask = None if start is None else work.upright.from_image(read_mask(start, work.scan.image))
-    if mask is not None and not mask.any():
+    stages = Stages(progress)
+    stages.begin("Reading the corrections", 0.0)
+    newer = Corrections(seed_curves, edge_points, apex_slice, base_slice)
+    check_corrections(newer, result.scan.image)
+    gland = result.gland if start is None else read_mask(start, result.scan.image)
+    if start is None and not newer:
+        raise InputError(
+            "There is nothing to refine with; give an edge point, an end slice, a curve or an edited mask."
+        )
+    if start is not None and not sitk.GetArrayViewFromImage(gland).any():
         raise InputError("The start mask is empty on this scan; paint the gland, or leave the mask out.")
-    if not curves and mask is None:
-        raise InputError("There is nothing to refine with; draw a closed curve around the gland.")
-    if curves and not result.corrected and np.array_equal(mask, work.upright.from_image(result.gland)):  # type: ignore[arg-type]
-        mask = None
-    return _correct(work, curves, mask, stages)
+    refined = _corrected(result, newer, _with_edits(result, gland), stages)
+    stages.end()
+    return replace(refined, timings_s=stages.timings_s)
+
+
+def _with_edits(result: Result, gland: sitk.Image) -> _Work:
+    """A result's history, with all that has been changed by hand since: in ``gland``, or in the result's own images."""
+    work: _Work = result.work or _Work.starting(result)
+    if replace(result, gland=gland, regions=()).digest == replace(work.shown, regions=()).digest:
+        return work
+    if is_another_outline(gland, work.shown.gland):
+        return _Work.starting(with_outline(result, gland, result.zones))
+    corrections = work.corrections.with_edits(work.shown, gland, result.zones)
+    if work.corrections.move_surface:
+        return replace(work, corrections=corrections)
+    # Where a curve overrules the edits, it then starts from them, and leaves them alone further away.
+    return replace(_Work.starting(with_outline(result, gland, result.zones)), corrections=corrections)
+
+
+def _corrected(result: Result, newer: Corrections, work: _Work, stages: Stages) -> Result:
+    """``result`` with the outline that its history and the newer corrections give."""
+    corrections = work.corrections.then(newer, result.scan.image)
+    if newer.curves and work.job and work.estimate:
+        work = _segmented_at_curves(work, replace(work.job, stages=stages), work.estimate, corrections)
+    stages.begin("Applying the corrections", 0.97)
+    shown = apply_corrections(work.base, corrections)
+    result = replace(result, likelihood=work.base.likelihood, contributions=work.base.contributions)
+    work = replace(work, corrections=corrections, shown=_snapshot(shown))
+    return replace(with_outline(result, shown.gland, shown.zones), work=work)
+
+
+def _segmented_at_curves(work: _Work, job: _Job, known: Estimate, corrections: Corrections) -> _Work:
+    """The history, with a new automatic outline if the curves show that the old one was in the wrong place."""
+    upright, curves = job.upright, Corrections(corrections.curves)
+    near_mm = _middle(curves, upright)
+    try:
+        if np.linalg.norm(near_mm - known.location.centre_mm) > _ELSEWHERE_MM:
+            known = job.estimate(job.locate(near_mm))
+            work = _automatic(job, known, marked=True).work
+        drawn, automatic = (upright.from_image(mask) > 0 for mask in (reshape(work.base, curves)[0], work.base.gland))
+        if dice(drawn, automatic) < _FAR_OFF_DICE:
+            guide = smooth(resample(drawn, upright.grid, known.grid), 2.0, known.grid.spacing_mm)
+            location = replace(known.location, centre_mm=moments(drawn, upright.grid)[0])
+            work = _automatic(job, job.estimate(location, guide), marked=True).work
+    except NoGlandError:
+        pass  # The atlases find nothing there, so the curves shape the outline alone.
+    return work

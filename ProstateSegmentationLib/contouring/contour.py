@@ -16,12 +16,12 @@ from ..errors import InputError
 from ..imaging.geometry import image_like, spacing_mm, to_index
 from ..imaging.grid import Grid, resample
 from ..io.labels import read_mask
+from ..io.markups import read_curves
 from ..io.pairing import pair_folders
 from ..io.reading import Source, read_image, source_name
 from ..parameters import Parameters
 from ..seeds.constraints import Constraints
 from ..seeds.correction import interpolate_curves
-from ..seeds.curves import read_curves
 from ..seeds.planes import polygon_distance, spaced_evenly
 from .slices import slice_axis, trace_slices
 from .tracing import Example, Tracer

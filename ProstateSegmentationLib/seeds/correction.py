@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from .._shared.arrays import Array, smooth
+from .._shared.arrays import Array, millilitres, smooth
+from ..errors import InputError
 from ..levelset.geometry import signed_distance
 from .constraints import Constraints
+from .pieces import one_piece
 
 #: The displacement is a sum of Gaussian processes: (standard deviation, correlation length), in mm.
 _DISPLACEMENT_MM = ((1.5, 14.0), (1.5, 6.0))
@@ -15,6 +17,45 @@ _DRAWING_ERROR_MM = 1.0
 _KNOT_SPACING_MM = 3.0
 _MOST_KNOTS = 1000
 _ROUNDS = 3
+#: Curves this far from a surface (root mean square) replace it rather than correct it.
+_LOST_MM = 12.0
+#: A person's outline is corrected in full this near to a curve's plane, and not at all this far from it.
+_FADE_MM = (5.0, 15.0)
+_SMALLEST_BODY_ML = 3.0
+
+
+def follow_curves(phi: Array, constraints: Constraints, *, trusted: bool) -> Array:
+    """Move a surface onto the curves or, if it lies far from them, replace it with one through the curves alone.
+
+    Parameters
+    ----------
+    phi
+        (z, y, x): signed distance in mm, negative inside.
+    constraints
+        The curves, on the same grid.
+    trusted
+        Whether the surface is a person's. It then changes only near the curves, and is never replaced.
+
+    Returns
+    -------
+    (z, y, x), in mm: negative inside the new surface.
+    """
+    if np.sqrt(np.mean(constraints.values(phi)[constraints.on_curve] ** 2)) < _LOST_MM:
+        share = np.interp(constraints.off_plane_mm, _FADE_MM, (1, 0)).astype(np.float32) if trusted else 1
+        moved = constraints.enforce(phi + share * (correct(phi, constraints) - phi))
+        if constraints.touched_by(one_piece(moved) < 0):
+            return moved
+    if trusted:
+        raise InputError("A seed curve lies far from the edge of the edited outline; move or delete the curve.")
+    alone = one_piece(interpolate_curves(constraints))
+    if not constraints.touched_by(alone < 0):
+        raise InputError("The seed curves do not outline one gland; delete the curve that lies apart from the others.")
+    if (size_ml := millilitres((alone < 0).sum(), constraints.spacing_mm)) < _SMALLEST_BODY_ML:
+        raise InputError(
+            f"The seed curves lie far from the outline's edge, and enclose only {size_ml:.1f} mL, too little for a "
+            "prostate; draw each curve around the whole gland in its slice."
+        )
+    return alone
 
 
 def correct(phi: Array, constraints: Constraints) -> Array:

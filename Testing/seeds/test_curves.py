@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from skimage.measure import points_in_poly
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.seeds.curves import read_curves
+from ProstateSegmentationLib.io.markups import read_curves
 from ProstateSegmentationLib.seeds.planes import polygon_distance
 from Testing.seeds.drawing import markup, ring, save_markups
 

@@ -1,0 +1,24 @@
+"""Which voxels a brush stroke settles, so that a surface which moves later leaves no shell or gap beside it."""
+
+import numpy as np
+from scipy import ndimage
+
+from .._shared.arrays import Array
+from .pieces import specks
+
+#: A stroke that moved the edge by more than the first length settles what lies behind it, as far as the second.
+_SLIGHT_MM, SHADOW_MM = 1.5, 10.0
+
+
+def settled_by_stroke(before: Array, after: Array, spacing_mm: Array) -> Array:
+    """The voxels of ``after`` that a stroke added to ``before``, with those that it buried and any specks it left.
+
+    Both are (z, y, x) boolean masks. For an eraser, give their complements.
+    """
+    added = after & ~before
+    settled = added | specks(after, spacing_mm, near=after != before)
+    for index in np.flatnonzero(added.any(axis=(1, 2))):
+        to_stroke_mm = ndimage.distance_transform_edt(~added[index], spacing_mm[1:])
+        to_edge_mm = np.inf if after[index].all() else ndimage.distance_transform_edt(after[index], spacing_mm[1:])
+        settled[index] |= (to_stroke_mm < SHADOW_MM) & (to_stroke_mm + _SLIGHT_MM < to_edge_mm)
+    return np.asarray(settled)

@@ -1,0 +1,144 @@
+"""All that a person has said about an outline, as one value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from .._shared.arrays import Array
+from ..errors import InputError
+from ..io.markups import read_control_points, read_points
+from ..results.masks import fit_zones
+from ..results.result import Result
+from ..seeds.pieces import specks
+from ..seeds.planes import Plane
+from ..seeds.strokes import SHADOW_MM, settled_by_stroke
+from ..structures import ZONES
+from .window import Window
+
+#: A point up to so many slices beyond the middle of an end slice lies on that end.
+END_TOLERANCE = 1.0
+_SAME_PLANE_MM = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """Everything that is to change in an outline. Its points are read and checked when it is made.
+
+    Parameters
+    ----------
+    curves
+        Closed curves on the edge: (n, 3) control points in LPS mm, or ``.mrk.json`` files. Kept as a tuple of arrays.
+    edge_points
+        Points on the edge, oldest first: (n, 3) in LPS mm, or ``.mrk.json`` files. Kept as one array.
+    apex_slice, base_slice
+        The lowest and the highest slice of the gland, counted from 0 along the result's ``quality.slice_axis``.
+    painted, erased
+        On the scan's grid, non-zero where a brush has settled that a voxel is gland, or is not. See `with_edits`.
+    painted_zones
+        On the scan's grid, a zone's label where a brush has settled the zone, and 0 elsewhere.
+    """
+
+    curves: Any = ()
+    edge_points: Any = None
+    apex_slice: int | None = None
+    base_slice: int | None = None
+    painted: sitk.Image | None = None
+    erased: sitk.Image | None = None
+    painted_zones: sitk.Image | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "curves", tuple(read_control_points(self.curves)))
+        object.__setattr__(self, "edge_points", read_points(self.edge_points))
+        for name, index in self.ends.items():
+            if isinstance(index, bool) or not isinstance(index, Integral):
+                raise InputError(f"The {name} slice is {index!r}, but must be a whole number.")
+
+    def __bool__(self) -> bool:
+        return self.move_surface or any(edit is not None for edit in self.edits)
+
+    @property
+    def ends(self) -> dict[str, int]:
+        """The slices given for "apex" and "base"."""
+        ends = {"apex": self.apex_slice, "base": self.base_slice}
+        return {name: index for name, index in ends.items() if index is not None}
+
+    @property
+    def edits(self) -> tuple[sitk.Image | None, ...]:
+        """``painted``, ``erased`` and ``painted_zones``."""
+        return self.painted, self.erased, self.painted_zones
+
+    @property
+    def move_surface(self) -> bool:
+        """Whether there is a curve, a point or an end."""
+        return bool(self.curves or len(self.edge_points) or self.ends)
+
+    def with_edits(self, shown: Result, gland: sitk.Image, zones: sitk.Image | None = None) -> "Corrections":
+        """Add what a person changed with a brush. Applying the copy gives exactly ``gland`` and ``zones``.
+
+        Parameters
+        ----------
+        shown
+            What these corrections gave, before the brush.
+        gland
+            Non-zero in the gland after the brush, on the scan's grid.
+        zones
+            The zones after the brush, if they were edited too.
+        """
+        changed = gland != 0, shown.gland
+        window = Window.around([*changed, *self.edits], SHADOW_MM)
+        after, before = (window.read(mask) > 0 for mask in changed)
+        painted, erased, painted_zones = (window.read(edit) for edit in self.edits)
+        spacing_mm = window.grid.spacing_mm
+        painted = after & ((painted > 0) | settled_by_stroke(before, after, spacing_mm))
+        erased = ~after & ((erased > 0) | settled_by_stroke(~before, ~after, spacing_mm))
+        if zones is not None:
+            labels = window.read(fit_zones(gland, zones))
+            rezoned = labels != window.read(shown.zones)
+            small = np.any([specks(labels == zone.label, spacing_mm, near=rezoned) for zone in ZONES], axis=0)
+            painted_zones = labels * (rezoned | small | (painted_zones > 0))
+        return self._with_voxels(window, [painted, erased, painted_zones * after])
+
+    def then(self, newer: "Corrections", scan: sitk.Image) -> "Corrections":
+        """These corrections and then the curves, points and ends of ``newer``, which win where both cannot hold.
+
+        A new end drops what lies beyond it, and a new point or curve drops an end that it lies beyond. A new curve
+        replaces the curves and the brush edits of its own plane.
+        """
+        window = Window(scan)
+        own, new = (window.slices(corrections.ends) for corrections in (self, newer))
+
+        def within(points_lps: Array, ends: dict[str, int]) -> Array:
+            heights = window.grid.index(window.from_lps(points_lps))[:, 0]
+            low, high = ends.get("apex", -np.inf) - END_TOLERANCE, ends.get("base", np.inf) + END_TOLERANCE
+            return np.asarray((low < heights) & (heights < high))
+
+        planes = [Plane.through(curve) for curve in newer.curves]
+        curves = [
+            curve
+            for curve in self.curves
+            if within(curve, new).any()
+            and all(np.abs(plane.coordinates(curve)[1]).mean() >= _SAME_PLANE_MM for plane in planes)
+        ]
+        marked = np.concatenate([newer.edge_points, *newer.curves])
+        ends = {name: self.ends[name] for name in own if within(marked, {name: own[name]}).all()} | newer.ends
+        points = [self.edge_points[within(self.edge_points, new)], newer.edge_points]
+        merged = Corrections([*curves, *newer.curves], points, ends.get("apex"), ends.get("base"))
+        if all(edit is None for edit in self.edits):
+            return merged
+        return merged._with_voxels(*self._edits_left_by(newer))
+
+    def _edits_left_by(self, newer: "Corrections") -> tuple[Window, list[Array]]:
+        window = Window.around(self.edits, 0)
+        painted, erased, painted_zones = (window.read(edit) for edit in self.edits)
+        free = ~window.on_planes(newer.curves)
+        heights, ends = np.arange(window.grid.shape[0])[:, None, None], window.slices(newer.ends)
+        between = (ends.get("apex", -np.inf) <= heights) & (heights <= ends.get("base", np.inf))
+        return window, [painted * (free & between), erased * free, painted_zones]
+
+    def _with_voxels(self, window: Window, edits: Sequence[Array]) -> "Corrections":
+        painted, erased, painted_zones = (window.to_image(edit) if edit.any() else None for edit in edits)
+        return replace(self, painted=painted, erased=erased, painted_zones=painted_zones)
