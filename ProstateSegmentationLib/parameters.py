@@ -104,7 +104,7 @@ class Parameters:
     atlas_count: int = _declared(
         "Atlases to fuse", 0,
         "How many of the best-matching atlases are registered, mirror images included. "
-        "0 is automatic: 18, or, with the appearance model, 5 templates and 5 single scans.",
+        "0 is automatic: 18, or, with the appearance model, 2 templates and 5 single scans.",
         0, 64, published=9)
     projection: str = _declared(
         "Projection", "sda",

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -104,7 +104,9 @@ class Library:
         return wanted
 
 
-def _read(path: Path) -> Library:
+@lru_cache(maxsize=1)
+def _read(path: Path, _version: tuple[int, ...]) -> Library:
+    """A library is read-only, so the last one serves again until its file, by ``_version``, changes."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST_BYTES:
             raise InputError(f"The library {path} is larger than the limit of 2 GB; split it.")
@@ -144,7 +146,8 @@ def load_library(source: Library | PathLike | None = None) -> Library:
     if not path.is_file():
         raise InputError(f"There is no library file {path}; check the path, or make a new library.")
     try:
-        return _read(path)
+        status = path.stat()
+        return _read(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except InputError:
         raise
     except PermissionError as error:

@@ -29,7 +29,7 @@ def mean_thumbnail(library: Library) -> Array:
     return np.asarray((mean + mirror(mean)) / 2)
 
 
-def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, bool]]:
+def choose(library: Library, target: Array, count: int, most_templates: int | None = None) -> list[tuple[Atlas, bool]]:
     """The atlases that are most like a scan.
 
     Templates are smooth and so resemble every scan more than a single scan does. The two kinds
@@ -43,6 +43,8 @@ def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, boo
         The scan's thumbnail around the gland.
     count
         The most to return, mirror images included.
+    most_templates
+        A further limit on the templates among them.
 
     Returns
     -------
@@ -55,5 +57,6 @@ def choose(library: Library, target: Array, count: int) -> list[tuple[Atlas, boo
             n for n in np.argsort(-scores.max(axis=1), kind="stable") if library.atlases[n].is_template == is_template
         ]
         queue = [(n, int(scores[n].argmax())) for n in members] + [(n, 1 - int(scores[n].argmax())) for n in members]
+        queue = queue[:most_templates] if is_template else queue
         turns += [(place, is_template, n, flipped) for place, (n, flipped) in enumerate(queue)]
     return [(library.atlases[n], bool(flipped)) for _, _, n, flipped in sorted(turns)[:count]]

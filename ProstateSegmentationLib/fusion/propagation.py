@@ -37,7 +37,7 @@ def window_offsets(window: int, spacing_mm: Array) -> Array:
 
 def find_candidates(
     describe: Callable[[Array], Array],
-    image: Array,
+    own: Array,
     atlas_images: Array,
     voxels: Array,
     offsets: Array,
@@ -50,8 +50,10 @@ def find_candidates(
     ----------
     describe
         Turns an image into signatures, (z, y, x, components).
-    image, atlas_images
-        (z, y, x) and (atlases, z, y, x).
+    own
+        The scan's signatures.
+    atlas_images
+        (atlases, z, y, x).
     voxels
         (n, 3) indices to find candidates for.
     offsets, penalties
@@ -59,11 +61,11 @@ def find_candidates(
     count
         How many candidates each atlas offers.
     """
-    targets = describe(image)[*voxels.T]
+    targets, shape = own[*voxels.T], own.shape[:3]
     count = min(count, len(offsets))
     places = np.zeros((len(voxels), len(offsets)), np.int32)
     within = np.ones(places.shape, bool)
-    for axis, length in enumerate(image.shape):
+    for axis, length in enumerate(shape):
         index = np.add.outer(voxels[:, axis], offsets[:, axis], dtype=np.int32)
         within &= (index >= 0) & (index < length)
         places = places * length + np.clip(index, 0, length - 1)
@@ -73,7 +75,7 @@ def find_candidates(
     signatures = np.empty((*sources.shape[:3], targets.shape[1]), np.float32)
 
     def search(atlas: int) -> None:
-        flat = describe(atlas_images[atlas]).reshape(image.size, -1)
+        flat = describe(atlas_images[atlas]).reshape(-1, own.shape[3])
         squares = np.einsum("nd,nd->n", flat, flat)
         best = np.empty((len(voxels), count), np.int32)
         for start in range(0, len(voxels), step):
@@ -81,7 +83,7 @@ def find_candidates(
             products = (flat.take(places[part], 0) @ targets[part, :, None])[..., 0]
             cost = fixed[part] + squares.take(places[part]) - 2 * products
             best[part] = np.take_along_axis(places[part], np.argpartition(cost, count - 1)[:, :count], 1)
-        sources[:, atlas], signatures[:, atlas] = np.stack(np.unravel_index(best, image.shape), -1), flat[best]
+        sources[:, atlas], signatures[:, atlas] = np.stack(np.unravel_index(best, shape), -1), flat[best]
 
     map_threads(search, range(len(atlas_images)))
     return Candidates(voxels, targets, sources, signatures)

@@ -10,14 +10,27 @@ from .._shared.arrays import Array
 from .._shared.threads import map_threads
 from .architecture import Steps, encode, forward, unfold
 
+# Few enough for their windows to stay in the processor's cache.
+_PIXELS_AT_ONCE = 1600
+
 
 def _convolve(x: Array, kernel: Array) -> Array:
-    """Zero-padded correlation of (z, y, x, in) with (z, y, x, in, out), one matrix product a slice."""
-    size = kernel.shape[:3]
-    padded = np.pad(x, [(n // 2, n // 2) for n in size] + [(0, 0)])
-    windows = np.moveaxis(sliding_window_view(padded, size, axis=(0, 1, 2)), 3, -1)
-    matrix = kernel.reshape(-1, kernel.shape[-1])
-    return np.stack([part.reshape(-1, len(matrix)) @ matrix for part in windows]).reshape(*x.shape[:3], -1)
+    """Zero-padded correlation of (z, y, x, in) with (z, y, x, in, out).
+
+    Windows are gathered within a slice only. One matrix product then gives that slice's part of each slice it reaches.
+    """
+    depth, height, width, inputs, outputs = kernel.shape
+    padded = np.pad(x, [(0, 0), (height // 2,) * 2, (width // 2,) * 2, (0, 0)])
+    windows = np.moveaxis(sliding_window_view(padded, (height, width), axis=(1, 2)), 3, -1)
+    matrix = np.moveaxis(kernel[::-1], 0, 3).reshape(height * width * inputs, -1)
+    total = np.zeros((len(x) + depth - 1, *x.shape[1:3], outputs), np.float32)
+    step = max(_PIXELS_AT_ONCE // (x.shape[1] * x.shape[2]), 1)
+    for first in range(0, len(x), step):
+        part = windows[first : first + step]
+        products = (part.reshape(-1, len(matrix)) @ matrix).reshape(*part.shape[:3], depth, outputs)
+        for shift in range(depth):
+            total[first + shift : first + shift + len(part)] += products[..., shift, :]
+    return total[depth // 2 : depth // 2 + len(x)]
 
 
 def _blocks(x: Array, factors: Sequence[int]) -> Array:

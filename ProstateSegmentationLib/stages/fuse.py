@@ -19,7 +19,7 @@ from ..parameters import Parameters
 _BAND_MM = 1.5
 _CERTAIN = 0.05
 # Weights are found at about this many voxels at most, and each carries the labels within _RADIUS voxels.
-_MOST_SOLVED = 8000
+_MOST_SOLVED = 2500
 _RADIUS = 4
 _PENALTY_PER_MM2 = 0.006
 _DOUBTFUL_TRUST = 0.7
@@ -76,6 +76,10 @@ class Fusion:
         name = "principal" if self._parameters.method == "cl" else self._parameters.projection
         return projections.describer(self._projection, name, self._band[self.box].shape)
 
+    @cached_property
+    def _signatures(self) -> Array:
+        return self._describe(self._aligned.image[self.box])
+
     def coarse_level(self) -> Array:
         """Section 2.2: the atlases' labels, weighted by a sparse reconstruction of the signatures; or a baseline."""
         whole, parameters = self._aligned, self._parameters
@@ -87,11 +91,12 @@ class Fusion:
         offsets = window_offsets(parameters.window, near.spacing_mm)
         describe: Callable[[Array], Array]
         if parameters.method == "nonlocal":
-            describe, penalties = intensity_patches, np.zeros(len(offsets))
+            describe, own, penalties = intensity_patches, intensity_patches(near.image), np.zeros(len(offsets))
         else:
-            describe, penalties = self._describe, _PENALTY_PER_MM2 * ((offsets * near.spacing_mm) ** 2).sum(1)
+            describe, own = self._describe, self._signatures
+            penalties = _PENALTY_PER_MM2 * ((offsets * near.spacing_mm) ** 2).sum(1)
         per_atlas = parameters.window // 2 + 1
-        candidates = find_candidates(describe, near.image, near.atlas_images, voxels, offsets, penalties, per_atlas)
+        candidates = find_candidates(describe, own, near.atlas_images, voxels, offsets, penalties, per_atlas)
         if parameters.method == "nonlocal":
             weights = nonlocal_weights(candidates.targets, candidates.signatures)
         else:
@@ -112,7 +117,7 @@ class Fusion:
             trust = np.maximum(trust, _DOUBTFUL_TRUST)
         appearance, position = parameters.recipe.feature_scales
         positions_mm = (voxels - voxels.mean(0)) * near.spacing_mm
-        features = np.hstack([appearance * self._describe(near.image)[band], position * positions_mm], dtype=np.float32)
+        features = np.hstack([appearance * self._signatures[band], position * positions_mm], dtype=np.float32)
         learned = laprls.classify(
             features, labels, trust, _even_order(voxels), parameters.gamma_a, parameters.gamma_i, parameters.tau
         )

@@ -31,7 +31,8 @@ _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
 _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
 _SCOUTS = 6
-_GUIDED_ATLASES_OF_A_KIND, _UNGUIDED_ATLASES = 5, 18
+#: Templates are so alike that more than two add nothing beside a guide.
+_GUIDED_TEMPLATES, _GUIDED_SCANS, _UNGUIDED_ATLASES = 2, 5, 18
 _RESIZINGS, _UNUSUAL_RATIO = 2, 1.6
 
 
@@ -92,7 +93,9 @@ class _Fixed:
 
     def register(self, moving: Moving, deformation: Deformation) -> Deformation:
         channels = moving.channels[..., : len(self._weights)] * self._weights
-        for pooling, searches in groupby(self._searches, lambda search: search.level.pooling):
+        # A template is too smooth to gain from a search at full resolution.
+        wanted = [one for one in self._searches if not (moving.atlas.is_template and one.level is _FINEST)]
+        for pooling, searches in groupby(wanted, lambda search: search.level.pooling):
             softened = soften(channels, moving.grid, pooling)
             for search in searches:
                 deformation = search.improve(deformation, *softened)
@@ -229,9 +232,12 @@ def register(
     -------
     The warped atlases, and the guide that placed them, if any did.
     """
-    kinds = len({atlas.is_template for atlas in library.atlases})
-    count = parameters.atlas_count or (_UNGUIDED_ATLASES if guide is None else kinds * _GUIDED_ATLASES_OF_A_KIND)
-    chosen = choose(library, thumbnail(voxels, scan, location.centre_mm), count)
+    surroundings = thumbnail(voxels, scan, location.centre_mm)
+    if guide is None or parameters.atlas_count:
+        chosen = choose(library, surroundings, parameters.atlas_count or _UNGUIDED_ATLASES)
+    else:
+        templates = _GUIDED_TEMPLATES * any(atlas.is_template for atlas in library.atlases)
+        chosen = choose(library, surroundings, _GUIDED_SCANS + templates, templates)
     if guide is None and parameters.recipe.bspline_registration:
         target = Target.on(location.target.grid, voxels, scan, prepare_as_published)
         loaders = [partial(Moving.of, *pair, prepare_as_published) for pair in chosen]

@@ -18,7 +18,7 @@ def describe(image):
 
 @pytest.fixture(scope="module")
 def found():
-    return find_candidates(describe, IMAGE, np.array(ATLASES), VOXELS, OFFSETS, PENALTIES, 3)
+    return find_candidates(describe, describe(IMAGE), np.array(ATLASES), VOXELS, OFFSETS, PENALTIES, 3)
 
 
 @pytest.mark.parametrize(("window", "sides"), [(1, [1, 1, 1]), (4, [3, 5, 5]), (5, [3, 5, 5]), (15, [7, 15, 15])])
@@ -48,7 +48,7 @@ def test_with_no_radius_it_is_equation_5(found):
 
 def test_a_candidate_passes_on_its_neighbours_labels_and_the_fallback_stands_elsewhere():
     moved = np.roll(IMAGE, (1, -1), (1, 2))
-    found = find_candidates(describe, IMAGE, moved[None], np.array([[1, 2, 3]]), OFFSETS, 0 * PENALTIES, 1)
+    found = find_candidates(describe, describe(IMAGE), moved[None], np.array([[1, 2, 3]]), OFFSETS, 0 * PENALTIES, 1)
     expected = np.full(SHAPE, 9.0)
     expected[1, 1:4, 2:5] = GLANDS[0, 1, 2:5, 1:4]
     np.testing.assert_allclose(propagate(found, np.ones((1, 1, 1)), GLANDS[:1], 1, np.full(SHAPE, 9)), expected, 1e-6)
