@@ -10,8 +10,9 @@ from .terminal import show
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     parser = options.add_command(subparsers, "evaluate", "print Dice and surface distances to a reference, as JSON")
-    parser.add_argument("result", metavar="RESULT", type=Path, help="the mask to judge")
-    parser.add_argument("reference", metavar="REFERENCE", type=Path, help="the true mask; all non-zero voxels count")
+    parser.add_argument("result", metavar="RESULT", type=Path, help="the outline to judge")
+    parser.add_argument("reference", metavar="REFERENCE", type=Path, help="the true outline, in any label format")
+    options.add_labels_option(parser)
     parser.set_defaults(run=run)
     return parser
 
@@ -19,4 +20,4 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> None:
     from ..results.metrics import evaluate
 
-    show(json.dumps(evaluate(arguments.result, arguments.reference), indent=2))
+    show(json.dumps(evaluate(arguments.result, arguments.reference, arguments.labels), indent=2))

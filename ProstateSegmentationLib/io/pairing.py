@@ -3,40 +3,63 @@
 import re
 import unicodedata
 from collections import defaultdict
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from .._shared.files import PathLike
 from ..errors import InputError
+from .dicom.series import files_under
 from .formats import suffix
+from .labels.dicom import scan_identity
+from .labels.opening import dicom_labels_in, is_dicom_label
 from .reading import stem
 
-_LABEL_WORDS = "segmentation|segm?|masks?|labels?|labelmap|gt|truth"
+_LABEL_WORDS = "segmentation|segm?|masks?|labels?|labelmap|gt|truth|rtstruct|rtss"
 _LABEL_MARK = re.compile(rf"((^|[-_. ])({_LABEL_WORDS}))+$|^({_LABEL_WORDS})[-_. ]")
 _IMAGE_MARK = re.compile(r"([-_. ]0000|(^|[-_. ])(t2w?|image|img))+$|^(image|img)[-_. ]")
+_FILES_ASKED = 5
 _DATA_FILES = (".raw", ".zraw", ".raw.gz")
 
 
 def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, Path]], list[Path]]:
-    """The (image, label) pairs in name order, and everything that found no partner.
+    """Pair scans with labels by name. A DICOM label that no name fits goes to the folder of its study.
 
-    An image is a file or a DICOM folder. Both folders may be the same, if the labels' names mark them.
+    Parameters
+    ----------
+    images
+        A folder of image files or DICOM folders.
+    labels
+        A folder of label files, or of folders that each hold one DICOM label. It may be the same as ``images``,
+        if the labels are DICOM or their names mark them.
+
+    Returns
+    -------
+    pairs
+        (image, label), in name order.
+    unpaired
+        Everything that found no partner.
     """
     image_paths, label_paths = _entries(Path(images)), _entries(Path(labels))
-    everything = {*image_paths, *label_paths}
-    label_paths = [path for path in label_paths if path.is_file() and suffix(path)]
     if Path(images).samefile(labels):
         everything = set(image_paths)
-        label_paths = [path for path in image_paths if is_label(path)]
-    image_paths = [path for path in image_paths if (path.is_dir() or suffix(path)) and path not in label_paths]
+        label_paths = [path for path in image_paths if is_label(path) or _holds_labels_alone(path)]
+    else:
+        everything = {*image_paths, *label_paths}
+        label_paths = [path for path in label_paths if (path.is_file() and suffix(path)) or dicom_labels_in(path)]
+    image_paths = [path for path in image_paths if _may_be_scan(path) and path not in label_paths]
 
     exact, plain = defaultdict(list), defaultdict(list)
     for path in image_paths:
         exact[_name(path)].append(path)
         plain[_IMAGE_MARK.sub("", _name(path))].append(path)
     pairs: dict[Path, Path] = {}
+    study_of = cache(_studies)
     for label in label_paths:
         case = _LABEL_MARK.sub("", _name(label))
         found = exact[_name(label)] or exact[case] or plain[case] or plain[_IMAGE_MARK.sub("", case)]
+        if not found and not suffix(label):
+            found = [path for path in image_paths if path.is_dir() and study_of(path) & study_of(label)]
         if len(found) > 1:
             raise InputError(f"{label} fits both {found[0].name} and {found[1].name}; rename or remove one of them.")
         if found and pairs.setdefault(found[0], label) != label:
@@ -57,8 +80,22 @@ def _entries(folder: Path) -> list[Path]:
     return [path for path in paths if not path.name.startswith(".") and not path.name.lower().endswith(_DATA_FILES)]
 
 
+def _may_be_scan(path: Path) -> bool:
+    return path.is_dir() or bool(suffix(path)) or path.suffix.lower() == ".zip"
+
+
+def _holds_labels_alone(path: Path) -> bool:
+    files = list(islice(files_under(path), 2)) if path.is_dir() else []
+    return len(files) == 1 and is_dicom_label(files[0])
+
+
+def _studies(path: Path) -> frozenset[str]:
+    """The study of a DICOM file, or that of the first files in a folder."""
+    return scan_identity(islice(files_under(path), _FILES_ASKED) if path.is_dir() else [path])[0]
+
+
 def _name(path: Path) -> str:
-    return _folded(stem(path))
+    return _folded(path.stem if path.suffix.lower() in (".dcm", ".zip") else stem(path))
 
 
 def _folded(name: str) -> str:
@@ -71,5 +108,7 @@ def plain_name(name: str) -> str:
 
 
 def is_label(path: Path) -> bool:
-    """Whether a file's name marks it as a label."""
-    return suffix(path).startswith(".seg") or bool(suffix(path) and _LABEL_MARK.search(_name(path)))
+    """Whether a file is a DICOM Segmentation or RT Structure Set, or an image whose name marks it as a label."""
+    if not suffix(path):
+        return is_dicom_label(path)
+    return suffix(path).startswith(".seg") or bool(_LABEL_MARK.search(_name(path)))

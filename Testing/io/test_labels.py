@@ -63,7 +63,7 @@ def test_a_label_on_another_grid_lands_on_the_images():
 
 def test_several_values_are_refused_until_their_meaning_is_given():
     label = placed((TZ + 2 * PZ + 3 * RECTUM).astype("f4"))
-    with pytest.raises(InputError, match=r"values 1, 2, 3.*--labels"):
+    with pytest.raises(InputError, match=r"values 1, 2, 3.*state the labels"):
         read_labels(label, IMAGE)
     check(label, ZONES, " PZ = 2, tz=1")
     check(label, ZONES, "gland=1+2,pz=2")
@@ -111,7 +111,7 @@ def test_an_old_segmentation_has_a_layer_for_each_segment(tmp_path):
     "layer", [{"A": PZ, "B": TZ}, {"PZ": PZ}, {"Rectum": RECTUM}, {"Lesion 1": LESION}, {"Prostate": PZ, "Tumour": TZ}]
 )
 def test_names_that_leave_doubt_are_listed(layer, tmp_path):
-    with pytest.raises(InputError, match=f"1 '{next(iter(layer))}'.*--labels"):
+    with pytest.raises(InputError, match=f"1 '{next(iter(layer))}'.*state the labels"):
         read_labels(segmentation(tmp_path, layer), IMAGE)
 
 

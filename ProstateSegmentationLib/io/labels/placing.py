@@ -1,0 +1,100 @@
+"""Putting segments on an image's grid, or refusing those that do not belong there."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..._shared.arrays import Array, bounding_box, fill_from_nearest
+from ...errors import InputError
+from ...imaging.geometry import image_like, spacing_mm, to_index, to_lps
+from ...structures import GLAND, PERIPHERAL, TRANSITION
+from ..stored import MAX_VOXELS
+from .roles import Roles
+from .segments import Label, Segment, points_mm, union
+
+#: The share of a label that must lie inside its image.
+MIN_INSIDE = 0.9
+
+
+def share_inside(points_mm: Array, image: sitk.Image) -> float:
+    """The share of (n, 3) LPS positions, at least one, that lie in an image's field of view."""
+    index = to_index(image, points_mm)[:, ::-1]
+    return float(np.all((index >= -0.51) & (index <= np.array(image.GetSize()) - 0.49), axis=1).mean())
+
+
+def corners_mm(image: sitk.Image) -> Array:
+    """The (8, 3) LPS positions of the corners of an image's field of view."""
+    return to_lps(image, np.argwhere(np.ones((2, 2, 2))) * image.GetSize()[::-1] - 0.5)
+
+
+def _lost_position(grid: sitk.Image, other: sitk.Image) -> bool:
+    """Whether ``grid`` is ``other`` saved as a bare array: of the same size, but with no origin or no voxel size."""
+    if sorted(grid.GetSize()) != sorted(other.GetSize()):
+        return False
+    if np.allclose(*(np.sort(corners_mm(image), axis=0) for image in (grid, other)), atol=0.25):
+        return False
+    no_origin = not any(grid.GetOrigin()) and any(other.GetOrigin())
+    no_size = grid.GetSpacing() == (1, 1, 1) and other.GetSpacing() != (1, 1, 1)
+    return no_origin or no_size
+
+
+def check_place(label: Label, segments: list[Segment], image: sitk.Image, min_inside: float = MIN_INSIDE) -> None:
+    """Refuse segments that lost their position, or of which no more than ``min_inside`` lies on the image."""
+    own = image.GetSize() if label.grid is None else label.grid.GetSize()
+    if 2 in (len(own), image.GetDimension()):
+        # Pictures have no position, so only their sizes can be compared.
+        if label.grid is None or [n for n in own if n > 1] != [n for n in image.GetSize() if n > 1]:
+            raise InputError(f"{label.name} does not have its image's size, {image.GetSize()}; give one that matches.")
+        return
+    if label.grid is not None and _lost_position(label.grid, image):
+        raise InputError(
+            f"{label.name} does not lie on its image, since it has lost its position or voxel size; "
+            "save it again with the image's header."
+        )
+    points = points_mm(segments)
+    if len(points) and (inside := share_inside(points, image)) <= min_inside:
+        raise InputError(
+            f"{label.name} does not lie on its image ({1 - inside:.0%} of it is outside); "
+            "check that they belong together and that both kept their position."
+        )
+
+
+def covering(lattice: sitk.Image, points_mm: Array, margin_mm: float) -> sitk.Image:
+    """A blank image whose voxels coincide with those of ``lattice``, around (n, 3) LPS positions."""
+    index, margin = to_index(lattice, points_mm), margin_mm / spacing_mm(lattice)
+    first = np.floor(index.min(axis=0) - margin)
+    size = np.ceil(index.max(axis=0) + margin) + 1 - first
+    if size.prod() > MAX_VOXELS:
+        raise InputError("The outlines lie far apart; check that they belong to the same scan.")
+    grid = sitk.Image([int(length) for length in size[::-1]], sitk.sitkUInt8)
+    grid.SetOrigin(to_lps(lattice, first).tolist())
+    grid.SetSpacing(lattice.GetSpacing())
+    grid.SetDirection(lattice.GetDirection())
+    return grid
+
+
+def zones_are_swapped(zones: sitk.Image) -> bool:
+    """Whether the peripheral zone's centre lies in front of the transition zone's."""
+    voxels = sitk.GetArrayViewFromImage(zones)
+    pz_mm, tz_mm = (to_lps(zones, np.argwhere(voxels == zone.label).mean(axis=0)) for zone in (PERIPHERAL, TRANSITION))
+    return bool(pz_mm[1] < tz_mm[1])
+
+
+def draw_zones(roles: Roles, grid: sitk.Image) -> tuple[sitk.Image, bool]:
+    """The zones on a grid and True, or else the gland and False.
+
+    One zone leaves the rest of the gland to the other; what two zones leave goes to the nearer.
+    """
+    gland, pz, tz = (union(roles.get(role, []), grid) for role in (GLAND, PERIPHERAL, TRANSITION))
+    gland |= pz | tz
+    if not tz.any():
+        tz = gland & ~pz
+    elif not pz.any():
+        pz = gland & ~tz
+    pz &= ~tz
+    if not (pz.any() and tz.any()):
+        return image_like(gland.view(np.uint8), grid), False
+    zones = np.uint8(PERIPHERAL.label) * pz + np.uint8(TRANSITION.label) * tz
+    if (gland & (zones == 0)).any():
+        box = bounding_box(gland, 0, spacing_mm(grid))
+        zones[box] = fill_from_nearest(zones[box], spacing_mm(grid)) * gland[box]
+    return image_like(zones, grid), True

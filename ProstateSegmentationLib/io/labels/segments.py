@@ -1,0 +1,129 @@
+"""What a label file of any format is read into: named segments, each with a shape that can be drawn on any grid."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..._shared.arrays import Array
+from ...errors import InputError
+from ...imaging.geometry import to_lps
+from ...structures import Concept
+from ..stored import Stored
+
+
+class UnclearLabelError(InputError):
+    """A label's values or names do not say what is prostate, and the user has to."""
+
+    #: The argument that settles it, which each interface names in its own way.
+    option = "labels"
+
+
+class Shape(Protocol):
+    """A part of the patient."""
+
+    @property
+    def points_mm(self) -> Array:
+        """(n, 3) LPS positions that span the shape; none if it is empty."""
+
+    def draw(self, grid: sitk.Image) -> Array:
+        """Whether the centre of each voxel of ``grid`` lies in the shape."""
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    """The voxels of one value in a layer that lies on the grid of ``stored``."""
+
+    stored: Stored
+    layer: Array
+    value: int
+
+    @cached_property
+    def mask(self) -> Array:
+        return np.asarray(self.layer == self.value)
+
+    @cached_property
+    def points_mm(self) -> Array:
+        index = np.argwhere(self.mask)
+        if self.mask.ndim == 2:
+            return np.pad(index, ((0, 0), (1, 0))).astype(float)
+        return to_lps(self.stored.place(self.mask[:1, :1, :1].view(np.uint8)), index)
+
+    def draw(self, grid: sitk.Image) -> Array:
+        if 2 in (self.mask.ndim, grid.GetDimension()):
+            return self.mask.reshape(grid.GetSize()[::-1])
+        own = self.stored.place(self.mask.view(np.uint8))
+        return sitk.GetArrayFromImage(sitk.Resample(own, grid, interpolator=sitk.sitkNearestNeighbor)).view(bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """One value of a label image, one segment of a segmentation, or one region of a structure set."""
+
+    shape: Shape
+    #: The label value, segment number or ROI number.
+    value: int
+    #: Segments of one layer cannot overlap.
+    layer: int = 0
+    name: str = ""
+    #: The coded structure and its category, if the file states them.
+    concept: Concept | None = None
+    kind: Concept | None = None
+    #: The coding scheme of ``concept``.
+    scheme: str = ""
+    rgb: tuple[int, int, int] | None = None
+    #: PI-RADS, 1 to 5.
+    category: int | None = None
+    #: Whether it has points or open lines alone, which enclose nothing.
+    is_marker: bool = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.shape.points_mm)
+
+    def __str__(self) -> str:
+        return f"{self.value} '{self.name}'" if self.name else str(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Label:
+    """The content of a label file."""
+
+    #: How a refusal begins.
+    name: str
+    segments: list[Segment]
+    #: A blank image on the file's own grid. A structure set has none.
+    grid: sitk.Image | None
+    #: Whether the layers are the unnamed channels of a 4D image.
+    has_channels: bool = False
+    #: The UIDs that a DICOM object states.
+    studies: frozenset[str] = frozenset()
+    frames_of_reference: frozenset[str] = frozenset()
+
+
+def union(segments: Iterable[Segment], grid: sitk.Image) -> Array:
+    """Whether each voxel of ``grid`` lies in any of the segments."""
+    mask = np.zeros(grid.GetSize()[::-1], bool)
+    for segment in segments:
+        mask |= segment.shape.draw(grid)
+    return mask
+
+
+def points_mm(segments: Iterable[Segment]) -> Array:
+    """(n, 3) LPS positions that span all the segments."""
+    return np.concatenate([np.empty((0, 3)), *(segment.shape.points_mm for segment in segments)])
+
+
+def listed(segments: list[Segment]) -> str:
+    """The values and names, for a message."""
+    return ", ".join([*map(str, segments[:12]), *["..."] * (len(segments) > 12)])
+
+
+def stated_category(text: str) -> int | None:
+    """The category in a tag or description such as "PI-RADS:4" or "PI-RADS 4"."""
+    found = re.search(r"\bPI-?RADS(?: category)?[ :]*([1-5])(?!\.?\d)", text, re.IGNORECASE)
+    return int(found[1]) if found else None
