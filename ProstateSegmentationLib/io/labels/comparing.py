@@ -62,20 +62,21 @@ def _result_roles(label: Label, meaning: str | None) -> Roles:
 
 def _check_together(found: Label, found_roles: Roles, truth: Label, true_roles: Roles, lattice: sitk.Image) -> None:
     """Refuse outlines that are not of one scan. Either grid may be cropped, and so need not hold the other outline."""
+    found_segments, true_segments = members(found_roles), members(true_roles)
+    is_aligned = False
     if found.grid is not None and truth.grid is not None:
-        grids = found.grid, truth.grid
-        if sorted(grids[0].GetSize()) == sorted(grids[1].GetSize()):
-            check_place(found, [], truth.grid)
-            check_place(truth, members(true_roles), found.grid)
-        places = (points_mm(members(true_roles)), found.grid), (points_mm(members(found_roles)), truth.grid)
-        if _share_voxels(*grids) and any(share_inside(*place) > MIN_INSIDE for place in places):
-            return
-    grid = covering(lattice, points_mm(members(true_roles)), 0)
-    if not (union(members(found_roles), grid) & union(members(true_roles), grid)).any():
+        check_place(found, [], truth.grid)
+        check_place(truth, [], found.grid)
+        places = (points_mm(true_segments), found.grid), (points_mm(found_segments), truth.grid)
+        is_aligned = _share_voxels(found.grid, truth.grid) and any(share_inside(*p) > MIN_INSIDE for p in places)
+    grid = covering(lattice, points_mm(true_segments), 0)
+    if not is_aligned and not (union(found_segments, grid) & union(true_segments, grid)).any():
         raise InputError(
             f"{truth.name} and the result lie far apart, on different grids; "
             "check that they belong to the same scan and that both kept their position."
         )
+    if found.grid is not None and truth.grid is not None and found.grid.GetSize() == truth.grid.GetSize():
+        check_place(truth, true_segments, found.grid)
 
 
 def _share_voxels(grid: sitk.Image, other: sitk.Image) -> bool:
