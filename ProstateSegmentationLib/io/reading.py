@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,10 @@ from .._shared.arrays import Array
 from .._shared.files import PathLike
 from ..errors import Flag, InputError
 from .dicom import read_dicom
+from .dicom.files import on_disk
+from .dicom.stack import Stack
 from .formats import IMAGE_SUFFIXES, VOLUME_SUFFIXES, read_file, suffix
-from .stored import Stored, check_geometry, from_image
+from .stored import Stored, check_geometry, from_image, naming_memory
 
 __all__ = ["IMAGE_SUFFIXES", "VOLUME_SUFFIXES", "Scan", "read_image", "read_scan", "stem"]
 
@@ -24,7 +26,7 @@ FIELD_OF_VIEW_MM = (20.0, 1000.0)
 MIN_GREY_LEVELS = 16
 _MANY_UNDEFINED = 0.1
 
-#: An image file, a DICOM folder, one DICOM file of a series, a list of DICOM files, or an image in memory.
+#: An image file or an image in memory; or DICOM as a folder, zip, DICOMDIR, one file of a series, or a list of files.
 Source = PathLike | Sequence[PathLike] | sitk.Image
 
 
@@ -34,12 +36,31 @@ class Scan:
 
     #: 3D, finite and float32, on the input's own grid, with nothing else of its header.
     image: sitk.Image
-    #: The file of each slice, in the image's order; a multi-frame file is listed once.
-    dicom_files: tuple[Path, ...] = ()
+    #: The series that it was read from, and the others of its study; None for any other source.
+    dicom: Stack | None = field(default=None, repr=False)
     #: For the terminal and the panel. They can quote the header, so they never go into a report.
     notes: tuple[str, ...] = ()
     #: Doubts that the header raises. They quote nothing from it.
     flags: tuple[Flag, ...] = ()
+
+    @property
+    def dicom_files(self) -> tuple[Path, ...]:
+        """The file of each slice, in the order read. A multi-frame file is listed once; for zips, see `on_disk`."""
+        return self.dicom.files if self.dicom else ()
+
+    @property
+    def study_uid(self) -> str:
+        """Empty if unknown, like the next two. None of them may go into a report."""
+        return self.dicom.series.study[1] if self.dicom else ""
+
+    @property
+    def frame_of_reference_uid(self) -> str:
+        return self.dicom.series.frame_of_reference if self.dicom else ""
+
+    @property
+    def study_date(self) -> str:
+        """As 2020-01-31."""
+        return self.dicom.series.study_date if self.dicom else ""
 
 
 def stem(path: PathLike) -> str:
@@ -53,38 +74,60 @@ def source_name(source: Source, kind: str = "image") -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {kind}"
 
 
-def read_stored(source: Source, series: str | None = None, frame: int | None = None) -> Stored:
-    """Every frame of a source on a checked grid. ``series`` and ``frame`` choose within DICOM."""
-    name = source_name(source)
+def dicom_paths(source: Source) -> Path | list[Path] | None:
+    """The path or paths of a source that can only be DICOM; None for an image or an image file."""
     if isinstance(source, sitk.Image):
-        stored = from_image(source)
-    elif isinstance(source, list | tuple):
-        stored = read_dicom(sorted(map(_existing, source)), name, series, frame)
-    elif not isinstance(source, str | os.PathLike):
+        return None
+    if isinstance(source, list | tuple):
+        return sorted(map(_existing, source))
+    if not isinstance(source, str | os.PathLike):
         raise InputError(f"A {type(source).__name__} has no voxel size or position; give a path or a SimpleITK image.")
-    elif (path := _existing(source)).is_file() and suffix(path):
-        stored = read_file(path)
-    else:
-        stored = read_dicom(path, name, series, frame)
-    if series is not None and not stored.dicom_files:
+    path = _existing(source)
+    return None if path.is_file() and suffix(path) else path
+
+
+def read_stored(source: Source) -> Stored:
+    """Every frame of a source, on a checked grid."""
+    with naming_memory(source_name(source)):
+        return _read(source)[0]
+
+
+def _read(source: Source, series: str | None = None, frame: int | None = None) -> tuple[Stored, Stack | None]:
+    name, stack = source_name(source), None
+    if (paths := dicom_paths(source)) is not None:
+        stored, stack = read_dicom(paths, name, series, frame)
+    elif series is not None:
         raise InputError(f"{name} is not DICOM, so it has no series to choose from; leave out --series.")
+    else:
+        stored = from_image(source) if isinstance(source, sitk.Image) else read_file(Path(name))
     if stored.voxels.dtype.kind == "c":
         raise InputError(f"{name} holds complex voxels; use the magnitude image.")
     check_geometry(stored.steps_mm, stored.origin_mm, name)
     lengths = np.linalg.norm(stored.steps_mm, axis=0)
     if len(lengths) == 3 and not np.allclose(lengths, stored.spacing_mm, rtol=0.01, atol=0):
         raise InputError(f"{name} has direction cosines that are not of unit length; export it again.")
-    return stored
+    return stored, stack
 
 
 def _existing(path: PathLike) -> Path:
-    if not os.access(path, os.F_OK):
+    if not os.access(on_disk(Path(path)), os.F_OK) or not os.fspath(path):
         raise InputError(f"There is no file or folder '{os.fspath(path)}'; check the path.")
     return Path(path)
 
 
 def read_image(source: Source | Scan) -> sitk.Image:
-    """Any 2D or 3D image, as finite scalars. Colour becomes grey; other values keep their type."""
+    """Read any 2D or 3D image.
+
+    Parameters
+    ----------
+    source
+        As for `read_scan`, or a picture.
+
+    Returns
+    -------
+    SimpleITK.Image
+        Finite scalars. Colour becomes grey; other values keep their type.
+    """
     if isinstance(source, Scan):
         return source.image
     stored = read_stored(source)
@@ -97,17 +140,39 @@ def read_image(source: Source | Scan) -> sitk.Image:
 
 
 def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | None = None) -> Scan:
-    """Read a 3D scan, or raise `InputError`.
+    """Read a 3D scan.
 
-    ``series`` is a DICOM series' UID or number; without it, a study's axial T2 is picked.
-    ``frame`` counts from 0 among the volumes of a 4D file or a mixed series.
+    Parameters
+    ----------
+    source
+        An image file or a SimpleITK image; or DICOM as a folder, a zip, a DICOMDIR, one file of a series, or a list
+        of files. A `Scan` is returned as it is.
+    series
+        A DICOM series' UID or number. Without it, a study's axial T2 is picked.
+    frame
+        One of the volumes of a 4D file or a mixed series, from 0.
+
+    Returns
+    -------
+    Scan
+
+    Raises
+    ------
+    InputError
+        If the source is not one sound 3D scan.
     """
     if isinstance(source, Scan):
         return source
     name = source_name(source)
-    stored = read_stored(source, series, frame)
+    with naming_memory(name):
+        stored, stack = _read(source, series, frame)
+        return checked_scan(stored, stack, name, None if stack else frame)
+
+
+def checked_scan(stored: Stored, stack: Stack | None, name: str, frame: int | None = None) -> Scan:
+    """One ``frame`` of what a reader returned, or a refusal that begins with ``name``."""
     _check_grid(stored, name)
-    volume = _one_frame(stored.voxels, None if stored.dicom_files else frame, name)
+    volume = _one_frame(stored.voxels, frame, name)
     volume, undefined = _filled(volume, stored.spacing_mm)
     _check_values(volume, name)
     notes, flags = stored.notes, stored.flags
@@ -115,7 +180,7 @@ def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | 
         flags += (Flag("undefined_voxels", f"{undefined / volume.size:.0%} of the scan's voxels are NaN or infinite."),)
     elif undefined:
         notes += (f"NaN or infinite voxels ({undefined}) were filled in from their neighbours.",)
-    return Scan(stored.place(_single_precision(volume)), stored.dicom_files, notes, flags)
+    return Scan(stored.place(_single_precision(volume)), stack, notes, flags)
 
 
 def _check_grid(stored: Stored, name: str) -> None:
@@ -126,9 +191,9 @@ def _check_grid(stored: Stored, name: str) -> None:
         )
     spacing = stored.spacing_mm
     if spacing.max() > MAX_VOXEL_MM or not FIELD_OF_VIEW_MM[0] <= (spacing * size).max() <= FIELD_OF_VIEW_MM[1]:
-        voxel, field = (" x ".join(f"{length:.4g}" for length in lengths) for lengths in (spacing, spacing * size))
+        voxel, extent = (" x ".join(f"{length:.4g}" for length in lengths) for lengths in (spacing, spacing * size))
         raise InputError(
-            f"{name} covers {field} mm in voxels of {voxel} mm, which is no scan of a pelvis; "
+            f"{name} covers {extent} mm in voxels of {voxel} mm, which is no scan of a pelvis; "
             "correct the voxel size and its units, or crop the scan."
         )
 

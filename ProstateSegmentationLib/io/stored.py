@@ -1,9 +1,10 @@
 """What every reader returns, and the checks on size and geometry that they share."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,6 +17,9 @@ MAX_SHEAR_DEGREES = 1.0
 
 NO_ORIENTATION = Flag(
     "no_orientation", "The file does not say how the patient lay, so the outline may be wrong; convert the scan again."
+)
+NOT_AXIAL = Flag(
+    "not_axial", "The slices are sagittal or coronal, which is less accurate; use the axial T2 if there is one."
 )
 
 
@@ -31,7 +35,6 @@ class Stored:
     stated_spacing_mm: Array | None = None
     #: A NRRD file's free fields, where Slicer names its segments.
     fields: dict[str, str] = field(default_factory=dict)
-    dicom_files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
     flags: tuple[Flag, ...] = ()
 
@@ -67,6 +70,23 @@ def from_image(image: sitk.Image) -> Stored:
 
 def damaged(name: str) -> InputError:
     return InputError(f"{name} is truncated or damaged; copy or export it again.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error is a failed allocation, which SimpleITK reports as a RuntimeError like any other."""
+    failed_in_itk = isinstance(error, RuntimeError) and bool(re.search("bad.alloc|Failed to allocate", str(error)))
+    return failed_in_itk or isinstance(error, MemoryError)
+
+
+@contextmanager
+def naming_memory(name: str) -> Iterator[None]:
+    """Turn a failed allocation into a MemoryError that names what was being read."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        raise MemoryError(f"{name} cannot be read for lack of memory; close other programs.") from error
 
 
 def check_size(shape: Sequence[int], name: str) -> None:

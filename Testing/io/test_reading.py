@@ -37,7 +37,8 @@ def test_all_48_voxel_orders_give_the_same_anatomy_on_their_own_grid(kind, tmp_p
             ours, theirs = read_scan(path), sitk.ReadImage(str(path))
         assert_same(ours.image, theirs)
         assert_same_anatomy(ours.image, scan)
-        assert ours.flags == ()
+        # Only DICOM says in which plane the slices were taken.
+        assert [flag.code for flag in ours.flags] == ["not_axial"] * (kind == "DICOM" and order[2] not in "SI")
 
 
 @pytest.mark.parametrize("compress", [False, True])
@@ -228,7 +229,7 @@ def test_stem_drops_the_whole_suffix_only():
 def test_pydicom_is_imported_for_dicom_only_and_nothing_is_printed(tmp_path):
     write_series(small_scan(), tmp_path)
     code = (
-        "import sys; from ProstateSegmentationLib.imaging.reading import read_scan\n"
+        "import sys; from ProstateSegmentationLib.io.reading import read_scan\n"
         "for path in sys.argv[1:]: read_scan(path); print('pydicom' in sys.modules)"
     )
     command = [sys.executable, "-c", code, saved(small_scan(), tmp_path / "scan.nii.gz"), tmp_path]

@@ -172,7 +172,6 @@ def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(tmp_path
         ("not exactly those", replace(scan, image=scan.image[2:])),
         ("T2 alone", read_scan(two_echoes, frame=0)),
         ("no FrameOfReferenceUID", series_result(tmp_path / "bare", FrameOfReferenceUID=None).scan),
-        ("any more", replace(scan, dicom_files=(tmp_path / "gone.dcm",))),
     ):
         for kind in ("dicom_seg", "rtstruct"):
             with pytest.raises(InputError, match=cause):

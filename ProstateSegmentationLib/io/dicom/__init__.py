@@ -1,44 +1,79 @@
 """DICOM series and studies."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
+from ..._shared.files import PathLike
 from ...errors import InputError
 from ..stored import Stored, damaged
-from .choice import axial_t2, named_series
-from .series import files_under, find_series, image_header
-from .stack import read_series
+from .choice import axial_t2, best_t2, is_t2, named_series
+from .files import files_in, is_dicomdir, is_zip
+from .header import read_header
+from .series import Series, find_series, search
+from .stack import Stack, read_series
 
-MAX_FILES = 50_000
 
-
-def read_dicom(source: Path | list[Path], name: str, series: str | None = None, frame: int | None = None) -> Stored:
-    """Read the named series or the axial T2 of a folder or some files, or the series that one file belongs to."""
-    paths = source if isinstance(source, list) else _candidates(source)
-    if len(paths) > MAX_FILES:
-        raise InputError(f"{name} leads to more than {MAX_FILES:,} files; give the folder of one study.")
-    found = find_series(paths)
-    if not found:
-        raise InputError(f"{name} holds no DICOM images; give a DICOM folder or one image file, or use batch.")
+def read_dicom(
+    source: Path | list[Path], name: str, series: str | None = None, frame: int | None = None
+) -> tuple[Stored, Stack]:
+    """Read the named series, the series that one file belongs to, or else the axial T2. See `read_scan`."""
+    found, chosen = source_series(source, name)
     notes: tuple[str, ...] = ()
     if series is not None:
         chosen = named_series(found, str(series).strip(), name)
-    elif isinstance(source, Path) and source.is_file():
-        chosen = next(one for one in found if source in one.paths)
-    else:
+    elif chosen is None:
         chosen, notes = axial_t2(found, name)
-    stored = read_series(chosen, frame, name)
-    return replace(stored, notes=stored.notes + notes)
+    stored, stack = read_series(chosen, name, frame, found)
+    return replace(stored, notes=stored.notes + notes), stack
 
 
-def _candidates(path: Path) -> list[Path]:
-    """The files under a folder, or beside a DICOM file."""
-    if path.is_dir():
-        return list(islice(files_under(path), MAX_FILES + 1))
-    header = image_header(path)
+def source_series(source: Path | list[Path], name: str) -> tuple[list[Series], Series | None]:
+    """The image series that a source leads to, at least one; and its own, if it is one file of a series."""
+    if isinstance(source, Path) and not (source.is_dir() or is_zip(source) or is_dicomdir(source)):
+        _check_image(source)
+        found = search(sorted({source, *source.parent.glob("[!.]*")}), name)
+        return found, next(series for series in found if source in series.paths)
+    paths = source if isinstance(source, list) else files_in(source)
+    if found := search(paths, name):
+        return found, None
+    headers = (read_header(path) for path in paths[:20] if path.is_file())
+    others = " and ".join(sorted({header.other_object or "" for header in headers if header}))
+    raise InputError(
+        f"{name} holds no DICOM images{others and ', only ' + others}; "
+        "give a DICOM study or one image file, or use batch."
+    )
+
+
+def _check_image(path: Path) -> None:
+    header = read_header(path) if path.is_file() else None
     if header is None:
-        raise InputError(f"{path} is not an image of a known format; give NIfTI, NRRD, MetaImage or a DICOM folder.")
+        raise InputError(
+            f"{path} is not an image of a known format; give NIfTI, NRRD, MetaImage, or a DICOM folder or zip."
+        )
+    if header.other_object:
+        raise InputError(f"{path} is {header.other_object}, not a scan; give the images that it belongs to.")
     if not header.whole:
         raise damaged(str(path))
-    return sorted({path, *path.parent.glob("[!.]*")})
+
+
+def choose_axial_t2(series_files: Sequence[Sequence[PathLike]]) -> int | None:
+    """Choose among series as `read_scan` does in a study. Only headers are read.
+
+    Parameters
+    ----------
+    series_files
+        The DICOM files of each series. An entry that is empty or unreadable is passed over.
+
+    Returns
+    -------
+    int or None
+        The index of the chosen entry; None if none may be T2.
+    """
+    indices: dict[Series, int] = {}
+    for index, files in enumerate(series_files):
+        with suppress(InputError):
+            indices |= dict.fromkeys(find_series(map(Path, files)), index)
+    candidates = sorted(filter(is_t2, indices), key=lambda series: (series.number, series.uid))
+    return indices[best_t2(candidates)] if candidates else None

@@ -1,95 +1,122 @@
-"""What a series shows, by its tags, and which series of a study is the axial T2."""
+"""Which series of a study to read."""
 
-import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import Flag, InputError
+from ...errors import InputError
 from ..stored import unit_normal
-from .series import Series, Slice
+from .contrast import SUPPRESSED, has_doubtful_words, is_derived, other_contrast, says_t2, tagged_contrast
+from .series import Series
 
 #: Fewer slices than this make a localiser.
 _MIN_SLICES = 8
-_T2_MIN_ECHO_MS, _T2_MIN_REPETITION_MS = 50, 900
-_SUPPRESSED = "fat- or fluid-suppressed"
+#: A repeat that is shorter than this share of another scan is partial.
+_WHOLE_SHARE = 0.85
+#: A shorter stack cuts off most glands.
+_GLAND_LENGTH_MM = 45
 
 
-def _has(pattern: str, text: str) -> bool:
-    """Whether ``pattern`` occurs as a word, where digits, underscores and punctuation also part words."""
-    return bool(re.search(rf"(?<![a-z])({pattern})(?![a-z])", text.lower()))
+class _Extent(NamedTuple):
+    slices: int
+    step_mm: float
+    width_mm: float
+
+    @property
+    def length_mm(self) -> float:
+        return self.slices * self.step_mm
 
 
-def _named_t2(piece: Slice) -> bool:
-    return bool(re.search(r"t2(?!\*|star)", piece.text("SeriesDescription", "ProtocolName").lower()))
-
-
-def other_contrast(piece: Slice) -> str | None:
-    """What the tags suggest that a slice is, if it is not T2-weighted MR. It quotes no free text."""
-    modality = piece.text("Modality")
-    kind = piece.text("FrameType", "ImageType") + " " + piece.text("AcquisitionContrast")
-    name = piece.text("SeriesDescription", "ProtocolName")
-    sequence, repetition_ms = piece.text("ScanningSequence"), piece.number("RepetitionTime")
-    if modality not in ("MR", "OT", ""):
-        return {"CT": "CT", "PT": "PET", "US": "ultrasound"}.get(modality, "another modality than MR")
-    if _has("[de]?adc", f"{kind} {name}") or "apparent diffusion" in name.lower():
-        return "an ADC map"
-    if (
-        _has("diff|diffusion|[de]?dwi?|dti|tracew|bval", f"{kind} {name}")
-        or piece.number("DiffusionBValue") > 0
-        or _has("ep", sequence)
-        or "ep_b" in piece.text("SequenceName")
-    ):
-        return "diffusion-weighted"
-    if _has("localizer|projection image", kind) or _has("loc|locali[sz]er|scout|survey", name):
-        return "a localiser"
-    if _has("p|phase|t[12][ _]map", kind) or _has("map|mapping|ktrans", name):
-        return "a phase image or a computed map"
-    if 0 < piece.echo_ms < _T2_MIN_ECHO_MS:
-        return "T1-weighted or another short-echo contrast"
-    like_t1 = _has("t1w?|dce|dyn|dynamic|vibe|lava|thrive", name) or 0 < repetition_ms < _T2_MIN_REPETITION_MS
-    if _has("t1", kind) or (like_t1 and not _named_t2(piece)):
-        return "T1-weighted"
-    if _has("fs|fatsat|stir|spair|spir|tirm|flair", name) or _has("fs", piece.text("ScanOptions")):
-        return _SUPPRESSED
-    return None
-
-
-def contrast_flags(piece: Slice) -> tuple[Flag, ...]:
-    contrast = other_contrast(piece)
-    message = f"By its DICOM tags this scan is {contrast}, not plain T2, so the outline may be wrong."
-    return (Flag("other_contrast", message),) if contrast else ()
-
-
-def plane(piece: Slice) -> str:
-    if not piece.is_placed:
-        return "unplaced"
-    normal = unit_normal(np.reshape(piece.tags["ImageOrientationPatient"], (2, 3)).T)
-    return ("sagittal", "coronal", "axial")[int(np.abs(normal).argmax())]
-
-
-def _merit(series: Series) -> tuple[bool | float, ...]:
+class _Merit(NamedTuple):
     """Series compare by these in turn, and then by their number."""
+
+    placed: bool
+    t2: bool
+    not_suppressed: bool
+    many_slices: bool
+    says_t2: bool
+    in_plane: bool
+    plain: bool
+    original: bool
+    whole: bool
+    plainly_named: bool
+    fineness: float
+
+
+def _extent(series: Series) -> _Extent:
+    """Damaged files count, so that a damaged series is refused and not passed over."""
+    first = series.first
+    if not first.is_placed:
+        return _Extent(0, 0, 0)
+    places = {piece.tags["ImagePositionPatient"] for piece in series.slices if piece.is_placed}
+    heights = np.unique((np.reshape(list(places), (-1, 3)) @ unit_normal(first.directions)).round(2))
+    step_mm = float(np.median(np.diff(heights))) if len(heights) > 1 else first.number("SliceThickness")
+    return _Extent(len(heights) + len(series.broken), step_mm, first.number("Columns") * first.tags["PixelSpacing"][1])
+
+
+def _merit(series: Series, extent: _Extent, plane: str) -> _Merit:
     piece = series.first
-    positions = {other.tags.get("ImagePositionPatient") for other in series.slices}
-    return (
-        piece.is_placed,
-        other_contrast(piece) is None,
-        len(positions) + len(series.broken) >= _MIN_SLICES,
-        _named_t2(piece) or piece.echo_ms >= _T2_MIN_ECHO_MS,
-        plane(piece) == "axial",
-        not piece.text("ImageType").startswith("DERIVED"),
-        -round(piece.number("PixelSpacing", 99), 1),
+    contrast = other_contrast(piece)
+    return _Merit(
+        placed=piece.is_placed,
+        t2=contrast in (None, SUPPRESSED),
+        not_suppressed=tagged_contrast(piece) != SUPPRESSED,
+        many_slices=extent.slices >= _MIN_SLICES,
+        says_t2=says_t2(piece),
+        in_plane=piece.plane == plane,
+        plain=contrast is None,
+        original=not is_derived(piece),
+        whole=True,
+        plainly_named=not has_doubtful_words(piece),
+        fineness=-round(piece.number("PixelSpacing", 99), 1),
     )
 
 
+def _is_part(own: _Extent, other: _Extent) -> bool:
+    """Whether a stack covers clearly less than another of its kind. One of the whole pelvis is of another kind."""
+
+    def alike(a: float, b: float) -> bool:
+        return max(a, b) <= 1.3 * min(a, b)
+
+    too_short = alike(own.step_mm, other.step_mm) or own.length_mm < _GLAND_LENGTH_MM
+    return too_short and alike(own.width_mm, other.width_mm) and own.length_mm < _WHOLE_SHARE * other.length_mm
+
+
+def _merits(found: Sequence[Series], plane: str) -> dict[Series, _Merit]:
+    extents = {series: _extent(series) for series in found}
+    merits = {series: _merit(series, extents[series], plane) for series in found}
+    earlier = _Merit._fields.index("whole")
+    best = max(merits.values())[:earlier]
+    rivals = [series for series in found if merits[series][:earlier] == best]
+    for series in rivals:
+        partial = any(_is_part(extents[series], extents[other]) for other in rivals)
+        merits[series] = merits[series]._replace(whole=not partial)
+    return merits
+
+
+def best_t2(found: Sequence[Series], plane: str = "axial") -> Series:
+    """Of some series in order of their numbers, the likeliest to be the dedicated T2 in a plane. It may be none."""
+    return max(reversed(found), key=_merits(found, plane).__getitem__)
+
+
+def is_t2(series: Series) -> bool:
+    """Whether nothing speaks for another contrast. A suppressed T2 counts."""
+    return other_contrast(series.first) in (None, SUPPRESSED)
+
+
 def _listed(found: list[Series]) -> str:
-    named = [f"{series} ({other_contrast(series.first) or plane(series.first)})" for series in found[:12]]
+    named = [f"{series} ({other_contrast(series.first) or series.first.plane})" for series in found[:12]]
     return ", ".join(named + ["..."] * (len(found) > 12))
 
 
 def named_series(found: list[Series], wanted: str, name: str) -> Series:
     """The series with a given UID or number."""
-    matches = [series for series in found if wanted in (series.uid, str(series.number))]
+    matches = [
+        series
+        for series in found
+        if wanted in (series.uid, str(series.number), *(piece.text("SeriesInstanceUID") for piece in series.slices))
+    ]
     if not matches:
         raise InputError(f"{name} has no series {wanted}; give --series one of {_listed(found)}.")
     if len(matches) > 1:
@@ -101,8 +128,8 @@ def named_series(found: list[Series], wanted: str, name: str) -> Series:
     return matches[0]
 
 
-def axial_t2(found: list[Series], name: str) -> tuple[Series, tuple[str, ...]]:
-    """The series to segment, and notes on the choice."""
+def check_one_study(found: list[Series], name: str) -> None:
+    """Refuse to choose among the scans of several patients or studies."""
     studies = {series.study for series in found if series.first.is_placed}
     patients = {patient for patient, _ in studies}
     if len(studies) > 1:
@@ -111,16 +138,22 @@ def axial_t2(found: list[Series], name: str) -> tuple[Series, tuple[str, ...]]:
             f"{name} holds DICOM of {several}; give the folder of one study, name a series by its UID "
             "with --series, or use batch."
         )
-    best = max(reversed(found), key=_merit)
+
+
+def axial_t2(found: list[Series], name: str) -> tuple[Series, tuple[str, ...]]:
+    """The series to segment, and notes on the choice."""
+    check_one_study(found, name)
+    best = best_t2(found)
     if len(found) == 1:
         return best, ()
-    if other_contrast(best.first) not in (None, _SUPPRESSED):
+    if not is_t2(best):
         raise InputError(f"{name} has no T2 series, only {_listed(found)}; add the T2, or choose with --series.")
-    equals = [series for series in found if series is not best and _merit(series) == _merit(best)]
-    if not equals:
-        return best, ()
-    others = ", ".join(f"{series} (UID {series.uid})" for series in equals)
-    return best, (
-        f"It is the last of equally suitable series (a repeat usually replaces a spoiled scan); --series can choose "
-        f"{others}.",
-    )
+    merits, notes = _merits(found, "axial"), []
+    if equals := [series for series in found if series is not best and merits[series] == merits[best]]:
+        others = ", ".join(f"{series} (UID {series.uid})" for series in equals)
+        notes.append(
+            "It is the last of equally suitable series (a repeat usually replaces a spoiled scan); "
+            f"--series can choose {others}."
+        )
+    notes += [f"Series {series} covers less, and was passed over." for series in found if not merits[series].whole]
+    return best, tuple(notes)

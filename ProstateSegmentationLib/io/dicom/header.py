@@ -1,11 +1,15 @@
 """The attributes of a DICOM file, read by pydicom."""
 
+import os
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+from .files import Opener, seekable
 
 _KEYWORDS = """
     MediaStorageSOPClassUID MediaStorageSOPInstanceUID SOPClassUID SOPInstanceUID PatientID StudyInstanceUID
@@ -15,8 +19,26 @@ _KEYWORDS = """
     Columns SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored RescaleIntercept RescaleSlope
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence MRTimingAndRelatedParametersSequence MREchoSequence
     MRDiffusionSequence MRImageFrameTypeSequence PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence
-    PixelValueTransformationSequence
+    PixelValueTransformationSequence FrameOfReferenceUID StudyDate Manufacturer InversionTime EchoPlanarPulseSequence
+    SpectrallySelectedSuppression RescaleType RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept
+    MeasurementUnitsCodeSequence CodeValue
 """
+PIXEL_KEYWORDS = ("PixelData", "FloatPixelData")
+#: Objects that are no scan, by their modality.
+_OBJECTS = {
+    "SEG": "a DICOM segmentation (SEG)",
+    "RTSTRUCT": "a DICOM structure set (RTSTRUCT)",
+    "RTDOSE": "a DICOM dose (RTDOSE)",
+    "RTPLAN": "a DICOM treatment plan (RTPLAN)",
+    "SR": "a DICOM structured report (SR)",
+    "KO": "a DICOM key object selection (KO)",
+    "PR": "a DICOM presentation state (PR)",
+    "REG": "a DICOM registration (REG)",
+    "DOC": "a DICOM document (DOC)",
+}
+_STANDARD_ROOT = "1.2.840.10008."
+#: The storage classes of CT and MR images, plain and enhanced.
+_IMAGE_CLASSES = tuple(f"{_STANDARD_ROOT}5.1.4.1.1.{end}" for end in ("2", "2.1", "2.2", "4", "4.1", "4.4"))
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 
@@ -38,34 +60,75 @@ class Header:
     def instance(self) -> str:
         return str(self.tags.get("SOPInstanceUID", self.tags.get("MediaStorageSOPInstanceUID", "")))
 
+    @property
+    def other_object(self) -> str | None:
+        """What the file is, in words, unless it is an image or was one before it was damaged."""
+        if named := _OBJECTS.get(self.tags.get("Modality", "")):
+            return named
+        # An anonymiser may have replaced the class.
+        unknown_image = "Rows" in self.tags and not self.storage_class.startswith(_STANDARD_ROOT)
+        if self.whole or unknown_image or self.storage_class in ("", *_IMAGE_CLASSES):
+            return None
+        return "a DICOM object without an image"
 
-def read_header(path: Path) -> Header | None:
-    """What can be read of a DICOM file; None for any other file."""
-    with path.open("rb") as file:
+
+def read_header(path: Path, opener: Opener | None = None) -> Header | None:
+    """What can be read of a DICOM file.
+
+    Parameters
+    ----------
+    path
+        Any file, which may lie in a zip.
+    opener
+        Shared by calls on many files of one zip.
+
+    Returns
+    -------
+    Header or None
+        None for a file that is not DICOM.
+    """
+    with Opener() as own, (opener or own).open(path) as file:
         start = file.read(132)
+        header = Header(path, {}, False)
+        if start[128:] == b"DICM" or start[:2] in (b"\x02\x00", b"\x08\x00"):
+            _parse(seekable(file), header)
     claims_dicom = start[128:] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")
-    if not (claims_dicom or start[:2] in (b"\x02\x00", b"\x08\x00")):
-        return None
-    from pydicom.filereader import dcmread, read_file_meta_info
+    return header if claims_dicom or "SeriesInstanceUID" in header.tags else None
+
+
+def _parse(file: IO[bytes], header: Header) -> None:
+    from pydicom.filereader import dcmread, read_dataset, read_preamble
     from pydicom.tag import Tag
 
-    wanted, header = _wanted(), Header(path, {}, False)
-    # pydicom meets damage with errors of every kind.
+    size, pixel_tags = file.seek(0, os.SEEK_END), [Tag(keyword) for keyword in PIXEL_KEYWORDS]
     with warnings.catch_warnings(action="ignore"):
-        with suppress(Exception):
-            dataset = dcmread(path, defer_size=1024, force=True, specific_tags=[*wanted, Tag("PixelData")])
-            pixels: Any = dict(dataset.items())[Tag("PixelData")]
+        with ignoring_damage():
+            dataset = dcmread(seekable(file), defer_size=1024, force=True, specific_tags=[*_wanted(), *pixel_tags])
+            pixels: Any = next(element for tag, element in dataset.items() if tag in pixel_tags)
             header.tags = _attributes(dataset)
             header.whole = (
                 pixels.length == _UNDEFINED_LENGTH
                 or dataset.file_meta.get("TransferSyntaxUID") == _DEFLATED
-                or pixels.value_tell + pixels.length <= path.stat().st_size
+                or pixels.value_tell + pixels.length <= size
             )
-        if not header.tags:
-            with suppress(Exception):
-                header.tags = _attributes(read_file_meta_info(path))
-                header.tags |= _attributes(dcmread(path, stop_before_pixels=True))
-    return header if claims_dicom or "SeriesInstanceUID" in header.tags else None
+        if header.tags:
+            return
+        with ignoring_damage():
+            read_preamble(seekable(file), force=False)
+            header.tags = _attributes(read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2))
+        with ignoring_damage():
+            header.tags |= _attributes(dcmread(seekable(file), stop_before_pixels=True, force=True))
+
+
+@contextmanager
+def ignoring_damage() -> Iterator[None]:
+    """Pass over what pydicom cannot parse. It meets damage with errors of every kind."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception:
+        return
 
 
 @cache
@@ -84,7 +147,7 @@ def _attributes(dataset: Any) -> dict[str, Any]:
         if tag not in _wanted() or (raw.is_raw and raw.value and len(raw.value) < raw.length):
             continue
         keyword, kind = _wanted()[tag]
-        with suppress(Exception):
+        with ignoring_damage():
             element = dataset[tag]
             values = element.value if kind == "SQ" or element.VM > 1 else [element.value][: element.VM]
             if kind == "SQ":

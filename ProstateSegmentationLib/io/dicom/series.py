@@ -1,18 +1,20 @@
 """Finding the DICOM series among files."""
 
-import os
-from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+import numpy as np
+
+from ..._shared.arrays import Array
+from ..stored import unit_normal
+from .files import Opener, check_count, files_in, files_under, is_zip, on_disk
 from .header import Header, read_header
 
-# The storage classes of CT and MR images, plain and enhanced.
-_IMAGE_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.{end}" for end in ("2", "2.1", "2.2", "4", "4.1", "4.4"))
-_NOT_SCANS = ("SEG", "RTDOSE")
+__all__ = ["Series", "Slice", "files_under", "find_series", "image_header", "search", "series_in"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,33 @@ class Slice:
         lengths = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
         return all(len(self.tags.get(keyword, ())) == length for keyword, length in lengths.items())
 
+    @property
+    def position_mm(self) -> Array:
+        """The centre of the first pixel, in LPS."""
+        return np.array(self.tags["ImagePositionPatient"])
+
+    @property
+    def directions(self) -> Array:
+        """(3, 2): the directions along a row and down a column, as stated."""
+        return np.reshape(self.tags["ImageOrientationPatient"], (2, 3)).T
+
+    @property
+    def plane(self) -> str:
+        """The nearest of "sagittal", "coronal" and "axial", or else "unplaced"."""
+        if not self.is_placed:
+            return "unplaced"
+        return ("sagittal", "coronal", "axial")[int(np.abs(unit_normal(self.directions)).argmax())]
+
+    @property
+    def identity(self) -> tuple[str, tuple[float, ...] | None]:
+        """What its copies share. An anonymiser may give every slice the same instance UID."""
+        return self.header.instance, self.tags.get("ImagePositionPatient")
+
 
 @dataclass(eq=False)
 class Series:
+    """The images of one series, in no particular order, as far as their headers tell."""
+
     uid: str
     slices: list[Slice] = field(default_factory=list)
     #: Files that are, or may be, its own but cannot be read to their end.
@@ -56,9 +82,33 @@ class Series:
     def number(self) -> int:
         return int(self.first.number("SeriesNumber"))
 
+    def shared(self, keyword: str) -> str:
+        """A text attribute of all the slices; empty if they lack it or differ in it."""
+        values = {piece.text(keyword) for piece in self.slices or [self.first]}
+        return values.pop() if len(values) == 1 else ""
+
+    @property
+    def patient_id(self) -> str:
+        return self.first.text("PatientID")
+
     @property
     def study(self) -> tuple[str, str]:
-        return self.first.text("PatientID"), self.first.text("StudyInstanceUID")
+        """The patient's ID and the study's UID."""
+        return self.patient_id, self.shared("StudyInstanceUID")
+
+    @property
+    def study_date(self) -> str:
+        """As 2020-01-31; empty if there is no valid one."""
+        try:
+            return date.fromisoformat(self.first.text("StudyDate").replace(".", "")).isoformat()
+        except ValueError:
+            return ""
+
+    @property
+    def frame_of_reference(self) -> str:
+        """The UID of the patient coordinates. A planning picture in the series has no say."""
+        stack = [piece for piece in self.slices if piece.plane == self.first.plane]
+        return Series(self.uid, stack, self.broken).shared("FrameOfReferenceUID")
 
     @property
     def paths(self) -> set[Path]:
@@ -68,35 +118,17 @@ class Series:
         return f"{self.number} '{self.first.text('SeriesDescription', 'ProtocolName')}'"
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Files in name order, without hidden ones. Linked folders are followed, each once."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-
-
-def image_header(path: Path) -> Header | None:
-    """The header of a file that is, or was before it was damaged, a DICOM image."""
-    try:
-        header = read_header(path) if path.is_file() else None
-    except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}); check its permissions.") from error
-    if header is None or header.tags.get("Modality") in _NOT_SCANS:
-        return None
-    return header if header.whole or header.storage_class in ("", *_IMAGE_CLASSES) else None
+def image_header(path: Path, opener: Opener | None = None) -> Header | None:
+    """The header of a file that is, or was before it was damaged, a DICOM image. See `read_header`."""
+    header = read_header(path, opener) if on_disk(path).is_file() else None
+    return None if header is None or header.other_object else header
 
 
 def _slices(header: Header) -> list[Slice]:
     """An enhanced file keeps each frame's attributes in functional groups (PS3.3, C.7.6.16)."""
 
     def macros(group: dict[str, Any]) -> list[dict[str, Any]]:
-        return [items[0] for items in group.values() if isinstance(items, list) and items]
+        return [group, *(items[0] for items in group.values() if isinstance(items, list) and items)]
 
     shared = [macro for group in header.tags.get("SharedFunctionalGroupsSequence", []) for macro in macros(group)]
     frames = header.tags.get("PerFrameFunctionalGroupsSequence")
@@ -106,12 +138,46 @@ def _slices(header: Header) -> list[Slice]:
 
 
 def find_series(paths: Iterable[Path]) -> list[Series]:
-    """The image series among some files, by series number."""
+    """The image series among some files.
+
+    Parameters
+    ----------
+    paths
+        Files of any kind, which may lie in zips. A zip that is itself among them is not opened.
+
+    Returns
+    -------
+    list of Series
+        By series number. `read_scan` takes the ``paths`` of one or several of them, as a list.
+    """
+    with Opener() as opener:
+        return _grouped([header for path in paths if (header := image_header(path, opener))])
+
+
+def series_in(path: Path) -> list[Series]:
+    """The image series under a folder, in a zip, or behind a DICOMDIR, as `read_scan` finds them."""
+    return search(files_in(path), str(path))
+
+
+def search(paths: list[Path], name: str) -> list[Series]:
+    """The series among some files or, if they hold no scan, in the zips among them. ``name`` begins a refusal."""
+    check_count(count := len(paths), name)
+    found = find_series(paths)
+    with Opener() as opener:
+        while not any(series.first.is_placed for series in found) and (zips := list(filter(is_zip, paths))):
+            paths = []
+            for archive in zips:
+                paths += opener.members(archive)
+                check_count(count + len(paths), name)
+            count += len(paths)
+            found = find_series(paths) or found
+    return found
+
+
+def _grouped(headers: list[Header]) -> list[Series]:
     found: dict[tuple[str, ...], Series] = {}
     nameless = []
-    for path in paths:
-        if (header := image_header(path)) is None:
-            continue
+    for header in headers:
         if not header.whole and "SeriesInstanceUID" not in header.tags:
             nameless.append(header)
             continue
@@ -121,9 +187,27 @@ def find_series(paths: Iterable[Path]) -> list[Series]:
             series.slices += _slices(header)
         else:
             series.broken.append(header)
-    for series in found.values():
+    joined = _rejoined(list(found.values()))
+    for series in joined if nameless else ():
         folders = {path.parent for path in series.paths}
         series.broken += [header for header in nameless if header.path.parent in folders]
     if nameless and not found:
         return [Series("", broken=nameless)]
-    return sorted(found.values(), key=lambda series: (series.number, series.uid))
+    return sorted(joined, key=lambda series: (series.number, series.uid))
+
+
+def _rejoined(found: list[Series]) -> list[Series]:
+    """Put series together again whose slices an anonymiser gave a series UID each, and perhaps a study UID too."""
+    studies = Counter(series.study for series in found)
+    whole, parts = [], defaultdict(list)
+    for series in found:
+        piece = series.first
+        if not piece.is_placed or any(other.identity != piece.identity for other in series.slices):
+            whole.append(series)
+            continue
+        study = series.study if studies[series.study] > 1 else (series.patient_id, piece.header.path.parent)
+        parts[study, series.study_date, str(series), piece.plane].append(series)
+    for group in parts.values():
+        slices = [piece for series in group for piece in series.slices]
+        whole.append(Series(group[0].uid, slices, [header for series in group for header in series.broken]))
+    return whole

@@ -1,34 +1,133 @@
 """Putting the slices of a series in order, and refusing those that make no regular volume."""
 
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..._shared.arrays import Array
 from ...errors import InputError
-from ..stored import Stored, check_geometry, check_size, damaged, squared, unit_normal
-from .choice import contrast_flags, other_contrast, plane
+from ..stored import NOT_AXIAL, Stored, check_geometry, check_size, damaged, squared, unit_normal
+from .contrast import contrast_flags, other_contrast
+from .files import Opener, seekable
+from .header import Header, ignoring_damage
 from .pixels import Pixels
 from .series import Series, Slice
 
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+#: What a new object of the same patient and study repeats.
+_PATIENT_AND_STUDY = """
+    PatientName PatientID IssuerOfPatientID IssuerOfPatientIDQualifiersSequence OtherPatientIDsSequence PatientBirthDate
+    PatientSex PatientAge PatientSize PatientWeight PatientIdentityRemoved DeidentificationMethod
+    DeidentificationMethodCodeSequence StudyInstanceUID StudyDate StudyTime StudyID StudyDescription AccessionNumber
+    IssuerOfAccessionNumberSequence ReferringPhysicianName PositionReferenceIndicator
+"""
 _SAME_PLACE_MM = 0.01
 #: How far a slice may lie from its place on an even grid, as a share of the distance between slices.
 _MAX_UNEVENNESS = 0.1
 
 
-def read_series(series: Series, frame: int | None, name: str) -> Stored:
-    """One volume of a series, with its slices along the normal, as ITK and Slicer order them."""
-    title, pixels = f"Series {series} of {name}", Pixels()
+@dataclass(frozen=True, eq=False, repr=False)
+class Stack:
+    """The one view of a DICOM volume: the reader makes it, and every writer takes geometry and references from it.
+
+    It identifies the patient, so nothing of it goes into a report.
+    """
+
+    #: Holds just this volume's slices, in the order of the image that was read.
+    series: Series
+    #: Column i is the step along a row, down a column and to the next slice, in LPS.
+    steps_mm: Array
+    #: The first file's patient and study attributes.
+    patient_and_study: "Dataset"
+    #: The other series of the same patient and study that were found with it.
+    siblings: tuple[Series, ...] = ()
+
+    @property
+    def slices(self) -> list[Slice]:
+        return self.series.slices
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """Columns, rows and slices."""
+        return int(self.slices[0].number("Columns")), int(self.slices[0].number("Rows")), len(self.slices)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The file of each slice; a multi-frame file is listed once."""
+        return tuple(dict.fromkeys(piece.header.path for piece in self.slices))
+
+
+def read_series(
+    series: Series,
+    name: str,
+    frame: int | None = None,
+    found: Sequence[Series] = (),
+    values: Callable[[Pixels, Slice], Array] = Pixels.of,
+) -> tuple[Stored, Stack]:
+    """One volume of a series, with its slices along the normal, as ITK and Slicer order them.
+
+    Parameters
+    ----------
+    series
+        The series to read.
+    name
+        What holds it, for refusals.
+    frame
+        Which of several volumes, from 0.
+    found
+        The series that were found with it, of any study.
+    values
+        Gives a slice's (row, column) values.
+
+    Returns
+    -------
+    Stored, Stack
+        The voxels, and the view of the slices that they came from.
+    """
+    with Opener() as opener:
+        stored, slices = _read_volume(series, f"Series {series} of {name}", frame, Pixels(opener), values)
+        patient_and_study = _patient_and_study(slices[0].header.path, opener)
+    siblings = tuple(other for other in found if other is not series and other.study == series.study)
+    return stored, Stack(Series(series.uid, slices), stored.steps_mm, patient_and_study, siblings)
+
+
+def _patient_and_study(path: Path, opener: Opener) -> "Dataset":
+    from pydicom import Dataset, dcmread
+
+    with opener.open(path) as file, warnings.catch_warnings(action="ignore"):
+        source = dcmread(seekable(file), stop_before_pixels=True, force=True, specific_tags=_PATIENT_AND_STUDY.split())
+        attributes = Dataset()
+        for tag in list(source.keys()):
+            with ignoring_damage():
+                attributes.add(source[tag])
+        with ignoring_damage():
+            attributes.remove_private_tags()
+            attributes.decode()
+    return attributes
+
+
+def _read_volume(
+    series: Series, title: str, frame: int | None, pixels: Pixels, values: Callable[[Pixels, Slice], Array]
+) -> tuple[Stored, list[Slice]]:
     notes = _check_broken_files(series)
     slices = _main_stack(series.slices, title)
     first = slices[0]
     size = [int(first.number("Columns")), int(first.number("Rows"))]
     check_size([*size, len(slices)], title)
-    in_plane = np.reshape(first.tags["ImageOrientationPatient"], (2, 3)).T
-    in_plane = in_plane / np.maximum(np.linalg.norm(in_plane, axis=0), 1e-30) * first.tags["PixelSpacing"][::-1]
+    pixel_mm = first.tags["PixelSpacing"][::-1]
+    in_plane = first.directions / np.maximum(np.linalg.norm(first.directions, axis=0), 1e-30) * pixel_mm
     normal = unit_normal(in_plane)
     check_geometry(np.column_stack([in_plane, normal]), np.zeros(3), title)
 
     slices = _one_volume(_volumes(slices, normal, pixels), frame, title)
-    positions = np.array([piece.tags["ImagePositionPatient"] for piece in slices])
+    positions = np.array([piece.position_mm for piece in slices])
     if len(slices) > 1:
         step = _even_step(positions, normal, slices, title)
     else:
@@ -37,23 +136,24 @@ def read_series(series: Series, frame: int | None, name: str) -> Stored:
     if np.linalg.norm(np.cross(step, normal)) * (len(slices) - 1) > 1:
         raise InputError(f"{title} has slices that are sheared against each other; resample it to a rectangular grid.")
     steps = squared(np.column_stack([in_plane, normal * (step @ normal)]))
-    voxels = np.stack([pixels.of(piece) for piece in slices])
-    note = f"Read DICOM series {series} ({plane(first)}, {len(slices)} slices, UID {series.uid})."
-    return Stored(
-        voxels[None],
-        steps,
-        positions[0],
-        np.abs([*first.tags["PixelSpacing"][::-1], step @ normal]),
-        dicom_files=tuple(dict.fromkeys(piece.header.path for piece in slices)),
-        notes=(note, *notes),
-        flags=contrast_flags(slices[len(slices) // 2]),
-    )
+    voxels = np.stack([values(pixels, piece) for piece in slices])
+    notes.insert(0, f"Read DICOM series {series} ({first.plane}, {len(slices)} slices, UID {series.uid}).")
+    flags = contrast_flags(slices[len(slices) // 2]) + (NOT_AXIAL,) * (first.plane != "axial")
+    spacing_mm = np.abs([*pixel_mm, step @ normal])
+    return Stored(voxels[None], steps, positions[0], spacing_mm, notes=tuple(notes), flags=flags), slices
 
 
 def _check_broken_files(series: Series) -> list[str]:
     """Refuse a damaged slice that has no whole copy. A file that may never have been a slice gets a note."""
-    present = {piece.header.instance for piece in series.slices} - {""}
-    lost = [header for header in series.broken if header.instance not in present]
+    places = defaultdict(set)
+    for piece in series.slices:
+        places[piece.header.instance].add(piece.header.tags.get("ImagePositionPatient"))
+
+    def has_copy(header: Header) -> bool:
+        whole, own = places[header.instance], header.tags.get("ImagePositionPatient")
+        return bool(header.instance) and (own in whole if own else len(whole) == 1)
+
+    lost = [header for header in series.broken if not has_copy(header)]
     for header in lost:
         if header.storage_class or not series.slices:
             raise damaged(str(header.path))
@@ -79,7 +179,7 @@ def _main_stack(slices: list[Slice], title: str) -> list[Slice]:
         raise InputError(f"{title} packs its slices without a position for each; convert it to NIfTI or NRRD first.")
     kept = {id(piece) for piece in main}
     extras = [piece for piece in slices if id(piece) not in kept]
-    if any(plane(piece) == plane(main[0]) for piece in extras) or len({p.header.instance for p in extras}) > 2:
+    if any(piece.plane == main[0].plane for piece in extras) or len({piece.identity for piece in extras}) > 2:
         raise InputError(
             f"{title} mixes slices of different orientations or sizes; put the files of one stack in their own folder."
         )
@@ -108,7 +208,7 @@ def _volumes(slices: list[Slice], normal: Array, pixels: Pixels) -> list[list[Sl
     """Slices by contrast, and then by repeat at one place. Copies of a slice are dropped."""
 
     def height(piece: Slice) -> float:
-        return float(normal @ piece.tags["ImagePositionPatient"])
+        return float(normal @ piece.position_mm)
 
     places: dict[str, list[list[Slice]]] = {}
     for piece in sorted(slices, key=height):
@@ -129,7 +229,7 @@ def _one_volume(volumes: list[list[Slice]], frame: int | None, title: str) -> li
         return volumes[0]
     listed = [f"{index}: {len(volume)} slices of {_contrast(volume[0])}" for index, volume in enumerate(volumes[:8])]
     mix = "; ".join(listed + ["..."] * (len(volumes) > 8))
-    starts = np.array([volume[0].tags["ImagePositionPatient"] for volume in volumes])
+    starts = np.array([volume[0].position_mm for volume in volumes])
     if len(set(map(len, volumes))) > 1 or np.ptp(starts, axis=0).max() > 0.5:
         raise InputError(f"{title} is an uneven mix of contrasts or repeats ({mix}); export the T2 series on its own.")
     if frame is None:
