@@ -23,6 +23,15 @@ NOT_AXIAL = Flag(
 )
 
 
+class ChoiceError(InputError):
+    """A refusal that another value of one of `read_scan`'s arguments would answer. Each interface words how."""
+
+    def __init__(self, message: str, argument: str = "") -> None:
+        super().__init__(message)
+        #: "series" or "frame".
+        self.argument = argument
+
+
 @dataclass(frozen=True, eq=False)
 class Stored:
     """The content of a file or series. ``voxels`` is (frame, z, y, x), or (frame, y, x) for a 2D image."""

@@ -170,8 +170,7 @@ def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(tmp_path
         ("as a DICOM series", read_scan(scan.image)),
         ("not exactly those", replace(scan, image=moved)),
         ("not exactly those", replace(scan, image=scan.image[2:])),
-        ("T2 alone", read_scan(two_echoes, frame=0)),
-        ("no FrameOfReferenceUID", series_result(tmp_path / "bare", FrameOfReferenceUID=None).scan),
+        ("no frame of reference", series_result(tmp_path / "bare", FrameOfReferenceUID=None).scan),
     ):
         for kind in ("dicom_seg", "rtstruct"):
             with pytest.raises(InputError, match=cause):

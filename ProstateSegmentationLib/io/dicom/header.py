@@ -21,7 +21,7 @@ _KEYWORDS = """
     MRDiffusionSequence MRImageFrameTypeSequence PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence
     PixelValueTransformationSequence FrameOfReferenceUID StudyDate Manufacturer InversionTime EchoPlanarPulseSequence
     SpectrallySelectedSuppression RescaleType RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept
-    MeasurementUnitsCodeSequence CodeValue
+    MeasurementUnitsCodeSequence CodeValue LossyImageCompression
 """
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData")
 #: Objects that are no scan, by their modality.

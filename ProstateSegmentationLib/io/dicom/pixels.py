@@ -2,7 +2,6 @@
 
 import math
 import os
-import tempfile
 import warnings
 from pathlib import Path
 from typing import IO, Any
@@ -11,8 +10,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..._shared.arrays import Array
+from ..._shared.files import scratch_folder
 from ...errors import InputError
-from ..formats.itk import itk_settings
+from ..formats.itk import itk_path, itk_settings
 from ..stored import check_size, damaged, is_out_of_memory
 from .files import Opener, on_disk, seekable
 from .header import PIXEL_KEYWORDS
@@ -93,10 +93,10 @@ def _decompressed(dataset: Any, piece: Slice) -> Array:
             memory.flush()
             return _read_by_gdcm(Path(f"/proc/self/fd/{memory.fileno()}"))
     path = piece.header.path
-    if on_disk(path) == path and str(path).isascii() and _is_plain(piece):
+    if on_disk(path) == path and _is_plain(piece):
         return _read_by_gdcm(path)
-    with tempfile.TemporaryDirectory() as folder:
-        dataset.save_as(bare := Path(folder, "pixels.dcm"))
+    with scratch_folder() as folder:
+        dataset.save_as(bare := folder / "pixels.dcm")
         return _read_by_gdcm(bare)
 
 
@@ -111,5 +111,5 @@ def _is_plain(piece: Slice) -> bool:
 
 
 def _read_by_gdcm(path: Path) -> Array:
-    with itk_settings():
-        return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
+    with itk_settings(), itk_path(path) as name:
+        return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))

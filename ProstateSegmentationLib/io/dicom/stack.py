@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 #: What a new object of the same patient and study repeats.
 _PATIENT_AND_STUDY = """
     PatientName PatientID IssuerOfPatientID IssuerOfPatientIDQualifiersSequence OtherPatientIDsSequence PatientBirthDate
-    PatientSex PatientAge PatientSize PatientWeight PatientIdentityRemoved DeidentificationMethod
+    PatientSex PatientIdentityRemoved DeidentificationMethod
     DeidentificationMethodCodeSequence StudyInstanceUID StudyDate StudyTime StudyID StudyDescription AccessionNumber
     IssuerOfAccessionNumberSequence ReferringPhysicianName PositionReferenceIndicator
 """
@@ -52,6 +52,11 @@ class Stack:
     @property
     def slices(self) -> list[Slice]:
         return self.series.slices
+
+    @property
+    def directions(self) -> Array:
+        """The steps at unit length, which stand at right angles."""
+        return np.asarray(self.steps_mm / np.linalg.norm(self.steps_mm, axis=0))
 
     @property
     def size(self) -> tuple[int, int, int]:
@@ -107,6 +112,7 @@ def _patient_and_study(path: Path, opener: Opener) -> "Dataset":
         for tag in list(source.keys()):
             with ignoring_damage():
                 attributes.add(source[tag])
+        # Text becomes Unicode by the file's own character set, which is among the attributes.
         with ignoring_damage():
             attributes.remove_private_tags()
             attributes.decode()

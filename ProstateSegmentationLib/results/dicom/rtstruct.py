@@ -1,21 +1,20 @@
 """DICOM RT Structure Set: closed planar contours on the source slices."""
 
-from datetime import datetime
+import re
 from pathlib import Path
-from typing import Any
 
-import highdicom
-import SimpleITK as sitk
+import numpy as np
 from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
-from ..._shared.arrays import Array
-from ...imaging.geometry import volume_ml
-from ...structures import PRODUCT, RESEARCH_NOTICE, SCHEME
-from ..masks import structures
+from ..._shared.arrays import Array, millilitres
+from ...io.dicom.series import Slice
+from ...io.dicom.stack import Stack
+from ...structures import ANATOMY, PRODUCT, RESEARCH_NOTICE, Structure
 from ..outlines import keyhole_outlines
 from ..result import Result
-from .source import Frame, Source, algorithm_type, new_series, quietly, read_source, save
+from .objects import Segment, code, item, new_object, quietly, save, segments, slice_reference
+from .source import check_source
 
 _SERIES_NUMBER = 9002
 #: The class by which structure sets customarily refer to a study.
@@ -24,112 +23,105 @@ _DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 @quietly()
 def write_rtstruct(result: Result, path: Path) -> None:
-    source = read_source(result.scan)
-    dataset = _empty_set(result, source)
-    for number, (structure, mask) in enumerate(structures(result.gland, result.zones).items(), 1):
-        dataset.StructureSetROISequence.append(
-            _item(
-                ROINumber=number,
-                ReferencedFrameOfReferenceUID=dataset.FrameOfReferenceUID,
-                ROIName=structure.name,
-                ROIDescription=structure.description,
-                ROIVolume=f"{volume_ml(mask):.3f}",
-                ROIGenerationAlgorithm=algorithm_type(result),
-                ROIGenerationDescription=PRODUCT,
-            )
+    """Write a result as a DICOM RT Structure Set, with an ROI for the gland, each zone and each further region.
+
+    Parameters
+    ----------
+    result
+        Of a DICOM scan.
+    path
+        The file to write.
+    """
+    stack = check_source(result.scan)
+    parts = segments(result, stack)
+    dataset = new_object(result, stack, RTStructureSetStorage, "RTSTRUCT", _SERIES_NUMBER)
+    dataset.update(
+        item(
+            OperatorsName="",
+            StructureSetLabel="Prostate",
+            StructureSetName=dataset.SeriesDescription,
+            StructureSetDescription=RESEARCH_NOTICE,
+            StructureSetDate=dataset.SeriesDate,
+            StructureSetTime=dataset.SeriesTime,
+            ApprovalStatus="UNAPPROVED",
+            ReferencedFrameOfReferenceSequence=[_frame_of_reference(stack)],
+            StructureSetROISequence=[_roi(part, stack) for part in parts],
+            ROIContourSequence=[_contours(part, stack) for part in parts],
+            RTROIObservationsSequence=[_observation(part) for part in parts],
         )
-        dataset.ROIContourSequence.append(
-            _item(
-                ReferencedROINumber=number, ROIDisplayColor=list(structure.rgb), ContourSequence=_contours(mask, source)
-            )
-        )
-        dataset.RTROIObservationsSequence.append(
-            _item(
-                ObservationNumber=number,
-                ReferencedROINumber=number,
-                SegmentedPropertyCategoryCodeSequence=_code(structure.kind.code, structure.kind.meaning),
-                RTROIIdentificationCodeSequence=_code(structure.code, structure.meaning),
-                RTROIInterpretedType="ORGAN",
-                ROIInterpreter="",
-            )
-        )
-    save(dataset, path)
+    )
+    if result.review == "approved":
+        # A result keeps neither who approved it nor when.
+        dataset.ReviewDate, dataset.ReviewTime, dataset.ReviewerName = dataset.SeriesDate, dataset.SeriesTime, ""
+        dataset.ApprovalStatus = "APPROVED"
+    # Explicit VR would limit a contour to 64 kB.
+    save(dataset, path, ImplicitVRLittleEndian)
 
 
-def _empty_set(result: Result, source: Source) -> Dataset:
-    header, now = source.headers[0], datetime.now()
-    dataset = highdicom.SOPClass(
-        study_instance_uid=header.StudyInstanceUID,
-        sop_class_uid=RTStructureSetStorage,
-        modality="RTSTRUCT",
-        # Explicit VR would limit a contour to 64 kB.
-        transfer_syntax_uid=ImplicitVRLittleEndian,
-        **new_series(result, _SERIES_NUMBER),
-    )
-    dataset.copy_patient_and_study_information(header)
-    series = _item(
-        SeriesInstanceUID=header.SeriesInstanceUID, ContourImageSequence=[_reference(f) for f in source.frames]
-    )
-    study = _item(
+def _frame_of_reference(stack: Stack) -> Dataset:
+    series = item(SeriesInstanceUID=stack.series.uid, ContourImageSequence=list(map(slice_reference, stack.slices)))
+    study = item(
         ReferencedSOPClassUID=_DETACHED_STUDY,
-        ReferencedSOPInstanceUID=header.StudyInstanceUID,
+        ReferencedSOPInstanceUID=stack.series.study[1],
         RTReferencedSeriesSequence=[series],
     )
-    dataset.update(
-        _item(
-            OperatorsName="",
-            FrameOfReferenceUID=header.FrameOfReferenceUID,
-            PositionReferenceIndicator=header.PositionReferenceIndicator,
-            StructureSetLabel="Prostate",
-            StructureSetDescription=RESEARCH_NOTICE,
-            StructureSetDate=f"{now:%Y%m%d}",
-            StructureSetTime=f"{now:%H%M%S}",
-            ApprovalStatus="UNAPPROVED",
-            ReferencedFrameOfReferenceSequence=[
-                _item(FrameOfReferenceUID=header.FrameOfReferenceUID, RTReferencedStudySequence=[study])
-            ],
-            StructureSetROISequence=[],
-            ROIContourSequence=[],
-            RTROIObservationsSequence=[],
-        )
+    return item(FrameOfReferenceUID=stack.series.frame_of_reference, RTReferencedStudySequence=[study])
+
+
+def _roi(part: Segment, stack: Stack) -> Dataset:
+    volume_ml = millilitres(np.count_nonzero(part.planes), np.linalg.norm(stack.steps_mm, axis=0).tolist())
+    return item(
+        ROINumber=part.number,
+        ReferencedFrameOfReferenceUID=stack.series.frame_of_reference,
+        ROIName=part.structure.name,
+        ROIDescription=part.structure.description or None,
+        ROIVolume=f"{volume_ml:.3f}",
+        ROIGenerationAlgorithm=part.algorithm_type,
+        ROIGenerationDescription=None if part.algorithm_type == "MANUAL" else PRODUCT,
     )
-    return dataset
 
 
-def _contours(mask: sitk.Image, source: Source) -> list[Dataset]:
-    return [
-        _contour(frame, frame.origin_mm + loop @ frame.steps_mm)
-        for frame, plane in zip(source.frames, source.planes(mask), strict=True)
+def _observation(part: Segment) -> Dataset:
+    structure = part.structure
+    return item(
+        ObservationNumber=part.number,
+        ReferencedROINumber=part.number,
+        SegmentedPropertyCategoryCodeSequence=code(*structure.kind),
+        RTROIIdentificationCodeSequence=code(structure.code, structure.meaning),
+        RTROIInterpretedType=_interpreted_type(structure),
+        ROIInterpreter="",
+    )
+
+
+def _interpreted_type(structure: Structure) -> str:
+    """A margin's purpose is known only if its name gives it."""
+    if target := re.search(r"(?<![A-Z])[CP]TV(?![A-Z])", structure.name.upper()):
+        return target[0]
+    if structure.is_lesion:
+        return "GTV"
+    return "ORGAN" if structure.kind == ANATOMY else ""
+
+
+def _contours(part: Segment, stack: Stack) -> Dataset:
+    row_and_column_mm = stack.steps_mm.T[1::-1]
+    contours = [
+        _contour(piece, piece.position_mm + loop @ row_and_column_mm)
+        for piece, plane in zip(stack.slices, part.planes, strict=True)
         if plane.any()
         for loop in keyhole_outlines(plane)
     ]
+    return item(
+        ReferencedROINumber=part.number, ROIDisplayColor=list(part.structure.rgb), ContourSequence=contours or None
+    )
 
 
-def _contour(frame: Frame, points_mm: Array) -> Dataset:
-    item = _item(
-        ContourImageSequence=[_reference(frame)],
+def _contour(piece: Slice, points_mm: Array) -> Dataset:
+    contour = item(
+        ContourImageSequence=[slice_reference(piece)],
         ContourGeometricType="CLOSED_PLANAR",
         NumberOfContourPoints=len(points_mm),
     )
     text = "\\".join(f"{value:.4f}" for value in points_mm.ravel().tolist()).encode()
     # Under implicit VR these bytes are the decimal strings themselves; pydicom would make an object of each number.
-    item.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
-    return item
-
-
-def _reference(frame: Frame) -> Dataset:
-    item = _item(ReferencedSOPClassUID=frame.header.SOPClassUID, ReferencedSOPInstanceUID=frame.header.SOPInstanceUID)
-    if frame.number:
-        item.ReferencedFrameNumber = frame.number
-    return item
-
-
-def _code(value: str, meaning: str) -> list[Dataset]:
-    return [_item(CodeValue=value, CodingSchemeDesignator=SCHEME, CodeMeaning=meaning)]
-
-
-def _item(**attributes: Any) -> Dataset:
-    item = Dataset()
-    for keyword, value in attributes.items():
-        setattr(item, keyword, value)
-    return item
+    contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
+    return contour

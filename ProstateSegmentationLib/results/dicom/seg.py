@@ -1,69 +1,168 @@
-"""DICOM Segmentation: a binary segment for the gland and one for each zone."""
+"""DICOM Segmentation: a binary segment for the gland, each zone and each further region.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+highdicom would parse the source's geometry anew, and refuses or misreads series that the reader accepts.
+"""
+
+from collections.abc import Iterable
+from functools import reduce
 from pathlib import Path
 
-import highdicom
 import numpy as np
-from pydicom.sr.coding import Code
+from pydicom import Dataset
+from pydicom.tag import Tag
+from pydicom.uid import SegmentationStorage, generate_uid
 
 from ... import __version__
-from ...structures import PRODUCT, SCHEME, Structure
-from ..masks import structures
+from ..._shared.arrays import Array
+from ...io.dicom.series import Slice
+from ...io.dicom.stack import Stack
+from ...structures import PRODUCT
 from ..result import Result
-from .source import algorithm_type, new_series, quietly, read_source, save
+from .objects import Segment, code, file_reference, item, new_object, quietly, save, segments, slice_reference
+from .source import check_source
 
 _SERIES_NUMBER = 9001
-_FAMILY = Code("123110", "DCM", "Artificial Intelligence")
-
-
-@contextmanager
-def _numpy_1_alias() -> Iterator[None]:
-    """Lend `np.float_` to highdicom 0.22, the last release for the pydicom 2 of Slicer 5.10. NumPy 2 dropped it."""
-    lent = highdicom.__version__.startswith("0.22.") and not hasattr(np, "float_")
-    if lent:
-        vars(np)["float_"] = np.float64
-    try:
-        yield
-    finally:
-        if lent:
-            del vars(np)["float_"]
 
 
 @quietly()
-@_numpy_1_alias()
-def write_dicom_seg(result: Result, path: Path) -> None:
-    source, masks = read_source(result.scan), structures(result.gland, result.zones)
-    for header in source.headers:
-        if not header.get("SliceThickness"):
-            # The source may leave it empty, but a segmentation must state it.
-            header.SliceThickness = f"{source.slice_mm:.6g}"
-    segmentation = highdicom.seg.Segmentation(
-        source_images=source.headers,
-        pixel_array=np.stack([source.planes(mask) for mask in masks.values()], axis=-1),
-        segmentation_type="BINARY",
-        segment_descriptions=[_description(n, structure, result) for n, structure in enumerate(masks, 1)],
-        device_serial_number="0",
-        content_label="PROSTATE",
-        content_description="Research software, not a medical device",
-        **new_series(result, _SERIES_NUMBER),
+def write_dicom_seg(result: Result, path: Path) -> Dataset:
+    """Write a result as a DICOM Segmentation.
+
+    Parameters
+    ----------
+    result
+        Of a DICOM scan.
+    path
+        The file to write.
+
+    Returns
+    -------
+    pydicom.Dataset
+        What was written, for objects that refer to it. Its segments are those of `objects.segments`.
+    """
+    stack = check_source(result.scan)
+    parts = segments(result, stack)
+    # Empty frames are left out, but readers expect at least one of each segment.
+    frames = [(part, index) for part in parts for index in _occupied(part) or [0]]
+    # Dimension indices count from 1 without gaps.
+    ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}), 1)}
+    dataset = new_object(result, stack, SegmentationStorage, "SEG", _SERIES_NUMBER)
+    files = {piece.header.instance: file_reference(piece) for piece in stack.slices}
+    content = item(
+        ImageType=["DERIVED", "PRIMARY"],
+        ContentDate=dataset.SeriesDate,
+        ContentTime=dataset.SeriesTime,
+        ContentLabel="PROSTATE",
+        ContentDescription="Research software, not a medical device",
+        ContentCreatorName="",
+        SegmentationType="BINARY",
+        SegmentsOverlap="YES" if _overlap(parts) else "NO",
+        SegmentSequence=[_description(part) for part in parts],
+        ReferencedSeriesSequence=[
+            item(SeriesInstanceUID=stack.series.uid, ReferencedInstanceSequence=list(files.values()))
+        ],
+        SharedFunctionalGroupsSequence=[_shared_groups(stack)],
+        PerFrameFunctionalGroupsSequence=[
+            _frame_groups(part, stack.slices[index], ranks[index]) for part, index in frames
+        ],
     )
-    save(segmentation, path)
+    for module in (content, _dimensions(), _pixels([part.planes[index] for part, index in frames], stack)):
+        dataset.update(module)
+    save(dataset, path)
+    return dataset
 
 
-def _description(number: int, structure: Structure, result: Result) -> highdicom.seg.SegmentDescription:
-    description = highdicom.seg.SegmentDescription(
-        segment_number=number,
-        segment_label=structure.name,
-        segmented_property_category=Code(structure.kind.code, SCHEME, structure.kind.meaning),
-        segmented_property_type=Code(structure.code, SCHEME, structure.meaning),
-        algorithm_type=algorithm_type(result),
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(PRODUCT, _FAMILY, __version__),
+def _occupied(part: Segment) -> list[int]:
+    return [int(index) for index in np.flatnonzero(part.planes.any(axis=(1, 2)))]
+
+
+def _overlap(parts: list[Segment]) -> bool:
+    union = reduce(np.logical_or, (part.planes for part in parts))
+    return bool(np.count_nonzero(union) < sum(np.count_nonzero(part.planes) for part in parts))
+
+
+def _description(part: Segment) -> Dataset:
+    structure = part.structure
+    description = item(
+        SegmentNumber=part.number,
+        SegmentLabel=structure.name,
+        SegmentDescription=structure.description or None,
+        SegmentedPropertyCategoryCodeSequence=code(*structure.kind),
+        SegmentedPropertyTypeCodeSequence=code(structure.code, structure.meaning),
+        SegmentAlgorithmType=part.algorithm_type,
+        RecommendedDisplayCIELabValue=_cielab(structure.rgb),
+        TrackingID=structure.name,
+        TrackingUID=part.tracking_uid,
     )
-    description.SegmentDescription = structure.description
-    description.RecommendedDisplayCIELabValue = _cielab(structure.rgb)
+    if part.algorithm_type != "MANUAL":
+        family = code("123110", "Artificial Intelligence", "DCM")
+        description.SegmentAlgorithmName = PRODUCT
+        description.SegmentationAlgorithmIdentificationSequence = [
+            item(AlgorithmFamilyCodeSequence=family, AlgorithmName=PRODUCT, AlgorithmVersion=__version__)
+        ]
     return description
+
+
+def _decimals(values: Iterable[float]) -> list[str]:
+    """At most the 16 characters of a decimal string."""
+    return [f"{round(value, 10):.10g}" for value in values]
+
+
+def _shared_groups(stack: Stack) -> Dataset:
+    column_mm, row_mm, slice_mm = _decimals(np.linalg.norm(stack.steps_mm, axis=0))
+    # A segment's voxels fill the gaps between the slices, as in its volume.
+    measures = item(PixelSpacing=[row_mm, column_mm], SliceThickness=slice_mm, SpacingBetweenSlices=slice_mm)
+    orientation = item(ImageOrientationPatient=_decimals(stack.directions.T[:2].ravel()))
+    return item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
+
+
+def _frame_groups(part: Segment, piece: Slice, rank: int) -> Dataset:
+    source = slice_reference(piece)
+    source.SpatialLocationsPreserved = "YES"
+    source.PurposeOfReferenceCodeSequence = code("121322", "Source image for image processing operation", "DCM")
+    derivation = item(SourceImageSequence=[source], DerivationCodeSequence=code("113076", "Segmentation", "DCM"))
+    return item(
+        DerivationImageSequence=[derivation],
+        FrameContentSequence=[item(DimensionIndexValues=[part.number, rank])],
+        PlanePositionSequence=[item(ImagePositionPatient=_decimals(piece.position_mm))],
+        SegmentIdentificationSequence=[item(ReferencedSegmentNumber=part.number)],
+    )
+
+
+def _dimensions() -> Dataset:
+    """Frames are indexed by segment, and then by position."""
+    uid = generate_uid(None)
+    pointers = {
+        "ReferencedSegmentNumber": "SegmentIdentificationSequence",
+        "ImagePositionPatient": "PlanePositionSequence",
+    }
+    return item(
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=uid)],
+        DimensionIndexSequence=[
+            item(DimensionOrganizationUID=uid, DimensionIndexPointer=Tag(index), FunctionalGroupPointer=Tag(group))
+            for index, group in pointers.items()
+        ],
+    )
+
+
+def _pixels(frames: list[Array], stack: Stack) -> Dataset:
+    lossy = any(piece.text("LossyImageCompression") == "01" for piece in stack.slices)
+    pixels = item(
+        NumberOfFrames=len(frames),
+        Columns=stack.size[0],
+        Rows=stack.size[1],
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelRepresentation=0,
+        LossyImageCompression="01" if lossy else "00",
+    )
+    # Frames follow each other bit by bit, with no padding between them (PS3.5, 8.1.1).
+    packed = np.packbits(np.stack(frames), bitorder="little").tobytes()
+    pixels.add_new("PixelData", "OB", packed + bytes(len(packed) % 2))
+    return pixels
 
 
 def _cielab(rgb: tuple[int, int, int]) -> list[int]:
