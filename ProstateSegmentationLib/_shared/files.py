@@ -74,13 +74,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def scratch_folder(parent: PathLike | None = None) -> Iterator[Path]:
+def scratch_folder(parent: PathLike | None = None, private: bool = False) -> Iterator[Path]:
     """Make a folder that is deleted after the block or, after a kill, by the next writer beside it.
 
     Parameters
     ----------
     parent : path, optional
         Where to make it, with the access of any new folder there. By default it is a private temporary folder.
+    private : bool
+        Whether only its owner may open it, also under a ``parent``.
 
     Yields
     ------
@@ -93,7 +95,7 @@ def scratch_folder(parent: PathLike | None = None) -> Iterator[Path]:
         At once, if it cannot be made.
     """
     with _reserved(_resolved(tempfile.gettempdir() if parent is None else parent), "") as folder:
-        folder.mkdir(0o700 if parent is None else 0o777)
+        folder.mkdir(0o700 if private or parent is None else 0o777)
         yield folder
 
 

@@ -3,22 +3,29 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NoReturn
+
+#: A request to end, a closed terminal, and Ctrl-Break on Windows.
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextmanager
 def termination_as_interrupt() -> Iterator[None]:
-    """Let SIGTERM unwind the stack as Ctrl-C does, so that scratch files and workers are cleaned up."""
+    """Let a termination or a hang-up unwind the stack as Ctrl-C does, so that scratch files and workers are cleaned up.
+
+    The KeyboardInterrupt holds the signal's number. A signal that is ignored, as under ``nohup``, stays ignored.
+    """
 
     def interrupt(number: int, _frame: object) -> NoReturn:
+        # A closing terminal hangs up twice, and the second time must not stop the clean-up.
+        if number != signal.SIGTERM:
+            signal.signal(number, lambda *_: None)
         raise KeyboardInterrupt(number)
 
-    if threading.current_thread() is not threading.main_thread():
+    with ExitStack() as restore:
+        for number in _STOPS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) is not signal.SIG_IGN:
+                previous = signal.signal(number, interrupt)
+                restore.callback(signal.signal, number, signal.SIG_DFL if previous is None else previous)
         yield
-        return
-    previous = signal.signal(signal.SIGTERM, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL if previous is None else previous)

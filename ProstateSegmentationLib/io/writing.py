@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from .._shared.files import PathLike, check_writable, replacing
 from ..errors import InputError
 from .formats import read_file, suffix
-from .formats.itk import itk_path, itk_settings
+from .formats.itk import itk_path
 from .stored import from_image, squared
 
 #: Formats that are one file and keep the geometry.
@@ -94,7 +94,7 @@ def save_image(image: sitk.Image, path: PathLike) -> None:
     if kind.startswith(".nii") and image.GetDimension() <= 3:
         bare.SetDirection(squared(stored.steps_mm / np.linalg.norm(stored.steps_mm, axis=0)).ravel().tolist())
     try:
-        with itk_settings(), itk_path(Path(path), kind, writing=True) as name:
+        with itk_path(Path(path), kind, writing=True) as name:
             sitk.WriteImage(bare, name, useCompression=kind != ".nii")
         # ITK does not report every failed write, so a full disk shows only in what arrived.
         read_file(Path(path))

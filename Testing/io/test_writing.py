@@ -1,6 +1,5 @@
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.reading import read_image
 from ProstateSegmentationLib.io.writing import check_image_path, write_image
 from Testing.images import OBLIQUE, assert_same, assert_same_grid, small_scan, voxels
+from Testing.processes import not_on_windows
 
 KINDS = [".nii", ".nii.gz", ".nrrd", ".mha"]
 
@@ -31,12 +31,13 @@ def test_itk_finds_the_image_in_place_and_no_patient_data(kind, tmp_path, capfd)
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
-def test_a_folder_name_in_a_legacy_encoding_works(tmp_path):
-    folder = tmp_path / os.fsdecode(b"M\xfcller")
-    folder.mkdir()
-    write_image(small_scan(), folder / "gland.nrrd")
-    assert_same(read_image(folder / "gland.nrrd"), small_scan())
+@not_on_windows("Windows has no file modes")
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_private_image_stays_private(kind, tmp_path):
+    path = tmp_path / ("gland" + kind)
+    path.touch(0o600)
+    write_image(small_scan(), path)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_slightly_skewed_cosines_make_a_nifti_that_itk_reads_in_silence(tmp_path, capfd):

@@ -1,32 +1,46 @@
-"""SimpleITK's reader, in two steps, so that the size limit is applied before any voxel is read."""
+"""Calling ITK's readers and writers: their settings, the names that they can open, and the size limit."""
 
 import locale
+import re
 import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from ..._shared.files import scratch_folder
-from ..stored import Stored, check_size, from_image
+from ..stored import check_size
+from .names import link_or_copy, name_in_place, plain_folder
 
 #: How much more data than its header states a file may hold.
 SURPLUS_BYTES = 1 << 20
 _SETTINGS_LOCK = threading.RLock()
+# SimpleITK turns every C++ exception into a RuntimeError, so only the text tells.
+_OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate memory|[cm]alloc\(.*\) failed")
 
 
 @contextmanager
 def itk_settings() -> Iterator[None]:
-    """No warnings on the terminal, and decimal points: in a decimal-comma locale ITK reads 1.5 in a NRRD as 1."""
+    """Run ITK without warnings on the terminal, and with decimal points.
+
+    In a decimal-comma locale ITK reads 1.5 in a NRRD as 1.
+
+    Raises
+    ------
+    MemoryError
+        In place of the RuntimeError with which ITK reports a failed allocation.
+    """
     with _SETTINGS_LOCK:
         warned, numeric = sitk.ProcessObject.GetGlobalWarningDisplay(), locale.setlocale(locale.LC_NUMERIC)
         sitk.ProcessObject.SetGlobalWarningDisplay(False)
         locale.setlocale(locale.LC_NUMERIC, "C")
         try:
             yield
+        except RuntimeError as error:
+            if _OUT_OF_MEMORY.search(str(error)):
+                raise MemoryError("There is not enough memory for the image.") from error
+            raise
         finally:
             sitk.ProcessObject.SetGlobalWarningDisplay(warned)
             locale.setlocale(locale.LC_NUMERIC, numeric)
@@ -34,31 +48,44 @@ def itk_settings() -> Iterator[None]:
 
 @contextmanager
 def itk_path(path: Path, suffix: str = "", writing: bool = False) -> Iterator[str]:
-    """Yield a name under which ITK can open a file."""
-    if str(path).isascii() and path.name.endswith(suffix):
-        yield str(path)
-        return
-    with scratch_folder() as folder:
-        plain = folder / ("image" + suffix)
-        if not writing:
-            shutil.copyfile(path, plain)
-        yield str(plain)
-        if writing:
-            shutil.copyfile(plain, path)
+    """Give ITK a file, whatever its path, within `itk_settings`.
+
+    The file is used where it lies if that is possible at all. The last resort is a copy in a private temporary folder.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    suffix : str
+        What the name must end in, for a format that ITK knows by its lower-case suffix. Without it the name may end in
+        anything, so tell ITK which ``imageIO`` to use.
+    writing : bool
+        Whether the block writes the file.
+
+    Yields
+    ------
+    str
+        The name to give SimpleITK.
+    """
+    if writing:
+        path.touch()
+    with itk_settings(), name_in_place(path, suffix) as name:
+        if name:
+            yield name
+            return
+        with plain_folder() as folder:
+            alias = folder / ("image" + suffix)
+            link_or_copy(path, alias)
+            yield str(alias)
+            if writing and not alias.is_symlink():
+                shutil.copyfile(alias, path)
 
 
-def read_information(header: bytes, copy: Path, image_io: str, name: str) -> sitk.ImageFileReader:
-    """Save a header as ``copy``, and have ITK read it."""
-    copy.write_bytes(header)
+def read_information(file_name: str, image_io: str, name: str) -> sitk.ImageFileReader:
+    """Have ITK read a header, and apply the size limit before any voxel is read. A refusal begins with ``name``."""
     reader = sitk.ImageFileReader()
-    reader.SetFileName(str(copy))
+    reader.SetFileName(file_name)
     reader.SetImageIO(image_io)
     reader.ReadImageInformation()
     check_size([*reader.GetSize(), reader.GetNumberOfComponents()], name)
     return reader
-
-
-def read_voxels(reader: sitk.ImageFileReader) -> Stored:
-    image = reader.Execute()
-    view = from_image(image)
-    return replace(view, voxels=view.voxels.copy())

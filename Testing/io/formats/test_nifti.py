@@ -7,7 +7,9 @@ import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.io.formats import data_file, header_file, read_file
 from ProstateSegmentationLib.io.reading import read_scan
+from ProstateSegmentationLib.io.stored import from_image
 from Testing.images import assert_same, assert_same_grid, saved, small_scan, voxels
 
 SROW, CODES, SCALING, UNITS, PIXDIM = 280, 252, 112, 123, 80
@@ -111,7 +113,7 @@ def test_compression_is_judged_by_content(edited):
 
 
 def test_a_file_of_the_same_stem_is_not_read_in_its_place(tmp_path):
-    saved(small_scan(1), tmp_path / "scan.nii")
+    saved(small_scan(1, direction=np.eye(3).ravel()), tmp_path / "scan.nii")
     assert_same(read_scan(saved(small_scan(), tmp_path / "scan.nii.gz")).image, small_scan())
 
 
@@ -133,3 +135,75 @@ def test_a_big_endian_file_keeps_its_nan_and_has_its_sform_squared(tmp_path):
 def test_nifti_2_is_refused_by_name(edited):
     with pytest.raises(InputError, match="NIfTI-2"):
         read_scan(edited(raw=[(0, struct.pack("<i4s", 540, b"n+2"))]))
+
+
+def assert_read_as_by_itk(path):
+    image = sitk.ReadImage(str(path))
+    ours, theirs = read_file(path), from_image(image)
+    for part in ("voxels", "steps_mm", "origin_mm", "spacing_mm"):
+        np.testing.assert_array_equal(getattr(ours, part), getattr(theirs, part), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
+@pytest.mark.parametrize("scaling", [(1, 0), (0.123, -7.7), (-3, 0), (0, 5)])
+def test_every_voxel_type_is_read_and_scaled_as_by_itk(dtype, scaling, tmp_path):
+    path = saved(small_scan(dtype=dtype), tmp_path / "scan.nii")
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<2f", content, SCALING, *scaling)
+    path.write_bytes(content)
+    assert_read_as_by_itk(path)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        small_scan()[:, :, 0],
+        small_scan()[:, :, :1],
+        small_scan(dtype="c8"),
+        sitk.JoinSeries([small_scan()]),
+        sitk.JoinSeries([small_scan(), small_scan(1)]),
+        sitk.Compose([small_scan(), small_scan(1)]),
+        sitk.Compose([small_scan(seed, "u1")[:, :, 0] for seed in range(3)]),
+    ],
+    ids=["2D", "one slice", "complex", "one frame", "frames", "vectors", "2D vectors"],
+)
+def test_every_shape_is_read_as_by_itk(image, tmp_path):
+    assert_read_as_by_itk(saved(image, tmp_path / "scan.nii.gz"))
+
+
+def test_colour_channels_become_frames(edited):
+    colours = np.random.default_rng(0).integers(0, 255, (*voxels(small_scan()).shape, 3), np.uint8)
+    assert_read_as_by_itk(edited(raw=[(70, struct.pack("<2h", 128, 24)), (352, colours.tobytes())]))
+
+
+def test_forms_that_agree_pass_unremarked_at_any_rotation_and_handedness(tmp_path):
+    for angles in np.random.default_rng(0).uniform(-np.pi, np.pi, (10, 3)):
+        rotation = np.reshape(sitk.Euler3DTransform((0, 0, 0), *angles).GetMatrix(), (3, 3))
+        for direction in (rotation, -rotation):
+            stored = read_file(saved(small_scan(direction=direction.ravel()), tmp_path / "scan.nii"))
+            assert stored.notes == stored.flags == ()
+
+
+@pytest.mark.parametrize("ending", ["", ".gz"])
+def test_a_nifti_pair_is_read_and_checked(ending, tmp_path):
+    data = saved(small_scan(), tmp_path / f"scan.img{ending}")
+    header = header_file(data)
+    assert (header.name, data_file(header)) == (f"scan.hdr{ending}", data)
+    assert_same(read_scan(header).image, small_scan())
+    data.write_bytes(data.read_bytes()[:-2])
+    with pytest.raises(InputError, match="truncated"):
+        read_scan(header)
+    data.unlink()
+    with pytest.raises(InputError, match="missing"):
+        read_scan(header)
+
+
+def test_an_img_without_a_header_is_left_to_other_readers(tmp_path):
+    assert header_file(tmp_path / "IM0001.IMG") == tmp_path / "IM0001.IMG"
+
+
+def test_an_analyze_pair_is_named_for_what_it_is(tmp_path):
+    path = saved(small_scan(), tmp_path / "scan.hdr")
+    path.write_bytes(path.read_bytes()[:CODES].ljust(348, b"\0"))
+    with pytest.raises(InputError, match=r"Analyze 7\.5 pair"):
+        read_scan(path)
