@@ -29,7 +29,7 @@ def _one_thread() -> Iterator[None]:
             sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(count)
 
 
-def as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
+def _as_image(volume: Array, spacing_mm: Array, dtype: type = np.float32) -> sitk.Image:
     """A (z, y, x) volume as an image with its first voxel at the origin."""
     image = sitk.GetImageFromArray(np.ascontiguousarray(volume, dtype))
     image.SetSpacing([float(step) for step in spacing_mm[::-1]])
@@ -43,9 +43,9 @@ def correct_bias(image: Array, spacing_mm: Array) -> Array:
     if not signal.any() or min(image.shape) < 2:
         return np.asarray(signal, np.float32)
     signal = signal / signal.mean()
-    full = as_image(signal, spacing_mm)
+    full = _as_image(signal, spacing_mm)
     # N4 fits logarithms, which air and signal voids would dominate.
-    tissue = as_image(signal > 0.1, spacing_mm, np.uint8)
+    tissue = _as_image(signal > 0.1, spacing_mm, np.uint8)
     shrink = [max(min(round(_FIT_MM / s), n // 4), 1) for s, n in zip(full.GetSpacing(), full.GetSize(), strict=True)]
     n4 = sitk.N4BiasFieldCorrectionImageFilter()
     n4.SetMaximumNumberOfIterations(_ITERATIONS)

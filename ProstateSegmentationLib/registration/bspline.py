@@ -1,95 +1,114 @@
-"""The paper's registration: a multi-resolution B-spline on mutual information local to the gland."""
+"""The first paper's registration: multi-resolution free-form deformation on localised mutual information.
+
+After Klein et al. 2008, but with every neighbourhood at each step in place of a random one, so nothing is random.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-import SimpleITK as sitk
 
-from .._shared.arrays import Array, Box, bounding_box, sample, smooth
-from ..imaging.bias import as_image
-
-# For each level: spline cells along an axis (0 is a translation), blur in mm, iterations, first step in mm.
-_LEVELS = ((0, 0.0, 30, 0.5), (1, 1.0, 110, 5.0), (3, 0.0, 130, 5.0))
-_CUBE_MM = 30.0
-_SAMPLES = 500
-_BINS = 12
-_SURROUND_MM = 10.0
-_FEWEST_VOXELS = 500
-_FLAT = 1e-3
+from .._shared.arrays import Array, apply_matrices, sample, smooth
+from ..imaging.grid import Grid, resample
+from .discrete import Deformation
 
 
-def register(image: Array, atlas_image: Array, atlas_gland: Array, spacing_mm: Array, start: Array) -> Array:
-    """For each voxel of ``image``, its fractional index in the atlas, (3, z, y, x).
+class _Level(NamedTuple):
+    knot_spacing_mm: float
+    pixel_mm: float
+    iterations: int
+    #: The farthest that a knot moves in the first iteration; later steps shrink towards zero.
+    step_mm: float
 
-    Both share ``spacing_mm``. ``start`` is the first guess: atlas index = image index + start.
-    Each step follows the mutual information in one random cube in or around the atlas's gland.
-    If too little of that region was scanned, the first guess stands.
+
+_LEVELS = (_Level(28, 2.5, 15, 1.0), _Level(14, 1.25, 15, 0.9))
+_BINS = 10
+#: Histograms are gathered in cells of this side, and shared between cells by a Gaussian of this standard deviation.
+_CELL_MM, _LOCALITY_MM = 10.0, 8.0
+_MOMENTUM = 0.6
+
+
+def basis(positions_mm: Array, knot_spacing_mm: float) -> Array:
+    """(positions, knots): the cubic B-splines on evenly spaced knots that cover rising positions along one axis."""
+    steps = (positions_mm - positions_mm[0]) / knot_spacing_mm
+    intervals = int(steps[-1]) + 1
+    distance = np.abs(np.subtract.outer(steps + (intervals - steps[-1]) / 2, np.arange(-1, intervals + 2)))
+    return np.asarray((np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6, np.float32)
+
+
+class LocalInformation:
+    """The mutual information of a fixed image with others, summed over overlapping neighbourhoods.
+
+    Parameters
+    ----------
+    fixed
+        (z, y, x), 0 to 1.
+    spacing_mm
+        Its voxel size.
     """
-    spacing_mm = np.asarray(spacing_mm, float)
-    voxels = np.indices(image.shape, np.float32)
-    points = voxels + np.reshape(start, (3, 1, 1, 1)).astype(np.float32)
-    surround = smooth(atlas_gland, _SURROUND_MM, spacing_mm)
-    for cells, blur_mm, iterations, step_mm in _LEVELS:
-        region = sample(surround, points) > 0.07 * surround.max()
-        if region.sum() < _FEWEST_VOXELS or min(region[bounding_box(region, 0, spacing_mm)].shape) < 2:
-            break
-        fixed, moving = (smooth(volume, blur_mm, spacing_mm) for volume in (image, sample(atlas_image, points)))
-        if np.ptp(moving) < _FLAT:
-            break
-        shifts = _shifts(fixed, moving, region, spacing_mm, cells, iterations, step_mm)
-        earlier = sample(np.moveaxis(points - voxels, 0, -1), voxels + shifts)
-        points = voxels + shifts + np.moveaxis(earlier, -1, 0)
-    return points
+
+    def __init__(self, fixed: Array, spacing_mm: Array) -> None:
+        cells = (np.indices(fixed.shape).T * spacing_mm // _CELL_MM).astype(int).T
+        rows = np.clip(fixed * _BINS, 0, _BINS - 1).astype(int)
+        self._shape = (*(cells.max(axis=(1, 2, 3)) + 1), _BINS, _BINS)
+        self._starts = np.ravel_multi_index((*cells, rows, 0), self._shape)
+        widths = [_LOCALITY_MM / _CELL_MM] * 3 + [0.7, 0.7]
+        self._blurs = [
+            np.exp(-0.5 * np.minimum(np.subtract.outer(np.arange(n), np.arange(n)) ** 2 / width**2, 40), dtype="f4")
+            for n, width in zip(self._shape, widths, strict=True)
+        ]
+
+    def __call__(self, moving: Array) -> tuple[float, Array]:
+        """The sum, in nats times voxels, and its derivative by each voxel of ``moving``, which is 0 to 1."""
+        lower, fraction = np.divmod(np.clip(moving, 0, 0.9999) * (_BINS - 1), 1)
+        places, size = self._starts + lower.astype(int), int(np.prod(self._shape))
+        counts = np.bincount(places.ravel(), 1 - fraction.ravel(), size)
+        counts += np.bincount(places.ravel() + 1, fraction.ravel(), size)
+        joint = apply_matrices(counts.reshape(self._shape), self._blurs)
+        # Rare pairs get a floor. It is even along each row, so that it carries no information.
+        joint += 0.02 * joint.mean(axis=-1, keepdims=True) + 1e-9
+        rows, columns = joint.sum(axis=-1, keepdims=True), joint.sum(axis=-2, keepdims=True)
+        pointwise = np.log(joint * rows.sum(axis=-2, keepdims=True) / (rows * columns))
+        # The blurs are symmetric, so they are their own adjoints.
+        slopes = apply_matrices(pointwise, self._blurs)
+        return float((joint * pointwise).sum()), (slopes.take(places + 1) - slopes.take(places)) * (_BINS - 1)
 
 
-def _shifts(
-    fixed: Array, moving: Array, region: Array, spacing_mm: Array, cells: int, iterations: int, step_mm: float
-) -> Array:
-    """The displacements (3, z, y, x), in voxels, of one level."""
-    box = bounding_box(region, 0, spacing_mm)
-    domain = _placed(fixed, box, spacing_mm)
-    transform = sitk.BSplineTransformInitializer(domain, [cells] * 3) if cells else sitk.TranslationTransform(3)
-    whole = as_image(moving, spacing_mm)
+def register(image: Array, grid: Grid, atlas_image: Array, atlas_grid: Grid, start: Deformation) -> Deformation:
+    """Deform an atlas onto an image by cubic B-splines, from coarse knots to fine ones.
 
-    method = _method(transform)
-    reach = np.round(_CUBE_MM / 2 / spacing_mm).astype(int)
-    first, last = np.array([(part.start, part.stop) for part in box]).T
-    for iteration, centre in enumerate(np.random.default_rng(0).choice(np.argwhere(region), iterations)):
-        cube = tuple(map(slice, np.maximum(centre - reach, first), np.minimum(centre + reach + 1, last)))
-        if np.ptp(fixed[cube]) < _FLAT:
-            continue
-        method.SetMetricSamplingPercentage(min(_SAMPLES / fixed[cube].size, 1.0), seed=1 + iteration)
-        method.SetOptimizerAsRegularStepGradientDescent(
-            step_mm * (1 - 0.8 * iteration / iterations), 1e-6, 1, 0.5, 1e-9
-        )
-        method.Execute(_placed(fixed, cube, spacing_mm), whole)
-
-    field = sitk.TransformToDisplacementField(
-        transform, sitk.sitkVectorFloat64, domain.GetSize(), domain.GetOrigin(), domain.GetSpacing()
-    )
-    shifts = np.moveaxis(sitk.GetArrayFromImage(field)[..., ::-1] / spacing_mm, -1, 0).astype(np.float32)
-    # The spline ends with the box; beyond it, its edge is held.
-    margins = [(part.start, length - part.stop) for part, length in zip(box, fixed.shape, strict=True)]
-    return np.pad(shifts, [(0, 0), *margins], "edge")
+    Parameters
+    ----------
+    image, grid
+        The part of the scan around the gland, 0 to 1, and its grid.
+    atlas_image, atlas_grid
+        The same for the atlas, at any spacing.
+    start
+        The first guess, which stands if the images have nothing to match.
+    """
+    for level in _LEVELS:
+        spacing_mm = np.maximum(grid.spacing_mm, level.pixel_mm)
+        shape = np.ceil((np.array(grid.shape) - 1) * grid.spacing_mm / spacing_mm).astype(int) + 1
+        coarse = Grid(tuple(shape), spacing_mm, grid.start_mm)
+        fixed = resample(image, grid, coarse)
+        moving = smooth(atlas_image, level.pixel_mm / 3, atlas_grid.spacing_mm)
+        start = _ascend(LocalInformation(fixed, spacing_mm), coarse, moving, atlas_grid, start, level)
+    return start
 
 
-def _method(transform: sitk.Transform) -> sitk.ImageRegistrationMethod:
-    """Mattes mutual information at random points, changing ``transform`` in place."""
-    method = sitk.ImageRegistrationMethod()
-    method.SetMetricAsMattesMutualInformation(_BINS)
-    method.SetMetricSamplingStrategy(method.RANDOM)
-    # These filters would run over the whole atlas at every step.
-    method.SetMetricUseFixedImageGradientFilter(False)
-    method.SetMetricUseMovingImageGradientFilter(False)
-    method.SetInterpolator(sitk.sitkLinear)
-    method.SetSmoothingSigmasPerLevel([0])
-    method.SetInitialTransform(transform, inPlace=True)
-    # Threads would sum in an order that depends on the machine.
-    method.SetNumberOfThreads(1)
-    method.SetNumberOfWorkUnits(1)
-    return method
-
-
-def _placed(volume: Array, box: Box, spacing_mm: Array) -> sitk.Image:
-    """A part of a volume as an image, where it lies in the whole."""
-    image = as_image(volume[box], spacing_mm)
-    image.SetOrigin([part.start * step for part, step in zip(box[::-1], image.GetSpacing(), strict=True)])
-    return image
+def _ascend(
+    information: LocalInformation, grid: Grid, moving: Array, moving_grid: Grid, start: Deformation, level: _Level
+) -> Deformation:
+    """Add one level's spline to a deformation, by gradient ascent on its knots."""
+    bases = [
+        basis(np.arange(n) * step, level.knot_spacing_mm) for n, step in zip(grid.shape, grid.spacing_mm, strict=True)
+    ]
+    channels = np.stack([moving, *np.gradient(moving, *moving_grid.spacing_mm.tolist())], axis=-1)
+    points, per_mm = start.points(grid, moving_grid), (1 / moving_grid.spacing_mm).astype(np.float32)
+    knots_mm, velocity = np.zeros((2, *(len(matrix.T) for matrix in bases), 3), np.float32)
+    for iteration in range(level.iterations):
+        warped = sample(channels, points + np.moveaxis(apply_matrices(knots_mm * per_mm, bases), -1, 0))
+        slopes = information(warped[..., 0])[1]
+        velocity = _MOMENTUM * velocity + apply_matrices(slopes[..., None] * warped[..., 1:], [m.T for m in bases])
+        step_mm = level.step_mm * (1 - iteration / level.iterations)
+        knots_mm += step_mm * velocity / (np.abs(velocity).max() + 1)
+    return Deformation(grid, resample(start.displacement_mm, start.grid, grid) + apply_matrices(knots_mm, bases))

@@ -84,9 +84,8 @@ class Fusion:
         """Section 2.2: the atlases' labels, weighted by a sparse reconstruction of the signatures; or a baseline."""
         whole, parameters = self._aligned, self._parameters
         if parameters.method == "klein":
-            return selected_vote(whole.image, whole.atlas_images, whole.atlas_glands, self._blurred > _CERTAIN)[
-                self.box
-            ]
+            compared = self._blurred > _CERTAIN
+            return selected_vote(whole.image, whole.atlas_images, whole.atlas_glands, compared)[self.box]
         near, voxels = whole.crop(self.box), np.argwhere(self._lattice[self.box])
         offsets = window_offsets(parameters.window, near.spacing_mm)
         describe: Callable[[Array], Array]

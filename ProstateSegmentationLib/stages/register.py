@@ -16,7 +16,7 @@ from ..atlas.moving import Moving
 from ..atlas.selection import choose
 from ..fusion.voting import vote_likelihood, vote_weights
 from ..imaging.bias import prepare_as_published
-from ..imaging.grid import Grid, moments, resample
+from ..imaging.grid import Grid, moments
 from ..imaging.target import Target
 from ..parameters import Parameters
 from ..registration import bspline
@@ -25,7 +25,7 @@ from ..registration.discrete import Deformation, Level, Search, soften
 from ..registration.search import thumbnail
 from .locate import Location
 
-_MARGIN_MM = 12.0
+_MARGIN_MM, _BSPLINE_MARGIN_MM = 12.0, 6.0
 _COARSE = Level((2, 4, 4), (3, 5, 5), (2, 2, 2), 7, coupling=0.5)
 _MEDIUM = Level((1, 2, 2), (2, 4, 4), (2, 2, 2), 6)
 _FINE = Level((1, 2, 2), (1, 2, 2), (2, 2, 2), 4)
@@ -123,6 +123,16 @@ def _box(glands: Sequence[Array], margin_mm: float, grid: Grid) -> Box:
     return bounding_box(rough >= 0.4 * rough.max(), margin_mm, grid.spacing_mm)
 
 
+def _guide_mask(guide: Array) -> Array:
+    return largest_component(guide >= 0.5 * guide.max())
+
+
+def _matching_size(mask: Array, grid: Grid, moving: Moving) -> Deformation:
+    """Gives an atlas's gland the centre of a mask, and its spread along each axis."""
+    centre_mm, spread_mm = moments(mask, grid)
+    return Deformation.linear(grid, centre_mm, np.zeros(3), moments(moving.gland > 0.5, moving.grid)[1] / spread_mm)
+
+
 def scout(target: Target, loaders: Sequence[Loader], centre_mm: Array) -> Array:
     """A rough likelihood of a gland near ``centre_mm``, of any size, from a wide search with the first few atlases."""
     grid, loaders = target.grid, [cache(load) for load in loaders[:_SCOUTS]]
@@ -171,39 +181,27 @@ def align(
     scanned
         The voxels of the target that are compared, if not all.
     """
-    mask = largest_component(guide >= 0.5 * guide.max())
-    centre_mm, spread_mm = moments(mask, target.grid)
+    mask = _guide_mask(guide)
     near = _Fixed(
         target, bounding_box(mask, margin_mm, target.grid.spacing_mm), [_MEDIUM, _FINE, _FINEST], guide, pull, scanned
     )
 
     def place(_: int, moving: Moving) -> Array:
-        scale = moments(moving.gland > 0.5, moving.grid)[1] / spread_mm
-        start = Deformation.linear(target.grid, centre_mm, np.zeros(3), scale)
-        return near.register(moving, start).points(near.grid, moving.grid)
+        return near.register(moving, _matching_size(mask, target.grid, moving)).points(near.grid, moving.grid)
 
     return near.warp(loaders, place)
 
 
-def _align_by_bsplines(target: Target, loaders: Sequence[Loader], centre_mm: Array) -> Warped:
-    """Register atlases by B-splines on mutual information local to the gland, as the first paper does."""
-    grid, loaders = target.grid, [cache(load) for load in loaders]
+def _align_by_bsplines(target: Target, loaders: Sequence[Loader], guide: Array) -> Warped:
+    """As `align`, but by B-splines on localised mutual information, as in the first paper."""
+    mask, grid = _guide_mask(guide), target.grid
+    near, inner = (bounding_box(mask, margin_mm, grid.spacing_mm) for margin_mm in (_MARGIN_MM, _BSPLINE_MARGIN_MM))
 
-    def place(load: Loader) -> tuple[Array, Array]:
-        moving = load()
-        # The B-spline method wants the atlas at the target's spacing.
-        thickness = grid.spacing_mm[0] / moving.grid.spacing_mm[0]
-        shape = (int(np.ceil(len(moving.gland) / thickness)), *moving.grid.shape[1:])
-        same = Grid(shape, grid.spacing_mm, moving.grid.start_mm)
-        image, gland = (resample(part, moving.grid, same) for part in (intensity(moving.channels), moving.gland))
-        start = same.index(np.zeros(3)) - grid.index(centre_mm)
-        points = bspline.register(target.image, image, gland, grid.spacing_mm, start)
-        points[0] *= thickness
-        return points, sample(moving.gland, points)
+    def place(_: int, moving: Moving) -> Array:
+        images = target.image[inner], grid.crop(inner), intensity(moving.channels), moving.grid
+        return bspline.register(*images, _matching_size(mask, grid, moving)).points(grid.crop(near), moving.grid)
 
-    points, glands = zip(*map_threads(place, loaders), strict=True)
-    near = _Fixed(target, _box(glands, _MARGIN_MM, grid))
-    return near.warp(loaders, lambda n, _: points[n][:, *near.box])
+    return _Fixed(target, near).warp(loaders, place)
 
 
 def register(
@@ -230,7 +228,7 @@ def register(
 
     Returns
     -------
-    The warped atlases, and the guide that placed them, if any did.
+    The warped atlases, and the guide to blend with their vote. The first paper has none.
     """
     surroundings = thumbnail(voxels, scan, location.centre_mm)
     if guide is None or parameters.atlas_count:
@@ -238,11 +236,11 @@ def register(
     else:
         templates = _GUIDED_TEMPLATES * any(atlas.is_template for atlas in library.atlases)
         chosen = choose(library, surroundings, _GUIDED_SCANS + templates, templates)
-    if guide is None and parameters.recipe.bspline_registration:
-        target = Target.on(location.target.grid, voxels, scan, prepare_as_published)
-        loaders = [partial(Moving.of, *pair, prepare_as_published) for pair in chosen]
-        return _align_by_bsplines(target, loaders, location.centre_mm), None
     loaders = [partial(Moving.of, *pair) for pair in chosen]
-    if guide is None:
-        guide = scout(location.target, loaders, location.centre_mm)
-    return align(location.target, loaders, guide, pull), guide
+    if guide is not None:
+        return align(location.target, loaders, guide, pull), guide
+    guide = scout(location.target, loaders, location.centre_mm)
+    if not parameters.recipe.bspline_registration:
+        return align(location.target, loaders, guide), guide
+    target = Target.on(location.target.grid, voxels, scan, prepare_as_published)
+    return _align_by_bsplines(target, [partial(Moving.of, *pair, prepare_as_published) for pair in chosen], guide), None

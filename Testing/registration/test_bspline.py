@@ -1,38 +1,50 @@
 import numpy as np
 import pytest
+from scipy.interpolate import BSpline
 
 from ProstateSegmentationLib._shared.arrays import sample, smooth
+from ProstateSegmentationLib.imaging.grid import Grid
 from ProstateSegmentationLib.imaging.intensity import equalise
 from ProstateSegmentationLib.registration import bspline
+from ProstateSegmentationLib.registration.discrete import Deformation
 
 SPACING = np.array([3.0, 1.5, 1.5])
-START = np.array([2.0, 5.0, 3.0])
-SHAPE = (16, 40, 40)
-ATLAS = equalise(smooth(np.random.default_rng(0).random((20, 50, 46)), 3, SPACING))
-GLAND = (np.linalg.norm((np.indices(ATLAS.shape).T - (10, 25, 23)) * SPACING, axis=-1).T < 14).astype(np.float32)
-GUESS = np.indices(SHAPE) + START[:, None, None, None]
-TRUTH = GUESS + np.stack([np.full(SHAPE, 0.4), 1.5 * np.sin(GUESS[2] / 9), -1.5 + 0.08 * (GUESS[1] - 25)])
-# The inverted contrast would defeat any measure but mutual information.
-IMAGE = 1 - sample(ATLAS, TRUTH)
+GRID, ATLAS_GRID = Grid((16, 40, 40), SPACING, np.zeros(3)), Grid((20, 50, 46), SPACING, np.zeros(3))
+ATLAS = equalise(smooth(np.random.default_rng(0).random(ATLAS_GRID.shape), 3, SPACING))
+START = Deformation.linear(GRID, np.zeros(3), SPACING * (2, 5, 3))
+GUESS = START.points(GRID, ATLAS_GRID)
+TRUTH = GUESS + np.stack([np.full(GRID.shape, 0.4), 1.5 * np.sin(GUESS[2] / 9), -1.5 + 0.08 * (GUESS[1] - 25)])
+WARPED = sample(ATLAS, TRUTH)
 
 
-def register(image=IMAGE, start=START):
-    return bspline.register(image, ATLAS, GLAND, SPACING, start)
+def register(image):
+    return bspline.register(image, GRID, ATLAS, ATLAS_GRID, START).points(GRID, ATLAS_GRID)
 
 
-def test_a_known_deformation_is_recovered_across_contrasts():
-    inside = sample(GLAND, TRUTH) > 0.5
-    before, after = (np.linalg.norm((p - TRUTH)[:, inside].T * SPACING, axis=1).mean() for p in (GUESS, register()))
+@pytest.mark.parametrize(
+    "image", [1 - WARPED, np.where(GUESS[2] < 23, WARPED, 1 - WARPED)], ids=["inverted", "inverted on one side"]
+)
+def test_a_known_deformation_is_recovered_across_contrasts(image):
+    before, after = (
+        np.linalg.norm((points - TRUTH).T * SPACING, axis=-1).mean() for points in (GUESS, register(image))
+    )
     assert before > 2.5
-    assert after < 0.7
+    assert after < 0.9
 
 
-def test_the_same_input_gives_the_same_points(monkeypatch):
-    monkeypatch.setattr(bspline, "_LEVELS", [(cells, blur, 4, step) for cells, blur, _, step in bspline._LEVELS])
-    np.testing.assert_array_equal(register(), register())
+def test_with_nothing_to_match_the_first_guess_stands():
+    np.testing.assert_allclose(register(np.full(GRID.shape, 0.5)), GUESS, atol=0.3)
 
 
-@pytest.mark.parametrize("given", [{"image": np.full(SHAPE, 0.5)}, {"start": START + 90}])
-def test_with_nothing_to_match_the_first_guess_stands(given):
-    expected = np.indices(SHAPE) + given.get("start", START)[:, None, None, None]
-    np.testing.assert_allclose(register(**given), expected, atol=1e-4)
+def test_the_basis_is_scipys_cubic_b_spline_on_knots_centred_over_the_positions():
+    positions_mm = np.linspace(0, 50, 21)
+    expected = BSpline.design_matrix(positions_mm, 25 + 14 * np.arange(-5, 6), 3).toarray()
+    np.testing.assert_allclose(bspline.basis(positions_mm, 14), expected, atol=1e-6)
+
+
+def test_the_slopes_are_the_derivative_of_the_information():
+    information, moving = bspline.LocalInformation(WARPED, SPACING), np.clip(sample(ATLAS, GUESS), 0.01, 0.99)
+    slopes = information(moving)[1]
+    change = 1e-3 * np.sign(slopes)
+    rise = information(moving + change)[0] - information(moving - change)[0]
+    assert rise == pytest.approx(2 * (slopes * change).sum(), rel=0.03)
