@@ -10,6 +10,10 @@ ZONE_NOTICE = "The transition zone here includes the central zone and the anteri
 #: The name of the Slicer terminology that holds these structures. It sorts after the two that Slicer has.
 CONTEXT = "Segmentation category and type - Prostate"
 SCHEME = "SCT"
+#: The tag of a Slicer segment that holds a lesion's category.
+CATEGORY_TAG = "PI-RADS"
+#: By the upright array axis that each plane cuts.
+PLANES = ("axial", "coronal", "sagittal")
 
 
 class Concept(NamedTuple):

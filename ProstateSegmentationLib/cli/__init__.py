@@ -3,9 +3,7 @@
 import argparse
 import os
 import signal
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -15,7 +13,7 @@ from .options import Subparsers
 from .signals import termination_as_interrupt
 from .terminal import say
 
-_COMMANDS = ("demo", "segment", "batch", "library", "contour", "evaluate")
+_COMMANDS = ("demo", "segment", "measure", "batch", "library", "contour", "evaluate")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,7 +50,9 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) 
         say("Stopped before the end.")
         return 128 + int(stop.args[0] if stop.args else signal.SIGINT)
     except InputError as refusal:
-        say(str(refusal))
+        # The library names no flag, but says which option would answer the refusal.
+        option = getattr(refusal, "option", None) or getattr(refusal, "argument", None)
+        say(f"{str(refusal).removesuffix('.')} (--{option})." if option else str(refusal))
     except MemoryError:
         say("The computer ran out of memory; close other programs and try again.")
     except BrokenPipeError:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from . import options
-from .terminal import progress_display, say, show, show_result
+from .terminal import progress_display, say, show, show_findings
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -38,8 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
     arguments.output.mkdir(parents=True, exist_ok=True)
     write_image(phantom.image, path("t2.nii.gz"))
     write_image(phantom.zones, path("truth.nii.gz"))
-    Outputs(gland=path("gland.nii.gz"), zones=path("zones.nii.gz"), reports=(path("report.html"),)).write(result)
+    outputs = Outputs(gland=path("gland.nii.gz"), zones=path("zones.nii.gz"), reports=(path("report.html"),))
+    findings = outputs.write(result)
     write_overlay(result, path("overlay.png"))
-    show_result(result)
+    show_findings(findings)
     show(f"Dice with the synthetic scan's true outline: {evaluate(result.gland, phantom.gland)['dice']:.3f}")
     show(f"Open {path('overlay.png')} to see the outline, or {path('report.html')} for the report.")

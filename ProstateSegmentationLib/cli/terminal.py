@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..results.result import Result
+    from ..results.findings import Findings
 
 _BAR = "{desc:<34.34} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -60,26 +60,26 @@ def progress_display() -> Iterator[Callable[[str, float], None]]:
     yield write
 
 
-def show_result(result: "Result", psa: float | None = None) -> None:
-    """Print the measurements and the verdict, and every reason to doubt them."""
-    from ..results.measurements import measure
+def show_findings(findings: "Findings", *, reported: bool = False) -> None:
+    """Print the measurements, the review state and every reason to doubt them.
 
-    size, quality = measure(result, psa=psa), result.quality
-    fields = {"Gland volume": f"{size.volume_ml:.1f} mL"}
-    if result.zones is not None:
-        fields["Peripheral zone"] = f"{size.peripheral_ml:.1f} mL"
-        fields["Transition zone"] = f"{size.transition_ml:.1f} mL"
-    fields["Width x height x length"] = f"{size.width_mm:.0f} x {size.height_mm:.0f} x {size.length_mm:.0f} mm"
-    fields["Ellipsoid volume"] = f"{size.ellipsoid_ml:.1f} mL"
-    if size.psa_density is not None:
-        fields["PSA density"] = f"{size.psa_density:.3f} ng/mL per mL"
-    fields["Estimated Dice"] = f"{quality.estimated_dice:.2f}{' (DOUBTFUL)' if quality.doubtful else ''}"
-    if quality.review_slices:
-        fields["Slices to check (from 1)"] = ", ".join(str(index + 1) for index in quality.review_slices)
-    if quality.flags:
-        fields["Flags"] = ", ".join(flag.code for flag in quality.flags)
-    show_fields(fields)
-    for flag in quality.flags:
+    Movement between series concerns the views in a report, so it is looked for only if one was ``reported``.
+    """
+    from ..results.report import wording
+
+    result = findings.result
+    fields = dict(wording.size_rows(result, findings.sizes)) | {"Review": wording.verdict(result)}
+    if result.quality.review_slices and result.review != "approved":
+        fields["Slices to check (from 1)"] = ", ".join(str(index + 1) for index in result.quality.review_slices)
+    if result.flags:
+        fields["Flags"] = ", ".join(flag.code for flag in result.flags)
+    show_fields({wording.plain(label): wording.plain(text) for label, text in fields.items()})
+    for section in (*wording.lesions(findings), *wording.other_structures(findings)):
+        show(f"\n{section.heading}")
+        show_fields({f"  {label}": wording.plain(text) for label, text in section.rows})
+    if findings.lesions and findings.adc.image is not None:
+        say(f"Read the ADC from {findings.adc.name}. {findings.adc.note}")
+    for flag in (*result.flags, *(findings.warnings if reported else findings.omissions)):
         say(f"Warning: {flag.message}")
-    if quality.doubtful:
+    if result.quality.doubtful and result.review != "approved":
         say("Warning: This outline may be wrong; check it before you use its measurements.")

@@ -1,57 +1,115 @@
 """Checking the requested output files before the work, and writing them together after it."""
 
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-import SimpleITK as sitk
-
-from .._shared.files import PathLike, replacing
+from .._shared.files import PathLike, check_writable, replacing
 from ..errors import InputError
+from ..io.dicom.files import on_disk
 from ..io.formats import suffix
 from ..io.reading import Scan
-from ..io.writing import check_image_path, check_output_path, write_image
+from ..io.writing import check_image_path, check_output_path, save_image
 from ..structures import GLAND, ZONES
+from .findings import Findings
+from .lesions import AdcSource
 from .measurements import check_psa
-from .report import summary
-from .result import Result
-from .review import as_it_stands
+from .report import Report
+from .result import Region, Result
+from .sectors import SECTORS
 from .segnrrd import with_segments
-from .surfaces import stl, surface
+from .surfaces import stl, whole_surface
 
-_IMAGES = ("gland", "zones", "likelihood")
-_DICOM = ("dicom_seg", "rtstruct")
-_SUFFIXES = {"surface": (".stl",), "report": (".json", ".html", ".htm")}
+_IMAGES = ("gland", "zones", "likelihood", "sectors")
+_DICOM = ("dicom_seg", "rtstruct", "dicom_sr")
+_SUFFIXES = {"surface": (".stl",), "report": (".json", ".html", ".txt", ".htm")}
 #: DICOM files may have any name but those of the other files around a scan.
 _NOT_DICOM = (".raw", ".zraw", ".img", ".gz", ".atlas", *_SUFFIXES["surface"], *_SUFFIXES["report"])
+_SEGMENTATION = ".seg.nrrd"
+_LONGEST_NAME = 32
+_LACKING = {
+    "zones": "This result has no zones; leave out that output, or use a library whose atlases have zones.",
+    "likelihood": "Only an outline that was just segmented has a likelihood; leave out that output.",
+}
+
+
+class _File(NamedTuple):
+    #: The keyword of `Outputs` that asks for it, or "report".
+    kind: str
+    path: Path
+    #: What it holds in place of the gland, if it is a region's own file.
+    region: Region | None = None
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where each output goes. Those left as None are not written."""
+    """Where each output goes. Those left as None are not written.
 
-    #: The gland and the zones become Slicer segmentations if their names end in .seg.nrrd.
+    A result's lesions and other regions go into every ``.seg.nrrd`` of the gland or the zones, every DICOM object and
+    every report. Beside an STL or a plain mask, each gets a file of its own, such as ``gland-Lesion_1.nii.gz``.
+
+    Parameters
+    ----------
+    gland, zones, sectors
+        Label images on the scan's grid. They become Slicer segmentations if their names end in ``.seg.nrrd``.
+    likelihood
+        An image of the gland's likelihood.
+    surface
+        An STL file.
+    dicom_seg, rtstruct, dicom_sr
+        DICOM files that refer to the scan's series.
+    dicom_report
+        A folder for the report's pages as DICOM images.
+    reports
+        JSON, HTML or text files, by suffix.
+    psa
+        In ng/mL, for the reports.
+    case
+        A heading for the reports, which otherwise name no patient.
+    adc
+        An ADC map for the lesions: a file, a DICOM folder or an image. By default it is sought in the scan's study.
+    """
+
     gland: PathLike | None = None
     zones: PathLike | None = None
     likelihood: PathLike | None = None
     surface: PathLike | None = None
     dicom_seg: PathLike | None = None
     rtstruct: PathLike | None = None
-    #: JSON or HTML, by suffix.
     reports: Sequence[PathLike] = ()
-    #: In ng/mL, for the reports.
     psa: float | None = None
-    #: A heading for the reports, which otherwise name no patient.
     case: str = ""
+    sectors: PathLike | None = None
+    dicom_sr: PathLike | None = None
+    dicom_report: PathLike | None = None
+    adc: AdcSource | None = None
 
-    def check(self, scan: Scan, inputs: Iterable[PathLike] = ()) -> None:
-        """Refuse whatever would fail or destroy an input. The scan's DICOM files count among ``inputs``."""
+    def paths(self, regions: Sequence[Region] = ()) -> list[Path]:
+        """Every file that is written for a result with these regions, but for those in ``dicom_report``."""
+        return [file.path for file in self._files(regions)]
+
+    def check(self, scan: Scan, inputs: Iterable[PathLike] = (), regions: Sequence[Region] = ()) -> None:
+        """Refuse whatever would fail or destroy an input.
+
+        Parameters
+        ----------
+        scan
+            Its DICOM files count among the inputs, as does ``adc``.
+        inputs
+            Files that no output may replace.
+        regions
+            Those that the result will have, for their names and their own files.
+        """
         check_psa(self.psa)
-        kept = [path for path in map(Path, (*inputs, *scan.dicom_files)) if path.is_file()]
+        adc = [self.adc] if isinstance(self.adc, str | Path) else []
+        kept = [path for path in map(Path, (*inputs, *adc, *map(on_disk, scan.dicom_files))) if path.is_file()]
+        folders = [_File("dicom_report", Path(self.dicom_report))] if self.dicom_report else []
         taken = set()
-        for kind, path in self._files():
+        for kind, path, _ in (*self._files(regions), *folders):
             try:
                 if path.exists() and any(path.samefile(other) for other in kept):
                     raise InputError(f"The output {path} is one of the inputs; give it another name.")
@@ -63,48 +121,76 @@ class Outputs:
             if name in taken:
                 raise InputError(f"Two outputs are both named {path}; give each its own name.")
             taken.add(name)
-        if self.dicom_seg or self.rtstruct:
-            from .dicom.source import read_source
+        if self.dicom_seg or self.rtstruct or self.dicom_sr or self.dicom_report:
+            from .dicom.source import check_names, check_source
 
-            read_source(scan)
+            check_source(scan)
+            check_names([region.structure.name for region in regions if not region.is_empty])
+        if self.dicom_sr or self.dicom_report:
+            raise InputError("This version cannot write a report as DICOM; leave out that output.")
 
-    def write(self, result: Result) -> None:
-        """Write every file under a scratch name, and put them in place only once all are whole."""
-        self.check(result.scan)
-        result = as_it_stands(result)
+    def write(self, result: Result, inputs: Iterable[PathLike] = ()) -> Findings:
+        """Write every file under a scratch name, and put them in place only once all are whole.
+
+        Parameters
+        ----------
+        result
+            An empty region of it is left out.
+        inputs
+            As for `check`.
+
+        Returns
+        -------
+        Findings
+            What was measured, with the ``warnings`` to show.
+        """
+        findings = Findings(result, self.psa, self.case, self.adc)
+        result, report = findings.result, Report(findings)
+        self.check(result.scan, inputs, result.regions)
+        for kind, refusal in _LACKING.items():
+            if getattr(self, kind) and getattr(result, kind) is None:
+                raise InputError(refusal)
         with ExitStack() as finished:
-            for kind, path in self._files():
-                self._write(kind, path.suffix.lower(), result, finished.enter_context(replacing(path)))
+            for file in self._files(result.regions):
+                _write(file, finished.enter_context(replacing(file.path)), findings, report)
+        return findings
 
-    def _files(self) -> list[tuple[str, Path]]:
-        single = [(kind, getattr(self, kind)) for kind in (*_IMAGES, "surface", *_DICOM)]
-        return [(kind, Path(path)) for kind, path in single + [("report", r) for r in self.reports] if path]
+    def _files(self, regions: Sequence[Region]) -> Iterator[_File]:
+        names = _file_names([region for region in regions if not region.is_empty])
+        for kind in (*_IMAGES, "surface", *_DICOM):
+            if not getattr(self, kind):
+                continue
+            path = Path(getattr(self, kind))
+            yield _File(kind, path)
+            ending = suffix(path) or path.suffix
+            if kind in ("gland" if self.gland else "zones", "surface") and ending != _SEGMENTATION:
+                stem = path.name[: len(path.name) - len(ending)]
+                yield from (_File(kind, path.parent / f"{stem}-{name}{ending}", region) for name, region in names)
+        yield from (_File("report", Path(path)) for path in self.reports)
 
-    def _write(self, kind: str, ending: str, result: Result, path: Path) -> None:
-        if kind in _IMAGES:
-            _write_image(kind, getattr(result, kind), path)
-        elif kind == "surface":
-            path.write_bytes(stl(*surface(result.gland)))
-        elif kind == "dicom_seg":
-            from .dicom.seg import write_dicom_seg
 
-            write_dicom_seg(result, path)
-        elif kind == "rtstruct":
-            from .dicom.rtstruct import write_rtstruct
-
-            write_rtstruct(result, path)
-        elif ending == ".json":
-            path.write_text(json.dumps(summary(result, self.psa, self.case), indent=2) + "\n", "utf-8")
-        else:
-            from .report_page import page
-
-            path.write_text(page(result, self.psa, self.case), "utf-8", "replace")
+def _file_names(regions: Sequence[Region]) -> list[tuple[str, Region]]:
+    """For each region, a part of a file name that every system allows and that no other region has."""
+    named: dict[str, tuple[str, Region]] = {}
+    for region in regions:
+        name = first = "_".join(re.findall(r"\w+", region.structure.name))[:_LONGEST_NAME] or "structure"
+        number = 1
+        while name.casefold() in named:
+            number += 1
+            name = f"{first}-{number}"
+        named[name.casefold()] = name, region
+    return list(named.values())
 
 
 def _check_path(kind: str, path: Path) -> None:
+    if kind == "dicom_report":
+        if path.exists() and not path.is_dir():
+            raise InputError(f"The output {path} is a file; give a folder for the report's pages.")
+        check_writable(path / "page" if path.is_dir() else path)
+        return
     if kind in _IMAGES:
         check_image_path(path)
-        if kind == "likelihood" and suffix(path) == ".seg.nrrd":
+        if kind == "likelihood" and suffix(path) == _SEGMENTATION:
             raise InputError(f"The likelihood is not a segmentation, as {path} suggests; end the name with .nrrd.")
         return
     check_output_path(path)
@@ -116,16 +202,38 @@ def _check_path(kind: str, path: Path) -> None:
         if holds_a_scan(path):
             raise InputError(f"The output {path} would replace a DICOM scan; give it another name.")
     elif path.suffix.lower() not in _SUFFIXES[kind]:
-        raise InputError(f"Cannot write a {kind} as {path}; end the name with {' or '.join(_SUFFIXES[kind][:2])}.")
+        raise InputError(f"Cannot write a {kind} as {path}; end the name with {' or '.join(_SUFFIXES[kind][:3])}.")
 
 
-def _write_image(kind: str, image: sitk.Image | None, scratch: Path) -> None:
-    if image is None:
-        raise InputError("This result has no zones; leave out that output, or use a library whose atlases have zones.")
-    if suffix(scratch) == ".seg.nrrd":
-        image = with_segments(image, ZONES if kind == "zones" else [GLAND])
-    try:
-        write_image(image, scratch)
-    except InputError as error:
-        # Let the caller report a failed write under the user's name for the file.
-        raise error.__cause__ or error from None
+def _write(file: _File, scratch: Path, findings: Findings, report: Report) -> None:
+    if file.kind in _IMAGES:
+        _write_image(file, scratch, findings)
+    elif file.kind == "surface":
+        scratch.write_bytes(stl(*(whole_surface(file.region.mask) if file.region else findings.surface)))
+    elif file.kind == "dicom_seg":
+        from .dicom.seg import write_dicom_seg
+
+        write_dicom_seg(findings.result, scratch)
+    elif file.kind == "rtstruct":
+        from .dicom.rtstruct import write_rtstruct
+
+        write_rtstruct(findings.result, scratch)
+    elif file.path.suffix.lower() == ".json":
+        scratch.write_text(json.dumps(report.facts(), indent=2) + "\n", "utf-8")
+    else:
+        scratch.write_text(report.text() if file.path.suffix.lower() == ".txt" else report.html(), "utf-8", "replace")
+
+
+def _write_image(file: _File, scratch: Path, findings: Findings) -> None:
+    result, as_segments = findings.result, suffix(file.path) == _SEGMENTATION
+    if file.region:
+        image = file.region.mask != 0
+    elif file.kind == "sectors":
+        image = findings.sectors
+        if as_segments:
+            image = with_segments(image, [sector.structure for sector in SECTORS])
+    else:
+        image = getattr(result, file.kind)
+        if as_segments:
+            image = with_segments(image, ZONES if file.kind == "zones" else [GLAND], result.regions)
+    save_image(image, scratch)

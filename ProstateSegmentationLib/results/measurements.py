@@ -91,7 +91,7 @@ def measure(
         return _measure(gland if isinstance(gland, sitk.Image) else read_mask(gland), zones, psa, {})
     result = as_it_stands(gland)
     sizes = _measure(result.gland, result.zones if zones is None else zones, psa, result.lines)
-    if any(flag.code == "cut_off" for flag in result.flags):
+    if result.is_cut_off:
         return replace(sizes, psa_density=None)
     limits = result.volume_range_ml
     densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])

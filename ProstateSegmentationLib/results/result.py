@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import SimpleITK as sitk
 
-from ..errors import Flag
+from ..errors import Flag, InputError
 from ..imaging.geometry import volume_ml
 from ..io.reading import Scan
 from ..parameters import Parameters
@@ -45,6 +45,17 @@ class Region:
     mask: sitk.Image
     #: A lesion's PI-RADS category, 1 to 5, if the reader has chosen one.
     category: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.category is None:
+            return
+        if isinstance(self.category, bool) or self.category not in range(1, 6):
+            raise InputError(f"The PI-RADS category of {self.structure.name} is {self.category!r}; give 1 to 5.")
+        object.__setattr__(self, "category", int(self.category))
+
+    @property
+    def is_empty(self) -> bool:
+        return not sitk.GetArrayViewFromImage(self.mask).any()
 
 
 @dataclass(frozen=True)
@@ -85,15 +96,20 @@ class Result:
         return volume_ml(self.gland)
 
     @property
+    def is_cut_off(self) -> bool:
+        """Whether the scan ends inside the gland, so that its volume is a lower bound."""
+        return any(flag.code == "cut_off" for flag in self.flags)
+
+    @property
     def volume_range_ml(self) -> tuple[float, float] | None:
         """Limits of the true volume, as long as no person has corrected or approved the outline."""
-        return self.quality.volume_range_ml if self.review == "automatic" else None
+        return self.quality.volume_range_ml if self.review == "automatic" and not self.is_cut_off else None
 
     @property
     def digest(self) -> str:
         """Changes with any voxel of the gland, its zones or a further region."""
         digest = hashlib.sha256()
-        for mask in (self.gland, self.zones, *(region.mask for region in self.regions)):
+        for mask in (self.gland, self.zones, *(region.mask for region in self.regions if not region.is_empty)):
             if mask is not None:
                 digest.update(sitk.GetArrayViewFromImage(mask).data)
         return digest.hexdigest()
@@ -104,3 +120,7 @@ class Result:
         if self.approval and self.approval == self.digest:
             return "approved"
         return "corrected" if self.corrected else "automatic"
+
+    def without_empty_regions(self) -> "Result":
+        """A copy that has the same review state."""
+        return replace(self, regions=tuple(region for region in self.regions if not region.is_empty))

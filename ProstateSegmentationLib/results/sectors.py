@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from .._shared.arrays import Array, largest_component
 from ..imaging.geometry import box_around, image_like, spacing_mm, to_index, to_lps, upright_crop
-from ..structures import PERIPHERAL
+from ..structures import PERIPHERAL, Structure
 from .masks import fit_zones
 
 LEVELS = ("base", "mid", "apex")
@@ -32,7 +32,20 @@ class Sector(NamedTuple):
         """As a report gives it: "left mid PZpl"."""
         return f"{self.side} {self.level} {self.region}"
 
+    @property
+    def structure(self) -> Structure:
+        return Structure(self.name, self.code, self.meaning, _COLOURS[self.region], label=self.label)
 
+
+_COLOURS = {
+    "PZa": (205, 232, 248),
+    "PZpl": (168, 212, 240),
+    "PZpm": (190, 200, 240),
+    "TZa": (250, 243, 180),
+    "TZp": (243, 224, 150),
+    "AS": (218, 218, 218),
+    "CZ": (190, 226, 190),
+}
 #: For each region, the pattern of its concepts' meanings, and their right and left codes at each of `LEVELS`.
 _CONCEPTS = {
     "PZa": ("{Side} anterior {level} peripheral zone", "716904003 716905002 716919002 716920008 716936005 716937001"),

@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, smooth
+from .._shared.arrays import Array, millilitres, smooth
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
 from ..imaging.grid import Grid, resample
@@ -17,22 +17,67 @@ _RIM_MM = 1.5
 
 
 def surface(mask: sitk.Image) -> tuple[Array, Array]:
-    """Vertices (n, 3) in LPS mm and outward-facing triangles (m, 3) that enclose the mask's volume."""
+    """A smooth closed surface that encloses a mask's volume.
+
+    Parameters
+    ----------
+    mask
+        Non-zero inside. Detail under about a twentieth of its size is lost, and a mask of nothing else is refused.
+
+    Returns
+    -------
+    vertices : (n, 3) array
+        In LPS mm.
+    triangles : (m, 3) array
+        Indices of the vertices, facing outwards.
+    """
     crop = upright_crop(mask, box_around(mask))
+    depth, grid = _smooth_depth(crop)
+    if np.count_nonzero(depth > 0) * grid.spacing_mm.prod() < 1000 * volume_ml(crop) / 4:
+        raise InputError("The outline is too thin to have a surface; correct it first.")
+    return _mesh(depth, grid, crop)
+
+
+def whole_surface(mask: sitk.Image) -> tuple[Array, Array]:
+    """As `surface`, for a structure of any shape: if smoothing would lose a part, it follows the voxels instead."""
+    crop = upright_crop(mask, box_around(mask))
+    depth, grid = _smooth_depth(crop)
+    inside, spacing = sitk.GetArrayViewFromImage(crop) != 0, spacing_mm(crop)
+    kept_ml = millilitres(np.count_nonzero(depth > 0), grid.spacing_mm)
+    if kept_ml < 0.7 * volume_ml(crop) or ndimage.label(depth > 0)[1] < ndimage.label(inside, np.ones((3, 3, 3)))[1]:
+        depth = np.pad(np.kron(inside, np.ones((2, 2, 2), np.float32)), 2) - 0.5
+        grid = Grid(depth.shape, spacing / 2, -1.25 * spacing)
+    return _mesh(depth, grid, crop)
+
+
+def section(vertices: Array, triangles: Array, axis: int, position: float) -> Array:
+    """The (n, 2, 3) line segments in which a surface meets the plane at ``position`` along one of its coordinates."""
+    starts = vertices[triangles]
+    ends = np.roll(starts, 1, axis=1)
+    crossing = (starts[..., axis] > position) != (ends[..., axis] > position)
+    starts, ends = starts[crossing], ends[crossing]
+    share = (position - starts[:, [axis]]) / (ends - starts)[:, [axis]]
+    return np.asarray(starts + share * (ends - starts)).reshape(-1, 2, 3)
+
+
+def _smooth_depth(crop: sitk.Image) -> tuple[Array, Grid]:
+    """A smoothed signed distance to an upright mask's edge, on a grid of cubes."""
     spacing = spacing_mm(crop)
     size_mm = crop.GetSize()[::-1] * spacing
-    step = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, spacing.min() / 12)
+    # Cells much finer than the pixels would only trace a small lesion's jagged edge.
+    step = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, min(0.8 * spacing.min(), size_mm.min() / 10))
     margin = np.ceil(5 * step / spacing).astype(int)
     padded = np.pad(sitk.GetArrayViewFromImage(crop) != 0, [(n, n) for n in margin])
     shape = np.ceil(size_mm / step).astype(int) + 8
     fine = Grid(tuple(shape), np.full(3, step), (size_mm - spacing - (shape - 1) * step) / 2)
     depth = resample(_depth_mm(padded, spacing), Grid(padded.shape, spacing, -margin * spacing), fine)
-    depth, volume_mm3 = smooth(depth, 1.2 * step, fine.spacing_mm), 1000 * volume_ml(crop)
-    if np.count_nonzero(depth > 0) * step**3 < volume_mm3 / 4:
-        raise InputError("The outline is too thin to have a surface; correct it first.")
+    return smooth(depth, 1.2 * step, fine.spacing_mm), fine
+
+
+def _mesh(depth: Array, grid: Grid, crop: sitk.Image) -> tuple[Array, Array]:
     index, triangles = _surface_nets(depth)
-    vertices = to_lps(crop, fine.position_mm(index) / spacing)
-    return _inflate(_relax(vertices, triangles), triangles, volume_mm3), triangles
+    vertices = to_lps(crop, grid.position_mm(index) / spacing_mm(crop))
+    return _inflate(_relax(vertices, triangles), triangles, 1000 * volume_ml(crop)), triangles
 
 
 def stl(vertices_lps_mm: Array, triangles: Array) -> bytes:

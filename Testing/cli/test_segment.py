@@ -61,7 +61,7 @@ def test_the_choices_reach_the_pipeline_and_doubts_reach_the_user(command, stand
     status, out, errors = command("segment", scan, "-o", "g.nii", *options.split())
     assert (stand_in["parameters"], stand_in["atlases"]) == (Parameters(method="cl"), [a, b, c])
     assert stand_in["seed_curves"] == [Path("1.mrk.json"), Path("2.mrk.json")]
-    assert status == 0 and "0.70 (DOUBTFUL)" in out and "cut_off" in out and re.search(r"from 1\): +5", out)
+    assert status == 0 and "DOUBTFUL" in out and "cut_off" in out and re.search(r"from 1\): +5", out)
     assert "The gland is cut off." in errors and "may be wrong" in errors
 
 

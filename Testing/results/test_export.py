@@ -134,7 +134,7 @@ def test_a_failure_or_cancel_in_the_last_file_leaves_all_earlier_files(result, t
     def fail(*_):
         raise failure
 
-    monkeypatch.setattr(export, "summary", fail)
+    monkeypatch.setattr(export.Report, "facts", fail)
     (tmp_path / "g.nrrd").write_bytes(b"earlier")
     with pytest.raises(raised):
         Outputs(tmp_path / "g.nrrd", surface=tmp_path / "s.stl", reports=[tmp_path / "r.json"]).write(result)

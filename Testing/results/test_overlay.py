@@ -8,8 +8,9 @@ from PIL import Image
 from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.results.overlay import Slices, thumbnail, write_overlay
+from ProstateSegmentationLib.results.overlay import thumbnail, write_overlay
 from ProstateSegmentationLib.results.result import Quality
+from ProstateSegmentationLib.results.views import Slices
 from ProstateSegmentationLib.structures import GLAND, TRANSITION
 from Testing.shapes import VOXEL_ORDERS, ellipsoid, lopsided_zones, result_of
 
@@ -25,7 +26,7 @@ def test_views_are_radiological_and_the_outline_lies_on_the_bright_gland(axis, d
     picture = slices.picture(axis, slices.middle[axis], 400)
     gland, zone = (np.argwhere(where(picture, structure.rgb)) for structure in (GLAND, TRANSITION))
     assert np.sign(zone.mean(axis=0) - gland.mean(axis=0)).tolist() == [down, right]
-    slices.masks = {}
+    slices.masks = []
     bright = np.argwhere(
         ndimage.binary_opening(
             np.asarray(slices.picture(axis, slices.middle[axis], 400))[..., 0] > 110, np.ones((5, 5))
@@ -63,7 +64,7 @@ def test_the_overlay_shows_doubt(tmp_path):
     for doubtful in (False, True):
         write_overlay(result_of(ellipsoid(), quality=Quality(0.7, doubtful)), tmp_path / "overlay.png")
         with Image.open(tmp_path / "overlay.png") as picture:
-            assert where(picture, (255, 170, 60))[:40].any() == doubtful
+            assert where(picture, (255, 170, 60))[:70].any() == doubtful
             assert where(picture, GLAND.rgb)[40:].any()
 
 

@@ -64,12 +64,12 @@ def test_the_figures_are_those_of_the_written_mask(plain):
     ):
         assert words in page.text
     assert "not a medical device" in page.text and "includes the central zone" in page.text
-    assert "doubtful result" not in page.text.lower()
+    assert "doubtful" not in page.text.rpartition("}")[2].lower()
 
 
 def test_the_page_needs_no_other_file(plain):
     page = plain[1]
-    assert len(page.links) == 3 + 12 and not page.tags & {"script", "link"} and "url(" not in page.source
+    assert len(page.links) == 3 + 3 + 12 and not page.tags & {"script", "link"} and "url(" not in page.source
     for link in page.links:
         assert Image.open(BytesIO(b64decode(link.removeprefix("data:image/jpeg;base64,")))).width >= 360
 
@@ -92,7 +92,7 @@ def test_doubt_comes_first_and_users_text_stays_text(result, tmp_path):
     assert (facts["case"], facts["psa_density"], facts["transition_ml"]) == ("<b>=1+1 Ж</title>", None, None)
     order = [
         facts["case"],
-        "Doubtful result",
+        "DOUBTFUL",
         "Ends <i>early</i>.",
         "Gland volume",
         "worth a lookAxial 10 of 24",

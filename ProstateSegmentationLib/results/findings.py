@@ -1,0 +1,101 @@
+"""Everything that is measured of a result, worked out at first need and then shared by all its outputs."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import SimpleITK as sitk
+
+from .._shared.arrays import Array
+from ..errors import Flag, InputError
+from ..io.adc import Adc
+from ..io.companions import find_companions
+from .lesions import AdcSource, Lesion, adc_for, measure_lesions
+from .measurements import Measurements, measure
+from .result import Region, Result
+from .review import as_it_stands
+from .sectors import sector_map
+from .surfaces import surface
+
+
+class Findings:
+    """The measurements of one result.
+
+    Parameters
+    ----------
+    result
+        Its masks must not change while the findings are in use.
+    psa
+        In ng/mL.
+    case
+        The user's own heading for the reports.
+    adc
+        An ADC map. By default it is sought in the scan's DICOM study, if there is a lesion.
+    """
+
+    def __init__(self, result: Result, psa: float | None = None, case: str = "", adc: AdcSource | None = None) -> None:
+        result = as_it_stands(result)
+        #: With zones and doubts that are true to its masks, and without empty regions.
+        self.result = result.without_empty_regions()
+        self.psa, self.case = psa, case
+        self._adc_source = adc
+        self._empty = [region.structure.name for region in result.regions if region.is_empty]
+
+    @cached_property
+    def sizes(self) -> Measurements:
+        return measure(self.result, psa=self.psa)
+
+    @cached_property
+    def surface(self) -> tuple[Array, Array]:
+        """The gland's, as `surfaces.surface` gives it."""
+        return surface(self.result.gland)
+
+    @cached_property
+    def sectors(self) -> sitk.Image:
+        return sector_map(self.result.gland, self.result.zones)
+
+    @cached_property
+    def adc(self) -> Adc:
+        """The map, or the reason why there is none."""
+        return adc_for(self.result.scan, self._adc_source)
+
+    @cached_property
+    def lesions(self) -> tuple[Lesion, ...]:
+        if not any(region.structure.is_lesion for region in self.result.regions):
+            return ()
+        return measure_lesions(self.result, self.adc, sectors=self.sectors)
+
+    @property
+    def others(self) -> list[Region]:
+        """The regions that are no lesions."""
+        return [region for region in self.result.regions if not region.structure.is_lesion]
+
+    @cached_property
+    def companions(self) -> dict[str, sitk.Image]:
+        """The study's own "sagittal" and "coronal" T2, if it has them and the gland has a surface to draw on them."""
+        found = {plane: scan.image for plane, scan in find_companions(self.result.scan).items()}
+        with suppress(InputError):
+            if found and self.surface:
+                return found
+        return {}
+
+    @cached_property
+    def movements(self) -> tuple[Flag, ...]:
+        """A warning for each of the `companions` that the outline does not fit."""
+        from .motion import moved_between
+
+        scan, gland = self.result.scan.image, self.result.gland
+        flags = {plane: moved_between(scan, image, gland) for plane, image in self.companions.items()}
+        return tuple(
+            Flag(flag.code, f"{plane.capitalize()} T2: {flag.message}") for plane, flag in flags.items() if flag
+        )
+
+    @property
+    def omissions(self) -> tuple[Flag, ...]:
+        """A warning for each region that is left out."""
+        advice = "is empty, so it is neither measured nor exported; outline it or delete it."
+        return tuple(Flag("empty_region", f"'{name}' {advice}") for name in self._empty)
+
+    @property
+    def warnings(self) -> tuple[Flag, ...]:
+        """What a reader must know beside the result's own flags. None of them makes the outline doubtful."""
+        return (*self.omissions, *self.movements)

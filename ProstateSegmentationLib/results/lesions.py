@@ -1,0 +1,251 @@
+"""Adding the lesions that a reader marked, and measuring them. Nothing here finds a lesion or suggests a category."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.distance import cdist
+
+from .._shared.arrays import Array
+from .._shared.files import PathLike
+from ..errors import InputError
+from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop, volume_ml
+from ..imaging.grid import turning
+from ..io.adc import Adc, find_adc, read_adc
+from ..io.labels import pirads_category, read_mask, read_regions
+from ..io.reading import Scan, Source
+from ..structures import LESION, PLANES, ZONES
+from .masks import fit_zones
+from .result import Point, Region, Result
+from .sectors import SECTORS, Sector, sector_map
+
+OUTSIDE = "outside"
+#: A mean ADC is given only if the map has values in this share of the lesion.
+_LEAST_COVERED = 0.5
+
+#: A label file or image, in which each value or segment is one lesion, or a mask for each name.
+Lesions = PathLike | sitk.Image | Mapping[str, PathLike | sitk.Image]
+AdcSource = Adc | Source
+Categories = Sequence[int | None] | Mapping[str, int | None]
+
+
+@dataclass(frozen=True)
+class Diameter:
+    """The longest distance across a lesion within one slice."""
+
+    length_mm: float
+    #: "axial", "coronal" or "sagittal".
+    plane: str
+    #: From 0, along the scan's own axis across that plane.
+    slice: int
+    ends: tuple[Point, Point]
+
+
+@dataclass(frozen=True)
+class Lesion:
+    """The measurements of one lesion."""
+
+    #: Its name, colour, mask and category.
+    region: Region
+    volume_ml: float
+    axial: Diameter
+    #: The coronal or sagittal diameter, if that is larger by more than half a slice.
+    longer: Diameter | None
+    #: Separate pieces. A diameter never spans two.
+    pieces: int
+    #: "peripheral" or "transition", whichever holds more of it; "outside" if the gland holds none; None without zones.
+    zone: str | None
+    #: With their shares of its volume, the largest first. They sum to one with ``outside_share``.
+    sectors: tuple[tuple[Sector, float], ...]
+    outside_share: float
+    #: In 10^-6 mm²/s. None without a map that has values in half of the lesion.
+    adc_mean: float | None
+    #: The share of its volume in which the map has values, and that the mean is of.
+    adc_share: float
+
+    @property
+    def name(self) -> str:
+        return self.region.structure.name
+
+    @property
+    def category(self) -> int | None:
+        return self.region.category
+
+    @property
+    def diameter_mm(self) -> float:
+        return self.axial.length_mm
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its entry in the JSON report."""
+        longer = self.longer
+        return {
+            "name": self.name,
+            "volume_ml": self.volume_ml,
+            "diameter_mm": self.diameter_mm,
+            "slice": self.axial.slice,
+            "other_plane": longer and {"plane": longer.plane, "diameter_mm": longer.length_mm},
+            "pieces": self.pieces,
+            "zone": self.zone,
+            "outside_share": self.outside_share,
+            "category": self.category,
+            "adc_mean": self.adc_mean,
+            "adc_share": self.adc_share,
+            "sectors": [
+                {"side": sector.side, "level": sector.level, "region": sector.region, "share": share}
+                for sector, share in self.sectors
+            ],
+        }
+
+
+def read_lesions(source: Lesions, scan: Scan, categories: Categories | None = None) -> tuple[Region, ...]:
+    """Lesions on a scan's grid, in the order of their label values. The arguments are those of `with_lesions`."""
+    if isinstance(source, Mapping):
+        regions = [Region(LESION._replace(name=name), read_mask(mask, scan)) for name, mask in source.items()]
+    else:
+        regions = [Region(*found, pirads_category(found[1])) for found in read_regions(source, scan, lesions=True)]
+    names = [region.structure.name for region in regions]
+    if categories is None:
+        return tuple(regions)
+    if isinstance(categories, Mapping):
+        if unknown := [name for name in categories if name not in names]:
+            raise InputError(f"No lesion is named {unknown[0]!r}; give categories for {', '.join(names)}.")
+        categories = [categories.get(region.structure.name, region.category) for region in regions]
+    if len(categories) != len(regions):
+        listed = ", ".join(names)
+        raise InputError(f"The categories number {len(categories)}; give one for each lesion, in this order: {listed}.")
+    return tuple(replace(region, category=category) for region, category in zip(regions, categories, strict=True))
+
+
+def with_lesions(result: Result, source: Lesions, categories: Categories | None = None) -> Result:
+    """A copy of a result with lesions added. That withdraws any approval, so approve afterwards.
+
+    Parameters
+    ----------
+    result
+        An outline of the gland, which lesions never change.
+    source
+        A label file or image, in which each value or segment is one lesion, or a dictionary of names and masks.
+        They may lie on another grid of the same study, such as the ADC map's.
+    categories
+        The reader's PI-RADS categories, 1 to 5 or None: one for each lesion in turn, or a dictionary by name.
+    """
+    return replace(result, regions=joined(result.regions, read_lesions(source, result.scan, categories)))
+
+
+def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region, ...]:
+    """Regions with further lesions. One that is there already is replaced, and a name that is taken gets a number."""
+    given = {sitk.Hash(lesion.mask != 0) for lesion in lesions} if regions else set()
+    kept = [region for region in regions if not (region.structure.is_lesion and sitk.Hash(region.mask != 0) in given)]
+    for lesion in lesions:
+        taken, first = {region.structure.name for region in kept}, lesion.structure.name
+        name = next(name for name in chain([first], (f"{first} ({n})" for n in count(2))) if name not in taken)
+        kept.append(replace(lesion, structure=lesion.structure._replace(name=name)))
+    return tuple(kept)
+
+
+def adc_for(scan: Scan, source: AdcSource | None) -> Adc:
+    """The ADC map that a user names or, without one, that of the scan's study."""
+    if source is None:
+        return find_adc(scan)
+    return source if isinstance(source, Adc) else read_adc(source, scan)
+
+
+def measure_lesions(
+    result: Result, adc: AdcSource | None = None, *, sectors: sitk.Image | None = None
+) -> tuple[Lesion, ...]:
+    """Measure each lesion of a result that is not empty.
+
+    Parameters
+    ----------
+    result
+        Its lesions are among its ``regions``.
+    adc
+        An ADC map on any grid: a file, a DICOM folder or an image. By default it is sought in the scan's study.
+    sectors
+        The result's `sector_map`, if it is at hand.
+
+    Returns
+    -------
+    tuple of Lesion
+        In the order of the regions.
+    """
+    regions = [region for region in result.regions if region.structure.is_lesion and not region.is_empty]
+    if not regions:
+        return ()
+    zones = fit_zones(result.gland, result.zones)
+    sectors = sector_map(result.gland, zones) if sectors is None else sectors
+    adc_image = adc_for(result.scan, adc).image
+    return tuple(_measure(region, zones, sectors, adc_image) for region in regions)
+
+
+def _measure(region: Region, zones: sitk.Image | None, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
+    mask, box = region.mask, box_around(region.mask)
+    index = np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box]
+
+    def shares(labels: sitk.Image, highest: int) -> Array:
+        return np.bincount(sitk.GetArrayViewFromImage(labels)[tuple(index.T)], minlength=highest + 1) / len(index)
+
+    by_sector = shares(sectors, len(SECTORS))
+    if by_sector[0] == 1:
+        zone = OUTSIDE
+    elif zones is None:
+        zone = None
+    else:
+        by_zone = shares(zones, len(ZONES))
+        zone = max(ZONES, key=lambda zone: by_zone[zone.label]).key
+    reached = [(sector, float(by_sector[sector.label])) for sector in SECTORS if by_sector[sector.label]]
+
+    crop = upright_crop(mask, box)
+    pieces, piece_count = ndimage.label(sitk.GetArrayViewFromImage(crop), np.ones((3, 3, 3)))
+    axial, *others = (_diameter(mask, crop, pieces, axis) for axis in range(3))
+    longest = max(others, key=lambda diameter: diameter.length_mm)
+    values = np.empty(0) if adc is None else _values_at(adc, to_lps(mask, index))
+    return Lesion(
+        region=region,
+        volume_ml=volume_ml(mask),
+        axial=axial,
+        longer=longest if longest.length_mm > axial.length_mm + spacing_mm(mask).max() / 2 else None,
+        pieces=piece_count,
+        zone=zone,
+        sectors=tuple(sorted(reached, key=lambda item: -item[1])),
+        outside_share=float(by_sector[0]),
+        adc_mean=float(values.mean(dtype=float)) if len(values) >= _LEAST_COVERED * len(index) else None,
+        adc_share=len(values) / len(index),
+    )
+
+
+def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> Diameter:
+    """The longest distance within one piece, on any slice across ``axis`` of the mask's upright crop."""
+    spacing, within = spacing_mm(crop), np.ones((3, 3, 3), bool)
+    within[(slice(None),) * axis + (slice(None, None, 2),)] = False
+    # The ends of a diameter lie on the edge.
+    edges = pieces * ~ndimage.binary_erosion(pieces, within)
+    index = np.argwhere(edges)
+    groups = index[:, axis] * (pieces.max() + 1) + edges[edges != 0]
+    chords = []
+    for group in ndimage.value_indices(groups).values():
+        points_mm = index[group] * spacing
+        distances = cdist(points_mm, points_mm)
+        ends = np.unravel_index(distances.argmax(), distances.shape)
+        chords.append((distances.max().round(6), len(points_mm), index[group][list(ends)]))
+    start, end = max(chords, key=lambda chord: chord[:2])[2]
+    # The farthest voxel centres fall short of a rounded edge by about half a voxel between them.
+    heading = end - start if (end != start).any() else np.eye(3)[2 if axis < 2 else 1]
+    overhang = heading / np.linalg.norm(heading) / 4
+    first, last = to_lps(crop, np.array([start - overhang, end + overhang]))
+    number = round(to_index(mask, first)[turning(mask)[0][axis]])
+    ends_lps = tuple(first.tolist()), tuple(last.tolist())
+    return Diameter(float(np.linalg.norm(last - first)), PLANES[axis], number, ends_lps)
+
+
+def _values_at(adc: sitk.Image, points_lps: Array) -> Array:
+    """The values of the voxels that hold the points. Interpolating would mix in the tissue around a small lesion."""
+    index = to_index(adc, points_lps).round().astype(int)
+    index = index[((index >= 0) & (index < adc.GetSize()[::-1])).all(axis=1)]
+    values = sitk.GetArrayViewFromImage(adc)[tuple(index.T)]
+    # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
+    return np.asarray(values[values > 0])

@@ -1,0 +1,130 @@
+"""The sector diagram, drawn from the patient's own outline at base, middle and apex."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from ..._shared.arrays import Array, apply_matrices, bounding_box, interpolation_matrix, smooth
+from ...imaging.geometry import spacing_mm
+from ..findings import Findings
+from ..outlines import outlines
+from ..sectors import LEVELS, SECTORS
+from ..views import OVERSAMPLING, Colour, Slices, write
+from . import wording
+from .wording import Figure
+
+_INK = (27, 31, 36)
+#: The outlines are traced on a square of so many cells.
+_CELLS = 200
+_LEVEL_OF = np.array([-1, *(LEVELS.index(sector.level) for sector in SECTORS)])
+_IS_PERIPHERAL = np.array([False, *(sector.region.startswith("PZ") for sector in SECTORS)])
+
+
+def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
+    """One axial slice of each level, seen from the feet, with every lesion that reaches the level projected on it."""
+    sectors = slices.voxels_of(findings.sectors)
+    lesions = [(lesion.region.structure, slices.voxels_of(lesion.region.mask)) for lesion in findings.lesions]
+    shown = np.any([sectors, *(mask for _, mask in lesions)], axis=0)
+    square = _Square(bounding_box(shown, 0, (1, 1, 1))[1:], spacing_mm(slices.image)[1:], shown.shape[1:])
+    # Slices beyond the gland count with its nearest level.
+    own = _LEVEL_OF[sectors.max(axis=(1, 2))]
+    used = np.flatnonzero(own >= 0)
+    levels = own[used[np.abs(np.arange(len(own))[:, None] - used).argmin(axis=1)]]
+    figures = []
+    for number, level in enumerate(LEVELS):
+        candidates = np.flatnonzero(own == number)
+        if not candidates.size:
+            continue
+        # The slice that shows most sectors, and then the one nearest to the middle of the level.
+        index = max(candidates, key=lambda i: (len(np.unique(sectors[i])), -abs(i - candidates.mean())))
+        canvas = _Canvas(pixels)
+        canvas.sectors(square.labels(sectors[index]), zoned=findings.result.zones is not None)
+        for structure, mask in lesions:
+            if (shadow := mask[levels == number].any(axis=0)).any():
+                canvas.lesion(square.mask(shadow), structure.name, structure.rgb)
+        figures.append((f"{wording.level(level)}, {slices.caption(0, index).lower()}", canvas.finished()))
+    return figures
+
+
+class _Square:
+    """Resamples axial slices smoothly to a square of `_CELLS` around a box."""
+
+    def __init__(self, box: tuple[slice, ...], spacing: Array, shape: tuple[int, ...]) -> None:
+        self._spacing = spacing
+        side_mm = 1.22 * max((part.stop - part.start) * step for part, step in zip(box, spacing, strict=True))
+        offsets_mm = (np.arange(_CELLS) - (_CELLS - 1) / 2) * side_mm / _CELLS
+        # Each slice gets an empty rim, which the matrices hold beyond the scan's edge.
+        self._matrices = [
+            interpolation_matrix((part.start + part.stop + 1) / 2 + offsets_mm / step, length + 2)
+            for part, step, length in zip(box, spacing, shape, strict=True)
+        ]
+
+    def _shares(self, masks: Array) -> Array:
+        padded = np.pad(masks, [(1, 1), (1, 1), (0, 0)])
+        return apply_matrices(smooth(padded, 0.7 * self._spacing.max(), self._spacing), self._matrices)
+
+    def labels(self, labels: Array) -> Array:
+        values = np.unique(labels[labels != 0])
+        shares = self._shares(labels[..., None] == values)
+        return np.asarray(values[shares.argmax(axis=2)] * (shares.sum(axis=2) > 0.5))
+
+    def mask(self, mask: Array) -> Array:
+        shares = self._shares(mask[..., None])[..., 0]
+        return np.asarray(shares >= shares.max() / 2)
+
+
+class _Canvas:
+    def __init__(self, pixels: int) -> None:
+        self._side = pixels * OVERSAMPLING
+        self._picture = Image.new("RGB", (self._side, self._side), "white")
+        self._draw = ImageDraw.Draw(self._picture, "RGBA")
+        self._names: list[tuple[Array, str, Colour]] = []
+
+    def _on_screen(self, points: Array) -> list[float]:
+        return list(((points + 0.5) * self._side / _CELLS)[..., ::-1].ravel())
+
+    def _trace(self, mask: Array, colour: Colour, width: int) -> None:
+        for loop in outlines(mask):
+            self._draw.line(self._on_screen(np.concatenate([loop, loop[:2]])), colour, width)
+
+    def _fill(self, mask: Array, colour: Colour, opacity: int) -> None:
+        stencil = Image.fromarray(mask.astype(np.uint8) * opacity)
+        self._picture.paste(colour, mask=stencil.resize(self._picture.size, Image.Resampling.NEAREST))
+
+    def sectors(self, labels: Array, zoned: bool) -> None:
+        palette = np.array([(255, 255, 255), *(sector.structure.rgb for sector in SECTORS)], np.uint8)
+        self._picture.paste(Image.fromarray(palette[labels]).resize(self._picture.size, Image.Resampling.NEAREST))
+        for sector, box in zip(SECTORS, ndimage.find_objects(labels), strict=False):
+            if box is None:
+                continue
+            self._trace(labels == sector.label, "white", self._side // 150)
+            depth = ndimage.distance_transform_edt(np.pad(labels[box] == sector.label, 1))
+            deepest = np.unravel_index(ndimage.uniform_filter(depth, 7).argmax(), depth.shape)
+            if depth.max() > 2.5:
+                self._names.append((np.add(deepest, [part.start - 1 for part in box]), sector.region, _INK))
+        if zoned:
+            self._trace(_IS_PERIPHERAL[labels], _INK, self._side // 190)
+        self._trace(labels, _INK, self._side // 150)
+
+    def lesion(self, mask: Array, name: str, rgb: tuple[int, int, int]) -> None:
+        self._fill(mask, rgb, 130)
+        dark = tuple(shade * 3 // 5 for shade in rgb)
+        self._trace(mask, dark, self._side // 190)
+        cells = np.argwhere(mask)
+        above = np.array([cells[:, 0].min() - 5, np.clip(cells[:, 1].mean(), 30, _CELLS - 30)])
+        self._names.append((above, name if len(name) <= 18 else f"{name[:15]}...", dark))
+
+    def finished(self) -> Image.Image:
+        side = self._side
+        for cell, name, colour in self._names:
+            x, y = self._on_screen(cell)
+            write(self._draw, (x, y), name, side / 27, "mm", colour, "white")
+        marks = {
+            "R": (side / 22, side / 2, side / 13),
+            "L": (side - side / 22, side / 2, side / 13),
+            "Anterior": (side / 2, side / 30, side / 25),
+            "Posterior": (side / 2, side - side / 30, side / 25),
+        }
+        for text, (x, y, size) in marks.items():
+            write(self._draw, (x, y), text, size, "mm", _INK, "white")
+        return self._picture.reduce(OVERSAMPLING)
