@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(os.environ.get("PROSTATE_SEG_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+_BESIDE_THE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("PROSTATE_SEG_DATA") or _BESIDE_THE_CHECKOUT).absolute()
 
 needs_real_scans = pytest.mark.skipif(
-    not DATA.is_dir(), reason="the real scans are not part of the project; set PROSTATE_SEG_DATA to their folder"
+    not DATA.is_dir(), reason=f"the real scans are not part of the project, and not in {DATA}; set PROSTATE_SEG_DATA"
 )

@@ -19,7 +19,9 @@ from pathlib import Path
 
 from ..errors import InputError
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import ctypes
+else:
     import fcntl
 
 PathLike = str | os.PathLike[str]
@@ -29,7 +31,8 @@ _SCRATCH = re.compile(r"(\.partial-(?:[0-9a-f]{6}|[0-9a-f]{8}-\w{8}))(-lock|\..+
 _WHOLE_SUFFIX = re.compile(r"((\.[a-z]{3})?\.\w{1,8})?$")
 #: Windows takes longer paths only in their extended form. This is its limit for a folder.
 _MAX_PATH = 247
-_SHARING_VIOLATION = 32
+# Windows's ERROR_SHARING_VIOLATION, DACL_SECURITY_INFORMATION and SE_DACL_PROTECTED.
+_SHARING_VIOLATION, _ACCESS_LIST, _NOT_INHERITING = 32, 4, 0x1000
 
 
 @contextmanager
@@ -198,6 +201,7 @@ def _check_replaceable(target: Path) -> None:
         if sys.platform == "win32":
             # This changes nothing, and tells a file that is open elsewhere from one that is forbidden.
             _retried(lambda: target.rename(target))
+            target.open("rb+").close()
 
 
 def _retried(move: Callable[[], object]) -> None:
@@ -212,17 +216,25 @@ def _retried(move: Callable[[], object]) -> None:
 
 def _create_like(target: Path, scratch: Path) -> None:
     """Make the empty scratch, at no time readable by more people than the target is."""
-    if sys.platform == "win32" or not target.exists():
+    if not target.exists():
         scratch.touch(exist_ok=False)
         return
     scratch.touch(0o600, exist_ok=False)
-    earlier = target.stat()
-    # Only root may give a file away, and some file systems have neither owners nor modes.
-    for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+    if sys.platform == "win32":
+        security, needed = ctypes.create_string_buffer(1 << 17), ctypes.c_ulong()
+        windows = ctypes.windll.advapi32
+        windows.GetFileSecurityW(str(target), _ACCESS_LIST, security, len(security), ctypes.byref(needed))
+        # A SECURITY_DESCRIPTOR's flags are its second pair of bytes. Other files follow their folder's access list.
+        if int.from_bytes(security[2:4], "little") & _NOT_INHERITING:
+            windows.SetFileSecurityW(str(scratch), _ACCESS_LIST, security)
+    else:
+        earlier = target.stat()
+        # Only root may give a file away, and some file systems have neither owners nor modes.
+        for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(scratch, owner, group)
         with suppress(OSError):
-            os.chown(scratch, owner, group)
-    with suppress(OSError):
-        shutil.copystat(target, scratch)
+            shutil.copystat(target, scratch)
 
 
 @contextmanager

@@ -172,6 +172,7 @@ def test_a_link_is_written_through_and_a_pipe_is_not_replaced(earlier):
 
 
 @pytest.mark.slow
+@pytest.mark.windows
 def test_a_live_writer_is_left_alone(earlier):
     with python_child(WRITER, earlier) as child:
         assert child.stdout.readline() == "writing\n"
@@ -182,6 +183,7 @@ def test_a_live_writer_is_left_alone(earlier):
 
 
 @pytest.mark.slow
+@pytest.mark.windows
 def test_the_next_write_to_a_folder_removes_what_a_kill_left(earlier):
     with python_child(WRITER, earlier) as child:
         assert child.stdout.readline() == "writing\n"

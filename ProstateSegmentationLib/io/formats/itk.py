@@ -1,7 +1,6 @@
 """Calling ITK's readers and writers: their settings, the names that they can open, and the size limit."""
 
 import locale
-import re
 import shutil
 import threading
 from collections.abc import Iterator
@@ -10,14 +9,12 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from ..stored import check_size
+from ..stored import check_size, is_out_of_memory
 from .names import link_or_copy, name_in_place, plain_folder
 
 #: How much more data than its header states a file may hold.
 SURPLUS_BYTES = 1 << 20
 _SETTINGS_LOCK = threading.RLock()
-# SimpleITK turns every C++ exception into a RuntimeError, so only the text tells.
-_OUT_OF_MEMORY = re.compile(r"bad_alloc|bad allocation|Failed to allocate memory|[cm]alloc\(.*\) failed")
 
 
 @contextmanager
@@ -38,7 +35,7 @@ def itk_settings() -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
-            if _OUT_OF_MEMORY.search(str(error)):
+            if is_out_of_memory(error):
                 raise MemoryError("There is not enough memory for the image.") from error
             raise
         finally:

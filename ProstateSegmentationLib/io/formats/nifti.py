@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import SimpleITK as sitk
@@ -27,8 +27,7 @@ SUFFIXES = (".nii.gz", ".nii", *PAIR_SUFFIXES)
 
 _HEADER_BYTES, _MAX_EXTENSION_BYTES = 348, 1 << 26
 #: The type and offset of the header's fields, after nifti1.h. Each `text` is a run of fields that may name the patient.
-_FIELDS = np.dtype(
-    {
+_LAYOUT: Any = {
         "text1": ("S28", 4),
         "axes": ("i2", 40),
         "qfac": ("f4", 76),
@@ -43,7 +42,7 @@ _FIELDS = np.dtype(
         "text3": ("S16", 328),
         "magic": ("S4", 344),
     }
-)
+_FIELDS = np.dtype(_LAYOUT)
 _VOXEL_TYPES = {
     2: "u1", 4: "i2", 8: "i4", 16: "f4", 32: "c8", 64: "f8", 128: "3u1", 256: "i1", 512: "u2", 768: "u4",
     1024: "i8", 1280: "u8", 1792: "c16", 2304: "4u1",
