@@ -1,24 +1,43 @@
 """Saying when a result may be wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import bounding_box
+from .._shared.arrays import Array, Box, bounding_box, millilitres
 from ..errors import Flag
-from ..imaging.geometry import volume_ml
+from ..imaging.geometry import spacing_mm, volume_ml
 from ..io.reading import Scan
+from ..io.stored import NOT_AXIAL
 from .result import Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}
 _DOUBTFUL_DICE = 0.84
-MASK_FLAGS = ("implausible_volume", "cut_off")
+#: The range reaches this far each way from the logarithm of the volume, with and without the appearance model.
+_HALF_WIDTHS = {True: 0.145, False: 0.24}
+#: It widens in proportion to 1 - estimated Dice above this, and by at least this factor for a doubtful result.
+_USUAL_ERRORS, _DOUBTFUL_WIDENING = {True: 0.135, False: 0.135}, 1.4
+#: Of the largest cross-section: how much may lie on a face of the scan, by the outline and by the atlases' vote.
+_CUT_SHARE, _VOTE_CUT_SHARE = 0.45, 0.5
+#: An axis with less than this share of each other axis's detail was interpolated from thick slices.
+_INTERPOLATED_DETAIL = 0.55
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
+
+MASK_FLAGS = ("implausible_volume", "cut_off")
+#: Notes under which even a perfect outline gives a wrong volume.
+VOLUME_FLAGS = ("cut_off", "voxel_size")
+_CUT_OFF = Flag("cut_off", "The scan ends inside the gland, so the volume is a lower bound and gives no PSA density.")
+#: No mask shows this doubt, so only a person's approval answers it.
+GOES_ON = Flag(
+    "cut_off",
+    "The gland seems to go on beyond the outline and the scan's end, so the volume is a lower bound and gives no "
+    "PSA density; check the first and last slices.",
+)
 
 
 @dataclass(frozen=True)
@@ -47,15 +66,32 @@ class Evidence:
     spacing_mm: tuple[float, ...]
     review_slices: tuple[int, ...]
     slice_axis: int
+    #: The atlases' cross-section on the first or last slice of the scan, as a share of their largest.
+    vote_at_scan_end: float = 0.0
+    #: How much fine detail the image has along each upright axis, in its own units.
+    detail: tuple[float, ...] = (1.0, 1.0, 1.0)
+    #: What the pelvis contradicts in the scan's header.
+    header_flags: tuple[Flag, ...] = ()
 
 
 def predictors(evidence: Evidence) -> list[float]:
+    """The terms of which log(1 - Dice) is taken to be a weighted sum."""
     return [1.0, *np.log(np.maximum([1 - evidence.second_opinion, 1 - evidence.atlas_agreement], 0.01))]
 
 
 def shows_no_gland(evidence: Evidence) -> bool:
     """Whether the outline is of something else: its surroundings are foreign, and the opinions differ widely."""
+    if evidence.header_flags:
+        return False  # The pelvis was recognised, at another voxel size.
     return evidence.match < _FOREIGN_MATCH and min(evidence.second_opinion, evidence.atlas_agreement) < 0.72
+
+
+def _is_axial(evidence: Evidence) -> bool:
+    """Whether the slices were acquired across the body, whatever grid they have been resampled to since."""
+    if max(evidence.spacing_mm[1:]) > max(evidence.spacing_mm[0], _COARSEST_PIXEL_MM):
+        return False
+    least, second, _ = sorted(evidence.detail)
+    return evidence.detail[0] == least or least >= _INTERPOLATED_DETAIL * second
 
 
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
@@ -71,35 +107,105 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         )
     if e.void_share > 0.02:
         yield Flag("signal_void", "There is no signal in or beside the gland, so part of it may be hidden.")
-    if max(e.spacing_mm[1:]) > max(e.spacing_mm[0], _COARSEST_PIXEL_MM):
-        yield Flag(
-            "not_axial", "The slices are sagittal or coronal, which is less accurate; use the axial T2 if there is one."
-        )
+    if not _is_axial(e):
+        yield NOT_AXIAL
     elif e.spacing_mm[0] > _THICKEST_SLICE_MM or max(e.spacing_mm[1:]) > _COARSEST_PIXEL_MM:
         yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
 
 
-def _cut_share(gland: sitk.Image, scan: sitk.Image) -> float:
-    """The largest cross-section on a face of the scanned box, as a share of the largest one parallel to it."""
-    voxels = sitk.GetArrayViewFromImage(scan)
-    mask = sitk.GetArrayViewFromImage(gland)[bounding_box(voxels > voxels.min(), 0, (1, 1, 1))]
-    profiles = (np.count_nonzero(mask, axis=others) for others in ((1, 2), (0, 2), (0, 1)))
-    return float(max(max(areas[0], areas[-1]) / max(areas.max(), 1) for areas in profiles))
+def _cut_share(mask: Array, voxels: Array, box: Box) -> float:
+    """The largest cross-section at which the scan ends, as a share of the largest one parallel to it.
+
+    The scan ends at its faces, or where the blank padding of an earlier program begins, which may be oblique.
+    """
+    shares = []
+    for axis in range(3):
+        through = (*box[:axis], slice(None), *box[axis + 1 :])
+        inside, values = (np.moveaxis(array[through], axis, 0) for array in (mask, voxels))
+        scanned = values > values.min()
+        largest = np.count_nonzero(inside[box[axis]], axis=(1, 2)).max()
+        for way in (1, -1):
+            first = scanned[::way].argmax(axis=0)
+            shares.append(np.count_nonzero(np.take_along_axis(inside[::way], first[None], 0)) / largest)
+    return float(max(shares))
 
 
 def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
-    """The doubts that any outline of a scan raises by itself, whoever drew it. Their codes are `MASK_FLAGS`."""
-    if not _PLAUSIBLE_ML[0] <= (size_ml := volume_ml(gland)) <= _PLAUSIBLE_ML[1]:
+    """The doubts that any outline of a scan raises by itself, whoever drew it.
+
+    Parameters
+    ----------
+    gland
+        Non-zero in the gland, on the grid of ``scan``.
+    scan
+        The image.
+
+    Yields
+    ------
+    Flags whose codes are among `MASK_FLAGS`.
+    """
+    mask = sitk.GetArrayViewFromImage(gland)
+    size_ml = millilitres(np.count_nonzero(mask), gland.GetSpacing())
+    if not _PLAUSIBLE_ML[0] <= size_ml <= _PLAUSIBLE_ML[1]:
         yield Flag("implausible_volume", f"A volume of {size_ml:.0f} mL is rare for a prostate; check the outline.")
-    if _cut_share(gland, scan) > 0.45:
-        yield Flag(
-            "cut_off", "The scan ends inside the gland, so the volume is a lower bound and gives no PSA density."
-        )
+    if size_ml:
+        box = bounding_box(mask, 0, spacing_mm(gland))
+        if _cut_share(mask, sitk.GetArrayViewFromImage(scan), box) > _CUT_SHARE:
+            yield _CUT_OFF
+
+
+def flags_with_outline(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Image) -> tuple[Flag, ...]:
+    """A result's flags, with those that its mask raised judged again for the mask ``gland``.
+
+    Parameters
+    ----------
+    flags
+        The flags so far.
+    gland, scan
+        As in `mask_flags`.
+
+    Returns
+    -------
+    At most one flag of each code. `GOES_ON` stays, unless the mask now shows that the gland is cut off.
+    """
+    kept = [flag for flag in flags if flag.code not in MASK_FLAGS or flag == GOES_ON]
+    return tuple({flag.code: flag for flag in (*kept, *mask_flags(gland, scan))}.values())
+
+
+def estimated_error(evidence: Evidence) -> float:
+    """The expected 1 - Dice."""
+    return float(np.clip(np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence))), 0.05, 1))
+
+
+def half_width(evidence: Evidence, *, doubtful: bool) -> float:
+    """How far the natural logarithm of the true volume may lie from that of the outlined one."""
+    widening = estimated_error(evidence) / _USUAL_ERRORS[evidence.by_appearance]
+    return _HALF_WIDTHS[evidence.by_appearance] * max(widening, _DOUBTFUL_WIDENING if doubtful else 1.0)
 
 
 def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
-    """Judge the automatic outline ``gland`` of a scan. Any flag makes it doubtful."""
-    error = np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence)))
-    estimated_dice = float(np.clip(1 - error, 0, 0.95))
-    flags = (*scan.flags, *_doubts(evidence, estimated_dice), *mask_flags(gland, scan.image))
-    return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis)
+    """Judge an automatic outline.
+
+    Parameters
+    ----------
+    evidence
+        What `stages.evidence.evidence` measured.
+    gland
+        The outline, non-zero in the gland, on the scan's grid.
+    scan
+        The scan, whose own flags are kept.
+
+    Returns
+    -------
+    Its quality. Any flag makes it doubtful, and under one of `VOLUME_FLAGS` it has no volume range.
+    """
+    estimated_dice = 1 - estimated_error(evidence)
+    found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
+    if evidence.vote_at_scan_end > _VOTE_CUT_SHARE:
+        found.append(GOES_ON)
+    flags = flags_with_outline(found, gland, scan.image)
+    limits_ml = None
+    if not any(flag.code in VOLUME_FLAGS for flag in flags):
+        size_ml, factor = volume_ml(gland), float(np.exp(half_width(evidence, doubtful=bool(flags))))
+        limits_ml = (size_ml / factor, size_ml * factor)
+    return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis, limits_ml)

@@ -3,27 +3,71 @@
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array, largest_component, smooth
-from ..imaging.grid import resample
+from .._shared.arrays import Array, bounding_box, largest_component, smooth
+from ..imaging.grid import Grid, coverage, resample
 from ..imaging.upright import UprightScan
 from ..results.metrics import dice
 from ..results.quality import Evidence
 from .likelihood import Estimate
 
-_REVIEW_SLICES = 3
+#: The third slice worth a look lies this far below the base: this many slices, or more where they are thin.
+_BELOW_BASE_SLICES, _BELOW_BASE_MM = 3, 7.0
 
 
 def _soft_dice(likelihood: Array, gland: Array) -> float:
     return float(2 * likelihood[gland].sum() / (likelihood.sum() + gland.sum()))
 
 
-def _review_slices(estimate: Estimate, gland: Array, upright: UprightScan) -> tuple[int, ...]:
-    """The slices with the most area on which the opinions and the outline differ."""
-    opinions = [estimate.vote] if estimate.guide is None else [estimate.vote, estimate.guide]
-    doubt = np.sum([(opinion - gland) ** 2 for opinion in opinions], axis=(0, 2, 3))
-    positions_mm = estimate.grid.start_mm[0] + np.argsort(-doubt, kind="stable") * estimate.grid.spacing_mm[0]
-    own = np.clip(np.round(positions_mm / upright.grid.spacing_mm[0]), 0, upright.grid.shape[0] - 1)
-    return tuple(dict.fromkeys(upright.slice_number(int(index)) for index in own))[:_REVIEW_SLICES]
+def _review_slices(estimate: Estimate, phi: Array, upright: UprightScan) -> tuple[int, ...]:
+    """The outline's last slice at the base and at the apex, one by the bladder neck, and one of the middle third.
+
+    The ends are taken whatever the opinions say, since they tend to agree there even when they are wrong.
+    """
+    box, grid = estimate.warped.box, estimate.warped.target.grid
+    slice_mm = upright.grid.spacing_mm[0]
+    own = Grid(
+        (upright.grid.shape[0], *grid.shape[1:]),
+        np.array([slice_mm, *grid.spacing_mm[1:]]),
+        np.array([0, *grid.start_mm[1:]]),
+    )
+    depths = np.where(coverage(estimate.grid, own), resample(phi, estimate.grid, own), np.inf).min(axis=(1, 2))
+    apex, base = np.flatnonzero((depths < 0) | (depths == depths.min()))[[0, -1]]
+    length = base - apex + 1
+    neck = base - min(max(_BELOW_BASE_SLICES, round(_BELOW_BASE_MM / slice_mm)), length // 3)
+
+    differences = np.abs(estimate.warped.vote - (phi[box] < 0)).sum(axis=(1, 2))
+    doubt = np.interp(own.indices_in(grid)[0], np.arange(len(differences)), differences)
+    # Whoever looks at a slice sees its neighbours too.
+    doubt[max(neck - 1, 0) :] = 0
+    doubt = ndimage.convolve1d(doubt, [1, 1.01, 1], mode="constant")
+    first, last = apex + (length + 1) // 3, base - (length + 1) // 3
+    middle = first + np.argmax(doubt[first : max(first, last) + 1])
+    return tuple(dict.fromkeys(upright.slice_number(int(index)) for index in (base, apex, neck, middle)))
+
+
+def _vote_at_scan_end(estimate: Estimate, scan: Grid) -> float:
+    """The atlases' cross-section on the first or last slice of the scan, as a share of their largest."""
+    grid = estimate.warped.target.grid
+    areas = np.count_nonzero(estimate.warped.vote > 0.5, axis=(1, 2))
+    positions = scan.indices_in(grid)[0][[0, -1]]
+    ends = np.interp(positions, np.arange(len(areas)), areas) * (
+        np.abs(positions - positions.clip(0, len(areas) - 1)) < 1
+    )
+    return float(ends.max() / max(areas.max(), 1))
+
+
+def _detail(voxels: Array, spacing_mm: Array) -> tuple[float, ...]:
+    """For each axis, how far voxels 1 mm apart are from what copying or linear interpolation would give."""
+    detail = []
+    for axis, step in enumerate(np.maximum(np.round(1 / spacing_mm), 1).astype(int)):
+        lines = np.moveaxis(voxels, axis, 0)
+        lines = lines[::step, :: max(lines.shape[1] // 16, 1), :: max(lines.shape[2] // 16, 1)]
+        if len(lines) < 3:
+            return (1.0, 1.0, 1.0)
+        slopes = np.diff(lines, axis=0)
+        residuals = np.sort(np.minimum(np.abs(slopes[1:]), np.abs(np.diff(slopes, axis=0))), axis=None)
+        detail.append(float(residuals[: len(residuals) // 2 + 1].mean()))
+    return tuple(detail)
 
 
 class _Tissues:
@@ -70,10 +114,25 @@ class _Tissues:
 
 
 def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
-    """Measure how the atlases, the appearance model and the scan bear out the outline ``phi < 0``."""
+    """Measure how the atlases, the appearance model and the scan bear out an automatic outline.
+
+    Parameters
+    ----------
+    estimate
+        What the outline was drawn from.
+    phi
+        (z, y, x) on ``estimate.grid``: the signed distance to the outline in mm, negative inside.
+    upright
+        The scan.
+
+    Returns
+    -------
+    What `quality.assess` judges.
+    """
     warped, views, gland = estimate.warped, estimate.location.views, phi < 0
     tissues = _Tissues(estimate, phi, upright)
     others = [estimate.vote if estimate.guide is None else estimate.guide] if views is None else views[..., 0]
+    near = bounding_box(coverage(warped.target.grid, upright.grid), 0, upright.grid.spacing_mm)
     return Evidence(
         match=estimate.location.match,
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
@@ -85,7 +144,10 @@ def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
         brightness=tissues.brightness(),
         fluid_share=tissues.fluid_share(),
         void_share=tissues.void_share(),
-        spacing_mm=tuple(upright.grid.spacing_mm),
-        review_slices=_review_slices(estimate, gland, upright),
+        spacing_mm=tuple(upright.grid.spacing_mm.tolist()),
+        review_slices=_review_slices(estimate, phi, upright),
         slice_axis=upright.slice_axis,
+        vote_at_scan_end=_vote_at_scan_end(estimate, upright.grid),
+        detail=_detail(upright.voxels[near], upright.grid.spacing_mm),
+        header_flags=estimate.location.flags,
     )

@@ -1,18 +1,21 @@
 """Finding the gland in a scan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from .._shared.arrays import Array, largest_component, millilitres
+from .._shared.arrays import Array, bounding_box, largest_component, millilitres
 from ..atlas.library import Library
 from ..atlas.selection import mean_thumbnail
-from ..errors import InputError
+from ..errors import Flag, InputError
 from ..imaging.grid import IN_PLANE_MM, Grid, coverage, grid_around, moments, resample
 from ..imaging.intensity import normalise
 from ..imaging.target import Target
 from ..network.appearance import AppearanceModel
 from ..registration.search import best_places
+from .pelvis import header_flags
 
 SMALLEST_GLAND_ML = 3.0
 _CANDIDATES = 3
@@ -21,7 +24,7 @@ _CANDIDATES = 3
 _FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
 #: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
-_CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 80
+_CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 64
 _CLOSE_ZOOMS = (0.6, 1.5)
 _NO_GLAND = (
     "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
@@ -34,6 +37,11 @@ class NoGlandError(InputError):
 
     def __init__(self, message: str = _NO_GLAND) -> None:
         super().__init__(message)
+
+    @classmethod
+    def given(cls, flags: Sequence[Flag]) -> "NoGlandError":
+        """The refusal that names the fault in the header, if `header_flags` found one."""
+        return cls(f"No prostate could be outlined. {flags[0].message}") if flags else cls()
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,33 +57,53 @@ class Location:
     views: Array | None = None
     #: Whether the library has an appearance model, and it sees no gland.
     unrecognised: bool = False
+    #: What the pelvis contradicts in the scan's header.
+    flags: tuple[Flag, ...] = ()
 
-    @property
+    @cached_property
     def appearance(self) -> Array | None:
         return None if self.views is None else np.asarray(self.views.mean(axis=0))
 
 
-def _look(model: AppearanceModel, target: Target, match: float) -> Location | None:
+def _look(model: AppearanceModel, target: Target, match: float) -> tuple[Location, Array] | None:
+    """The gland that the model sees in a window, and its standard deviation along each axis."""
     views = model.views(target.image, count=2)
     gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
     if millilitres(gland.sum(), target.grid.spacing_mm) < SMALLEST_GLAND_ML:
         return None
-    return Location(target, moments(gland, target.grid)[0], match, views)
+    centre_mm, spread_mm = moments(gland, target.grid)
+    return Location(target, centre_mm, match, views), spread_mm
 
 
-def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: Location) -> Location:
+def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: Location, spread_mm: Array) -> Location:
     """Add the views of a close-up, in which a gland of any size looks like one of the usual size."""
-    wide, grid = np.asarray(location.appearance), location.target.grid
-    centre_mm, spread_mm = moments(largest_component(wide[..., 0] > 0.5), grid)
+    grid = location.target.grid
     step_mm = IN_PLANE_MM / np.clip(_CLOSE_SPREAD * IN_PLANE_MM / np.sqrt(spread_mm[1:].prod()), *_CLOSE_ZOOMS)
-    size_mm = np.array([4.4 * spread_mm[0] + 24, _CLOSE_WIDTH * step_mm, _CLOSE_WIDTH * step_mm])
-    close = grid_around(centre_mm, size_mm, np.array([grid.spacing_mm[0], step_mm, step_mm]), scan)
+    size_mm = np.array([4.4 * spread_mm[0] + 16, _CLOSE_WIDTH * step_mm, _CLOSE_WIDTH * step_mm])
+    close = grid_around(location.centre_mm, size_mm, np.array([grid.spacing_mm[0], step_mm, step_mm]), scan)
     image = normalise(resample(voxels, scan, close), grid.spacing_mm)
-    seen = coverage(close, grid)[..., None]
     # Mirrored, so that no network sees the same side in both looks.
-    views = model.views(image[..., ::-1])[..., ::-1, :]
-    views = np.stack([np.where(seen, resample(view, close, grid), wide) for view in views])
-    return replace(location, views=np.concatenate([np.asarray(location.views), views]))
+    near = model.views(image[..., ::-1])[..., ::-1, :]
+    # Beyond the close-up, its views repeat the wide ones' mean.
+    views = np.concatenate([np.asarray(location.views), *[np.asarray(location.appearance)[None]] * len(near)])
+    seen = bounding_box(coverage(close, grid), 0, grid.spacing_mm)
+    views[-len(near) :, *seen] = np.moveaxis(resample(np.moveaxis(near, 0, 3), close, grid.crop(seen)), 3, 0)
+    return replace(location, views=views)
+
+
+def _recognise(
+    model: AppearanceModel, voxels: Array, scan: Grid, places: Sequence[tuple[Array, float]], near_mm: Array | None
+) -> Location | None:
+    """The first of the places at which the model sees a gland."""
+    for place_mm, match in places:
+        if near_mm is None and match < max(0.6 * places[0][1], _FAINT_MATCH):
+            break
+        seen = _look(model, Target.around(voxels, scan, place_mm), match)
+        if seen and np.linalg.norm(seen[0].centre_mm - place_mm) > _OFF_CENTRE_MM:
+            seen = _look(model, Target.around(voxels, scan, seen[0].centre_mm), match)
+        if seen and (near_mm is None or np.linalg.norm(seen[0].centre_mm - near_mm) < 40):
+            return _look_closely(model, voxels, scan, *seen)
+    return None
 
 
 def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Location:
@@ -90,25 +118,27 @@ def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | Non
     near_mm
         A position on ``scan`` that the user marked in the gland. With it, the search never refuses.
 
+    Returns
+    -------
+    The window around the gland, with the appearance model's views of it and any doubt about the header.
+
     Raises
     ------
     NoGlandError
-        If no place resembles a prostate and its surroundings.
+        If no place resembles a prostate and its surroundings, or they do so only when the scan is turned.
     """
     places = best_places(voxels, scan, mean_thumbnail(library), _CANDIDATES)
+    flags = header_flags(voxels, scan, places[0][1])
     if near_mm is not None:
         places = [place for place in places if np.linalg.norm(place[0] - near_mm) < 30][:1] or [(near_mm, 0.0)]
-    if "appearance" in library.models:
+    elif any(flag.code == "orientation" for flag in flags):
+        raise NoGlandError.given(flags)
+    has_model = "appearance" in library.models
+    if has_model:
         model = AppearanceModel(library.models["appearance"], library.architecture)
-        for place_mm, match in places:
-            if near_mm is None and match < max(0.6 * places[0][1], _FAINT_MATCH):
-                break
-            location = _look(model, Target.around(voxels, scan, place_mm), match)
-            if location and np.linalg.norm(location.centre_mm - place_mm) > _OFF_CENTRE_MM:
-                location = _look(model, Target.around(voxels, scan, location.centre_mm), match)
-            if location and (near_mm is None or np.linalg.norm(location.centre_mm - near_mm) < 40):
-                return _look_closely(model, voxels, scan, location)
+        if location := _recognise(model, voxels, scan, places, near_mm):
+            return replace(location, flags=flags)
     place_mm, match = places[0]
-    if near_mm is None and match < (_SURE_MATCH if "appearance" in library.models else _FAIR_MATCH):
-        raise NoGlandError
-    return Location(Target.around(voxels, scan, place_mm), place_mm, match, unrecognised="appearance" in library.models)
+    if near_mm is None and match < (_SURE_MATCH if has_model else _FAIR_MATCH):
+        raise NoGlandError.given(flags)
+    return Location(Target.around(voxels, scan, place_mm), place_mm, match, unrecognised=has_model, flags=flags)

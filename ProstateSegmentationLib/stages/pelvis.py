@@ -1,0 +1,148 @@
+"""Checking a scan's voxel size and orientation against the pelvis that it shows.
+
+Glands differ tenfold in volume, but the bones and muscles around them differ by a tenth in length, and change about
+as fast from slice to slice as within a slice. A header is wrong if the scan fits that far better under another.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from .._shared.arrays import Array, smooth
+from ..atlas.library import load_library
+from ..atlas.selection import mean_thumbnail
+from ..errors import Flag
+from ..imaging.grid import Grid, grid_around, resample
+from ..registration.search import best_places
+
+#: Of `_fit`. Right headers score 0.24 to 0.55, and those that are far off under 0.3.
+_SURE_FIT, _LEAST_FIT = 0.3, 0.22
+#: How much better another header must fit.
+_GAIN = 0.1
+_SCALE_STEP = 1.25
+_SCALES = _SCALE_STEP ** np.arange(-5, 4)
+_PIXEL_MM, _WIDEST_VIEW_MM = (0.15, 2.2), 600.0
+#: `_slice_ratio` under a right header, and what the squared logarithm of a departure from it costs.
+_USUAL_RATIO, _RATIO_WEIGHT = 0.83, 0.6
+#: Thicker slices are not suspected of being thicker still, since movement between them raises the ratio too.
+_THIN_SLICE_MM = 2.6
+#: The order of the (z, y, x) axes, and the flips, that undo each fault. No pelvis shows a swap of left and right.
+_TURNS = {
+    "front and back are swapped": ((0, 1, 2), (1,)),
+    "head and feet are swapped": ((0, 1, 2), (0,)),
+    "front and back are swapped, and so are head and feet": ((0, 1, 2), (0, 1)),
+    "the front lies to the right": ((0, 2, 1), ()),
+    "the front lies to the left": ((0, 2, 1), (1,)),
+}
+
+
+@cache
+def _usual_pelvis() -> Array:
+    """The built-in library's, since a user's library may hold one patient."""
+    return mean_thumbnail(load_library())
+
+
+def _slice_ratio(voxels: Array, spacing_mm: Array) -> float:
+    """How far the image must shift within a slice to change as it does between slices, over their stated distance."""
+    scan, sampling_mm = Grid(voxels.shape, spacing_mm, np.zeros(3)), np.array([spacing_mm[0], 1.5, 1.5])
+    image = resample(voxels, scan, grid_around(scan.centre_mm, np.array([60.0, 120.0, 120.0]), sampling_mm, scan))
+    image = smooth(image - image.min(), 1.0, sampling_mm)
+    image /= smooth(image, 12.0, (np.inf, *sampling_mm[1:])) + 0.05 * image.mean() + 1e-30
+    # Thin slices are compared over 2 mm, where anatomy outweighs noise.
+    step, lags = int(np.ceil(2.0 / spacing_mm[0])), (1, 2, 3, 4, 6, 9)
+    if len(image) <= step or min(image.shape[1:]) <= lags[-1]:
+        return _USUAL_RATIO
+    between = np.abs(image[step:] - image[:-step]).mean()
+    within = [
+        (np.abs(image[:, lag:] - image[:, :-lag]).mean() + np.abs(image[..., lag:] - image[..., :-lag]).mean()) / 2
+        for lag in lags
+    ]
+    shift_mm = np.interp(between, [0, *within], [0, *lags]) * sampling_mm[1]
+    return float(np.clip(shift_mm / (step * spacing_mm[0]), 0.2, 5))
+
+
+def _fit(voxels: Array, spacing_mm: Array, match: float | None = None) -> float:
+    """The best correlation with the usual pelvis at this voxel size, less a cost if the slices' spacing is unlikely."""
+    if match is None:
+        match = best_places(voxels, Grid(voxels.shape, spacing_mm, np.zeros(3)), _usual_pelvis(), 1)[0][1]
+    return float(match - _RATIO_WEIGHT * np.log(_slice_ratio(voxels, spacing_mm) / _USUAL_RATIO) ** 2)
+
+
+def _best_scale(voxels: Array, spacing_mm: Array, axes: Array) -> tuple[float, Array]:
+    """The best fit when the ``axes`` marked 1 are scaled together, and the voxel size that gives it."""
+    pixels_mm = _SCALES * spacing_mm[2]
+    possible = (pixels_mm > _PIXEL_MM[0]) & (pixels_mm < _PIXEL_MM[1]) & (pixels_mm * voxels.shape[2] < _WIDEST_VIEW_MM)
+    scales = _SCALES[possible | (_SCALES == 1)]
+    fits = [_fit(voxels, spacing_mm * scale**axes) for scale in scales]
+    best = int(np.argmax(fits))
+    if best in (0, len(scales) - 1):
+        return fits[best], spacing_mm * scales[best] ** axes
+    # The peak of a parabola through the best fit and its neighbours.
+    below, top, above = fits[best - 1 : best + 2]
+    shift = (above - below) / (2 * (2 * top - above - below) + 1e-9)
+    return top + shift * (above - below) / 4, spacing_mm * (scales[best] * _SCALE_STEP**shift) ** axes
+
+
+def _with_fitting_slices(voxels: Array, spacing_mm: Array) -> Array:
+    """The voxel size with the slice spacing that gives the usual ratio."""
+    thickest_mm = 8.0 if spacing_mm[0] < _THIN_SLICE_MM else spacing_mm[0]
+    for _ in range(3):
+        slice_mm = spacing_mm[0] * _slice_ratio(voxels, spacing_mm) / _USUAL_RATIO
+        spacing_mm = np.array([np.clip(slice_mm, 0.4, thickest_mm), *spacing_mm[1:]])
+    return spacing_mm
+
+
+def _other_headers(voxels: Array, spacing_mm: Array) -> Iterator[tuple[float, Flag]]:
+    """The fit under each correction of the header, and the flag that would ask for it."""
+    stated = " x ".join(f"{mm:.3g}" for mm in spacing_mm[::-1])
+    for start_mm, axes in ((spacing_mm, (0, 1, 1)), (_with_fitting_slices(voxels, spacing_mm), (1, 1, 1))):
+        fit, size_mm = _best_scale(voxels, start_mm, np.array(axes))
+        fitting = " x ".join(f"{mm:.1f}" for mm in size_mm[::-1])
+        message = (
+            f"The voxel size of {stated} mm does not fit the pelvis, which suggests about {fitting} mm, so no volume "
+            "can be right; correct the voxel size, or use the original DICOM series."
+        )
+        yield fit, Flag("voxel_size", message)
+    for fault, (order, flips) in _TURNS.items():
+        message = (
+            f"The scan's orientation does not fit the pelvis: {fault}; "
+            "correct the orientation, or use the original DICOM series."
+        )
+        yield _fit(np.flip(voxels.transpose(order), flips), spacing_mm[list(order)]), Flag("orientation", message)
+
+
+def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float) -> bool:
+    """A good fit is enough, unless the pixels have the size that programs write when they have lost it."""
+    if fit < _SURE_FIT:
+        return False
+    if not np.allclose(spacing_mm[1:], 1, atol=1e-3):
+        return True
+    neighbours = (spacing_mm * (1, scale, scale) for scale in (1 / _SCALE_STEP, _SCALE_STEP))
+    return all(_fit(voxels, size_mm) < fit + _GAIN / 2 for size_mm in neighbours)
+
+
+def header_flags(voxels: Array, scan: Grid, match: float | None = None) -> tuple[Flag, ...]:
+    """Whether the pelvis contradicts a scan's voxel size or orientation. It needs no outline.
+
+    Parameters
+    ----------
+    voxels, scan
+        The (z, y, x) voxels and the grid of an `UprightScan`.
+    match
+        The best correlation that `best_places` found, if the caller has it. A high one saves a search.
+
+    Returns
+    -------
+    One flag, ``voxel_size`` or ``orientation``, or none. Sagittal and coronal stacks are not judged.
+    """
+    spacing_mm = scan.spacing_mm
+    if spacing_mm[1:].max() > 2 * spacing_mm[1:].min():
+        return ()
+    if match is not None and _is_beyond_doubt(voxels, spacing_mm, _fit(voxels, spacing_mm, match)):
+        return ()
+    own = _fit(voxels, spacing_mm)
+    if _is_beyond_doubt(voxels, spacing_mm, own):
+        return ()
+    best, flag = max(_other_headers(voxels, spacing_mm), key=lambda pair: pair[0])
+    return (flag,) if best > max(own + _GAIN, _LEAST_FIT) else ()
