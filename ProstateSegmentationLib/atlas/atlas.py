@@ -28,7 +28,19 @@ class Atlas:
 
     @classmethod
     def of(cls, image: Array, labels: Array, grid: Grid, *, has_zones: bool, is_template: bool = False) -> "Atlas":
-        """``labels`` (z, y, x, 2) holds each voxel's share of gland and of transition zone, 0 to 1."""
+        """Crop a labelled scan around its gland, and pack it.
+
+        Parameters
+        ----------
+        image
+            (z, y, x), upright, on ``grid``.
+        labels
+            (z, y, x, 2): each voxel's share of gland and of transition zone, 0 to 1.
+        grid
+            Its voxel size and direction are kept.
+        has_zones, is_template
+            Whether the second channel means anything, and whether the image is an average of scans.
+        """
         # The id depends on the order of brightnesses alone, so a rescaled copy of a scan is recognised.
         rises = np.diff(image.ravel()[::97].astype(np.float32)) > 0
         digest = hashlib.sha256(np.packbits(rises).tobytes()).hexdigest()[:8]

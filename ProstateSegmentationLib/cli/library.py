@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
@@ -21,7 +22,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
     build = action(_build, "learn a library from labelled scans alone")
     new = action(_new, "start a library of your own from the built-in one")
-    add = action(_add, "add a labelled scan to a library")
+    add = action(_add, "add a labelled scan, or two folders of them, to a library")
     remove = action(_remove, "remove atlases from a library")
     info = action(_info, "describe a library and its atlases, as JSON")
     validate = action(_validate, "segment each atlas with the others, and name suspect labels")
@@ -48,8 +49,9 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     build.add_argument("--committee", action="store_true", help="train four networks in place of one")
     build.add_argument("--credit", metavar="TEXT", default="", help="where the scans and labels come from")
 
-    add.add_argument("image", metavar="IMAGE", type=Path, help="an image file or a DICOM folder")
-    add.add_argument("label", metavar="LABEL", type=Path, help="its gland or zone labels")
+    add.add_argument("image", metavar="IMAGE", type=Path, help="an image file, a DICOM folder, or a folder of them")
+    add.add_argument("label", metavar="LABEL", type=Path, help="its gland or zone labels, or a folder of them")
+    add.add_argument("--replace", action="store_true", help="replace the atlas of a scan that the library holds")
     options.add_labels_option(add)
     options.add_scan_options(add)
 
@@ -71,12 +73,17 @@ def _summarise(path: Path | None) -> str:
     return f"{path}: templates {templates}, single scans {len(library.atlases) - templates}"
 
 
-def _build(arguments: argparse.Namespace) -> None:
+def _list_unpaired(images: Path, labels: Path) -> None:
     from ..io.pairing import pair_folders
+
+    for path in pair_folders(images, labels)[1]:
+        say(f"Left out, for want of a matching scan or label: {path}")
+
+
+def _build(arguments: argparse.Namespace) -> None:
     from ..learning.building import build_library
 
-    for path in pair_folders(arguments.images, arguments.label_folder)[1]:
-        say(f"Left out, for want of a matching scan or label: {path}")
+    _list_unpaired(arguments.images, arguments.label_folder)
     with progress_display() as progress:
         build_library(
             arguments.images,
@@ -100,15 +107,52 @@ def _new(arguments: argparse.Namespace) -> None:
 
 
 def _add(arguments: argparse.Namespace) -> None:
+    from ..io.pairing import holds_scans
+    from ..learning.editing import DuplicateScanError
+
+    is_folders = holds_scans(arguments.image) and arguments.label.is_dir()
+    add = _folder_adder(arguments) if is_folders else _scan_adder(arguments)
+    try:
+        ids = add(arguments.replace)
+    except DuplicateScanError as duplicate:
+        if not (sys.stdin and sys.stdin.isatty() and _agrees(f"{duplicate} Replace? [y/N]")):
+            raise
+        ids = add(True)
+    say(_summarise(arguments.library))
+    show("\n".join(ids))
+
+
+def _agrees(question: str) -> bool:
+    say(question)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _scan_adder(arguments: argparse.Namespace) -> Callable[[bool], list[str]]:
     from ..io.reading import read_scan
     from ..learning.editing import add_atlas
 
     scan = read_scan(arguments.image, series=arguments.series, frame=arguments.frame)
-    added = add_atlas(arguments.library, scan, arguments.label, arguments.labels)
-    for note in (*scan.notes, *(f"Warning: {flag.message}" for flag in scan.flags)):
-        say(note)
-    say(_summarise(arguments.library))
-    show(added)
+
+    def add(replace: bool) -> list[str]:
+        added = add_atlas(arguments.library, scan, arguments.label, arguments.labels, replace=replace)
+        for note in (*scan.notes, *(f"Warning: {flag.message}" for flag in scan.flags)):
+            say(note)
+        return [added]
+
+    return add
+
+
+def _folder_adder(arguments: argparse.Namespace) -> Callable[[bool], list[str]]:
+    from ..learning.editing import add_atlases
+
+    _list_unpaired(arguments.image, arguments.label)
+    given = arguments.library, arguments.image, arguments.label, arguments.labels, arguments.series, arguments.frame
+
+    def add(replace: bool) -> list[str]:
+        with progress_display() as progress:
+            return add_atlases(*given, replace=replace, progress=progress)
+
+    return add
 
 
 def _remove(arguments: argparse.Namespace) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from .._shared.files import PathLike
 from ..errors import InputError
-from .dicom.series import files_under
+from .dicom.files import files_under, is_zip
 from .formats import suffix
-from .labels.dicom import scan_identity
+from .labels.dicom import named_uids
 from .labels.opening import dicom_labels_in, is_dicom_label
 from .reading import stem
 
@@ -23,7 +23,7 @@ _DATA_FILES = (".raw", ".zraw", ".raw.gz")
 
 
 def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, Path]], list[Path]]:
-    """Pair scans with labels by name. A DICOM label that no name fits goes to the folder of its study.
+    """Pair scans with labels by name. A DICOM label that no name fits goes to the folder of its series or study.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
         A folder of image files or DICOM folders.
     labels
         A folder of label files, or of folders that each hold one DICOM label. It may be the same as ``images``,
-        if the labels are DICOM or their names mark them.
+        if the labels' names mark them, or they are DICOM, beside their scans' folders or within them.
 
     Returns
     -------
@@ -41,7 +41,7 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
         Everything that found no partner.
     """
     image_paths, label_paths = _entries(Path(images)), _entries(Path(labels))
-    if Path(images).samefile(labels):
+    if is_one_folder := Path(images).samefile(labels):
         everything = set(image_paths)
         label_paths = [path for path in image_paths if is_label(path) or _holds_labels_alone(path)]
     else:
@@ -54,22 +54,30 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
         exact[_name(path)].append(path)
         plain[_IMAGE_MARK.sub("", _name(path))].append(path)
     pairs: dict[Path, Path] = {}
-    study_of = cache(_studies)
+    uids = cache(_uids)
     for label in label_paths:
         case = _LABEL_MARK.sub("", _name(label))
         found = exact[_name(label)] or exact[case] or plain[case] or plain[_IMAGE_MARK.sub("", case)]
         if not found and not suffix(label):
-            found = [path for path in image_paths if path.is_dir() and study_of(path) & study_of(label)]
+            for keyword in ("SeriesInstanceUID", "StudyInstanceUID"):
+                found = found or [path for path in image_paths if uids(path, keyword) & uids(label, keyword)]
         if len(found) > 1:
             raise InputError(f"{label} fits both {found[0].name} and {found[1].name}; rename or remove one of them.")
         if found and pairs.setdefault(found[0], label) != label:
             raise InputError(f"{found[0]} has two labels, {pairs[found[0]].name} and {label.name}; remove one of them.")
+    if is_one_folder:
+        pairs |= {path: path for path in image_paths if path not in pairs and dicom_labels_in(path)}
     if not pairs:
         raise InputError(
             f"No image in {images} has a label of the same name in {labels}; "
             "name them alike, such as case1.nii.gz and case1_seg.nii.gz."
         )
     return sorted(pairs.items()), sorted(everything - {*pairs, *pairs.values()})
+
+
+def holds_scans(path: Path) -> bool:
+    """Whether a path is a folder of image files or of further folders, and not the files of one DICOM series."""
+    return path.is_dir() and any(map(_may_be_scan, _entries(path)))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -81,7 +89,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _may_be_scan(path: Path) -> bool:
-    return path.is_dir() or bool(suffix(path)) or path.suffix.lower() == ".zip"
+    return path.is_dir() or bool(suffix(path)) or is_zip(path)
 
 
 def _holds_labels_alone(path: Path) -> bool:
@@ -89,9 +97,10 @@ def _holds_labels_alone(path: Path) -> bool:
     return len(files) == 1 and is_dicom_label(files[0])
 
 
-def _studies(path: Path) -> frozenset[str]:
-    """The study of a DICOM file, or that of the first files in a folder."""
-    return scan_identity(islice(files_under(path), _FILES_ASKED) if path.is_dir() else [path])[0]
+def _uids(path: Path, keyword: str) -> set[str]:
+    """The values of a UID in a DICOM file, or in the first files of a folder."""
+    files = islice(files_under(path), _FILES_ASKED) if path.is_dir() else [path]
+    return {uid for file in files for uid in named_uids(file, keyword)}
 
 
 def _name(path: Path) -> str:

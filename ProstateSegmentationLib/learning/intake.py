@@ -1,39 +1,63 @@
-"""Turning a user's scan and label into an atlas, or refusing them."""
+"""Turning a user's scans and labels into atlases, or refusing those that would harm a library."""
+
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
-from .._shared.arrays import millilitres
-from .._shared.files import PathLike
+from .._shared.progress import Stages
 from ..atlas.atlas import Atlas
 from ..atlas.library import Library
-from ..atlas.selection import mean_thumbnail
 from ..errors import InputError
 from ..imaging.upright import UprightScan
-from ..io.labels import read_labels
-from ..io.reading import Scan, source_name
-from ..registration.search import best_places
+from ..io.labels import LabelSource, UnclearLabelError, read_labels
+from ..io.reading import Scan, read_scan, source_name
+from ..structures import TRANSITION
+from .derived import with_atlases
+from .duplicates import find_duplicate
+from .faults import find_fault
 
-_VOLUMES_ML = (2, 800)
-_SURE_MATCH = 0.3
-_FARTHEST_MM = 23.0
+_MOST_LISTED = 5
 
 
-def read_atlas(scan: Scan, label: PathLike | sitk.Image, meaning: str | None, reference: Library | None) -> Atlas:
-    """If the library ``reference`` clearly finds the gland elsewhere, the label is refused."""
-    name = source_name(label, "label")
-    labels, has_zones = read_labels(label, scan.image, meaning)
+def read_atlas(scan: Scan, label: LabelSource, meaning: str | None) -> Atlas:
+    """A scan and its label as an atlas. ``meaning`` is as for `read_labels`."""
+    labels, has_zones = read_labels(label, scan, meaning)
     upright = UprightScan(scan.image)
     values = upright.from_image(labels)
-    positions_mm = upright.grid.position_mm(np.argwhere(values))
-    volume_ml = millilitres(len(positions_mm), upright.grid.spacing_mm)
-    if not _VOLUMES_ML[0] <= volume_ml <= _VOLUMES_ML[1]:
-        raise InputError(f"{name} marks {volume_ml:.1f} mL of its scan, which cannot be a prostate; check the label.")
-    if reference:
-        ((found_mm, match),) = best_places(upright.voxels, upright.grid, mean_thumbnail(reference), 1)
-        away_mm = np.linalg.norm(positions_mm.mean(axis=0) - found_mm)
-        if match > _SURE_MATCH and away_mm > max(_FARTHEST_MM, 1.25 * float(np.linalg.norm(positions_mm.std(axis=0)))):
-            raise InputError(
-                f"{name} lies {away_mm:.0f} mm from the prostate in its scan; check that the two belong together."
-            )
-    return Atlas.of(upright.voxels, np.stack([values > 0, values == 2], axis=-1), upright.grid, has_zones=has_zones)
+    if fault := find_fault(upright.voxels, values, upright.grid):
+        raise InputError(f"{source_name(label, 'label')} {fault}")
+    shares = np.stack([values > 0, values == TRANSITION.label], axis=-1)
+    return Atlas.of(upright.voxels, shares, upright.grid, has_zones=has_zones)
+
+
+def read_atlases(
+    pairs: Sequence[tuple[Path, Path]],
+    meaning: str | None,
+    stages: Stages,
+    share: float,
+    *,
+    series: str | None = None,
+    frame: int | None = None,
+) -> list[Atlas]:
+    """An atlas for each (image, label), in ``share`` of the progress, or one refusal that names all that are unfit."""
+    so_far, images = Library(()), {}
+    refusals = []
+    for number, (image, label) in enumerate(pairs):
+        stages.begin("Reading atlases", share * number / len(pairs))
+        try:
+            atlas = read_atlas(read_scan(image, series=series, frame=frame), label, meaning)
+        except UnclearLabelError:
+            raise
+        except InputError as refusal:
+            refusals.append(str(refusal))
+            continue
+        if twin := find_duplicate(so_far, atlas):
+            refusals.append(f"{image} is the same scan as {images[twin.id]}; remove one of them.")
+        else:
+            so_far, images[atlas.id] = with_atlases(so_far, (*so_far.atlases, atlas)), image
+    if len(refusals) > _MOST_LISTED:
+        refusals[_MOST_LISTED:] = [f"{len(refusals) - _MOST_LISTED} more are refused too."]
+    if refusals:
+        raise InputError(" ".join(refusals))
+    return list(so_far.atlases)

@@ -5,6 +5,7 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...imaging.geometry import to_index
+from ...imaging.grid import upright
 from ...structures import GLAND, ZONES
 from ..reading import Scan
 from .dicom import check_same_study
@@ -56,7 +57,8 @@ def _result_roles(label: Label, meaning: str | None) -> Roles:
     if meaning and parse_meaning(meaning) == _OWN_ZONES and values == [zone.label for zone in ZONES]:
         zoned = find_roles(label, meaning)
         if label.grid is not None and label.grid.GetDimension() == 3:
-            return roles if zones_are_swapped(draw_zones(zoned, label.grid)[0]) else zoned
+            zones, grid = upright(draw_zones(zoned, label.grid)[0])
+            return roles if zones_are_swapped(zones, grid.spacing_mm) else zoned
     return roles
 
 

@@ -1,7 +1,7 @@
 """What DICOM Segmentations and RT Structure Sets share: recognising them, their values, and whose they are."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ _KINDS = {
     "1.2.840.10008.5.1.4.1.1.66.7": "SEG",
     "1.2.840.10008.5.1.4.1.1.481.3": "RTSTRUCT",
 }
-_MODALITY, _FRAME_OF_REFERENCE = 0x00080060, 0x00200052
+_MODALITY, _REFERENCED_FRAMES = 0x00080060, 0x30060010
 
 
 def _head(path: Path, last_tag: int) -> Any:
@@ -74,18 +74,19 @@ def uids(items: Iterable[Any], keyword: str) -> frozenset[str]:
     return frozenset(text(item, keyword) for item in items) - {""}
 
 
-def scan_identity(files: Iterable[Path]) -> tuple[frozenset[str], frozenset[str]]:
-    """The studies and the frames of reference of a scan's files. An anonymiser may have given each its own."""
-    heads = [head for path in files if (head := _head(path, _FRAME_OF_REFERENCE)) is not None]
-    with warnings.catch_warnings(action="ignore"):
-        return uids(heads, "StudyInstanceUID"), uids(heads, "FrameOfReferenceUID")
+def named_uids(path: Path, keyword: str) -> set[str]:
+    """Every value of a UID, such as SeriesInstanceUID, that a DICOM file has or refers to."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        elements = _head(path, _REFERENCED_FRAMES).iterall()
+        return {str(element.value) for element in elements if element.keyword == keyword and element.value}
+    return set()
 
 
-def check_same_study(label: Label, studies: frozenset[str], frames_of_reference: frozenset[str], other: str) -> None:
+def check_same_study(label: Label, studies: Set[str], frames_of_reference: Set[str], other: str) -> None:
     """Refuse a DICOM label whose coordinates are not those of ``other``, where both say whose they are."""
-    if studies and label.studies - studies:
+    if any(studies) and label.studies - studies:
         raise InputError(f"{label.name} belongs to another study than {other}; give the two of one study.")
-    if frames_of_reference and label.frames_of_reference - frames_of_reference:
+    if any(frames_of_reference) and label.frames_of_reference - frames_of_reference:
         raise InputError(
             f"{label.name} was drawn in another frame of reference than {other}, so it would lie in the wrong place; "
             "give the series that it was drawn on."

@@ -9,11 +9,11 @@ import SimpleITK as sitk
 
 from ..._shared.files import PathLike
 from ...errors import InputError
-from ..dicom.series import files_under
+from ..dicom.files import files_under
 from ..formats import suffix
 from ..reading import Scan, read_stored, source_name
 from ..stored import damaged
-from .dicom import check_same_study, dicom_label_kind, scan_identity
+from .dicom import check_same_study, dicom_label_kind
 from .images import image_label
 from .rtstruct import rtstruct_label
 from .seg import seg_label
@@ -45,7 +45,7 @@ def open_label(source: LabelSource, scan: Scan | sitk.Image | None = None, kind:
         return image_label(read_stored(source), name)
     label = _read_dicom(path, name, scan.image if isinstance(scan, Scan) else scan)
     if isinstance(scan, Scan):
-        check_same_study(label, *scan_identity(scan.dicom_files), "the scan")
+        check_same_study(label, {scan.study_uid}, {scan.frame_of_reference_uid}, "the scan")
     return label
 
 

@@ -8,11 +8,13 @@ from ...errors import InputError
 from ...imaging.geometry import image_like, spacing_mm, to_index, to_lps
 from ...structures import GLAND, PERIPHERAL, TRANSITION
 from ..stored import MAX_VOXELS
-from .roles import Roles
+from .roles import MIN_SOLIDITY, Roles, solidity
 from .segments import Label, Segment, points_mm, union
 
 #: The share of a label that must lie inside its image.
 MIN_INSIDE = 0.9
+#: The centres of real peripheral zones lie 1 to 32 mm behind those of their transition zones.
+_IN_FRONT_MM = 2.0
 
 
 def share_inside(points_mm: Array, image: sitk.Image) -> float:
@@ -72,11 +74,11 @@ def covering(lattice: sitk.Image, points_mm: Array, margin_mm: float) -> sitk.Im
     return grid
 
 
-def zones_are_swapped(zones: sitk.Image) -> bool:
-    """Whether the peripheral zone's centre lies in front of the transition zone's."""
-    voxels = sitk.GetArrayViewFromImage(zones)
-    pz_mm, tz_mm = (to_lps(zones, np.argwhere(voxels == zone.label).mean(axis=0)) for zone in (PERIPHERAL, TRANSITION))
-    return bool(pz_mm[1] < tz_mm[1])
+def zones_are_swapped(zones: Array, spacing_mm: Array) -> bool:
+    """Whether, in upright zones, the peripheral zone lies in front of the transition zone, or is the one enclosed."""
+    pz, tz = zones == PERIPHERAL.label, zones == TRANSITION.label
+    behind_mm = (np.nonzero(pz)[1].mean() - np.nonzero(tz)[1].mean()) * spacing_mm[1]
+    return bool(behind_mm < -_IN_FRONT_MM or solidity(tz) < MIN_SOLIDITY < solidity(pz))
 
 
 def draw_zones(roles: Roles, grid: sitk.Image) -> tuple[sitk.Image, bool]:
