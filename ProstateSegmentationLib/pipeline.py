@@ -226,7 +226,8 @@ def from_outline(
     gland, zones, provenance = label != 0, label if has_zones else None, None
     if estimate_zones and not has_zones:
         job = _Job.read(source, library, None, settings, stages)
-        centre_mm = job.upright.from_lps(Window.around([gland], 0).centre_lps)
+        window = Window.around([gland], 0)
+        centre_mm = job.upright.from_lps(window.to_lps(window.grid.centre_mm))
         zones, provenance = _zones(gland, job.estimate(job.locate(centre_mm)), job.upright), job.provenance
         if zones is None:
             raise InputError("This library knows no zones; use one that does, such as the built-in library.")

@@ -55,10 +55,6 @@ class Window:
         """The image's axis, in SimpleITK's order, that counts axial slices."""
         return 2 - self._order[0]
 
-    @property
-    def centre_lps(self) -> Array:
-        return np.asarray(self._origin_lps + self.whole.direction @ self.grid.centre_mm)
-
     def _turned(self, own: Array) -> Array:
         return turned(own, self._order, self._signs)
 
@@ -77,6 +73,10 @@ class Window:
     def from_lps(self, points_lps: Array) -> Array:
         """Positions of (n, 3) patient coordinates."""
         return np.asarray((points_lps - self._origin_lps) @ self.whole.direction)
+
+    def to_lps(self, positions_mm: Array) -> Array:
+        """Patient coordinates of (n, 3) positions."""
+        return np.asarray(self._origin_lps + positions_mm @ self.whole.direction.T)
 
     def holds(self, positions_mm: Array, slack_mm: float = 0.0) -> Array:
         """Which of (n, 3) positions lie in the scan."""
