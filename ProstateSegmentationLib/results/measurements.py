@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, largest_component
+from .._shared.arrays import Array, largest_component, millilitres
 from .._shared.files import PathLike
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
@@ -101,10 +101,15 @@ def measure(
 def _measure(
     gland: sitk.Image, zones: sitk.Image | None, psa: float | None, placed: Mapping[str, tuple[Point, Point]]
 ) -> Measurements:
-    lines = _diameters(upright_crop(gland, box_around(gland))) | {name: np.array(ends) for name, ends in placed.items()}
+    box = box_around(gland)
+    lines = _diameters(upright_crop(gland, box)) | {name: np.array(ends) for name, ends in placed.items()}
     width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
     fitted, volume = fit_zones(gland, zones), volume_ml(gland)
-    peripheral, transition = (None if fitted is None else volume_ml(fitted == zone.label) for zone in ZONES)
+    labels = None if fitted is None else sitk.GetArrayViewFromImage(fitted)[box]
+    peripheral, transition = (
+        None if labels is None else millilitres(np.count_nonzero(labels == zone.label), gland.GetSpacing())
+        for zone in ZONES
+    )
     return Measurements(
         volume_ml=volume,
         peripheral_ml=peripheral,

@@ -92,7 +92,8 @@ class Stack:
         ink = Image.new("RGBA", (side, side))
         draw, width = ImageDraw.Draw(ink), max(round(side / 140), 4)
         for structure, mask in self.masks:
-            for loop in outlines(mask.take(index, axis)):
+            plane = mask.take(index, axis)
+            for loop in outlines(plane) if plane.any() else ():
                 thickness = width if structure is GLAND else width - 1
                 draw.line(on_screen(np.concatenate([loop, loop[:2]])), structure.rgb, thickness)
         if self.surface:

@@ -51,7 +51,7 @@ class _Square:
 
     def __init__(self, box: tuple[slice, ...], spacing: Array, shape: tuple[int, ...]) -> None:
         self._spacing = spacing
-        side_mm = 1.22 * max((part.stop - part.start) * step for part, step in zip(box, spacing, strict=True))
+        side_mm = 1.26 * max((part.stop - part.start) * step for part, step in zip(box, spacing, strict=True))
         offsets_mm = (np.arange(_CELLS) - (_CELLS - 1) / 2) * side_mm / _CELLS
         # Each slice gets an empty rim, which the matrices hold beyond the scan's edge.
         self._matrices = [
@@ -89,15 +89,16 @@ class _Canvas:
 
     def _fill(self, mask: Array, colour: Colour, opacity: int) -> None:
         stencil = Image.fromarray(mask.astype(np.uint8) * opacity)
-        self._picture.paste(colour, mask=stencil.resize(self._picture.size, Image.Resampling.NEAREST))
+        self._picture.paste(colour, mask=stencil.resize(self._picture.size, Image.Resampling.BILINEAR))
 
     def sectors(self, labels: Array, zoned: bool) -> None:
         palette = np.array([(255, 255, 255), *(sector.structure.rgb for sector in SECTORS)], np.uint8)
-        self._picture.paste(Image.fromarray(palette[labels]).resize(self._picture.size, Image.Resampling.NEAREST))
+        borders = (labels != np.roll(labels, 1, axis=0)) | (labels != np.roll(labels, 1, axis=1))
+        fills = Image.fromarray(palette[labels * ~borders])
+        self._picture.paste(fills.resize(self._picture.size, Image.Resampling.NEAREST))
         for sector, box in zip(SECTORS, ndimage.find_objects(labels), strict=False):
             if box is None:
                 continue
-            self._trace(labels == sector.label, "white", self._side // 150)
             depth = ndimage.distance_transform_edt(np.pad(labels[box] == sector.label, 1))
             deepest = np.unravel_index(ndimage.uniform_filter(depth, 7).argmax(), depth.shape)
             if depth.max() > 2.5:
@@ -111,8 +112,11 @@ class _Canvas:
         dark = tuple(shade * 3 // 5 for shade in rgb)
         self._trace(mask, dark, self._side // 190)
         cells = np.argwhere(mask)
-        above = np.array([cells[:, 0].min() - 5, np.clip(cells[:, 1].mean(), 30, _CELLS - 30)])
-        self._names.append((above, name if len(name) <= 18 else f"{name[:15]}...", dark))
+        row = cells[:, 0].min() - 5 if cells[:, 0].mean() < _CELLS / 2 else cells[:, 0].max() + 5
+        place = np.array([row, np.clip(cells[:, 1].mean(), 34, _CELLS - 34)])
+        # Its name takes the place of any sector's that it would cover.
+        self._names = [old for old in self._names if old[2] != _INK or (np.abs(old[0] - place) > (7, 24)).any()]
+        self._names.append((place, name if len(name) <= 18 else f"{name[:15]}...", dark))
 
     def finished(self) -> Image.Image:
         side = self._side
@@ -127,4 +131,6 @@ class _Canvas:
         }
         for text, (x, y, size) in marks.items():
             write(self._draw, (x, y), text, size, "mm", _INK, "white")
+        # Without a frame, one diagram's L could be read as its neighbour's.
+        self._draw.rectangle([0, 0, side - 1, side - 1], outline="gray", width=4)
         return self._picture.reduce(OVERSAMPLING)

@@ -22,11 +22,14 @@ _WHITE_ADC = 2400
 def illustrated(findings: Findings) -> list[Section]:
     """Every section of the report below its verdict, in order."""
     result, slices = findings.result, Slices(findings.result)
+    by_colour: dict[tuple[int, int, int], list[str]] = {}
+    for structure, _ in slices.masks:
+        by_colour.setdefault(structure.rgb, []).append(structure.name)
     planes = Section(
         "Three planes",
         figures=three_planes(findings, slices, _LARGE),
         notes=[wording.SLICE_NUMBERS],
-        keys=[(structure.name, structure.rgb) for structure, _ in slices.masks],
+        keys=[(", ".join(names), rgb) for rgb, names in by_colour.items()],
     )
     with_lesions = Slices(result, [lesion.region for lesion in findings.lesions]) if findings.lesions else slices
     lesions = [

@@ -12,8 +12,8 @@ from .wording import Figure, Section
 
 #: A4 at 150 dots to the inch.
 PAGE_SIZE = (1240, 1754)
-_MARGIN, _GAP, _LABEL_WIDTH = 60, 10, 290
-_WIDTH, _HEIGHT = PAGE_SIZE[0] - 2 * _MARGIN, PAGE_SIZE[1] - 2 * _MARGIN - 20
+_MARGIN, _GAP, _LABEL_WIDTH = 48, 10, 290
+_WIDTH, _HEIGHT = PAGE_SIZE[0] - 2 * _MARGIN, PAGE_SIZE[1] - 2 * _MARGIN
 _INK, _GREY, _RED, _AMBER = "#1b1f24", "#525a66", "#8f1d17", "#7a4a00"
 _GREEK = str.maketrans({"λ": "lambda", "γ": "gamma", "τ": "tau"})
 
@@ -62,11 +62,11 @@ def _section(section: Section) -> Iterator[Image.Image]:
             yield strip
     for first in range(0, len(section.figures), section.columns):
         yield _figures(section.figures[first : first + section.columns], section.columns)
-    for first in range(0, len(section.keys), 4):
-        strip = _line("", 18, _GREY)
-        for number, (name, rgb) in enumerate(section.keys[first : first + 4]):
-            strip.paste(rgb, (number * _WIDTH // 4, 8, number * _WIDTH // 4 + 30, 18))
-            strip.paste(_line(_lines(name, 18, _WIDTH // 4 - 50)[0], 18, _GREY), (number * _WIDTH // 4 + 38, 0))
+    for first in range(0, len(section.keys), 3):
+        strip, step = _line("", 18, _GREY), _WIDTH // 3
+        for number, (name, rgb) in enumerate(section.keys[first : first + 3]):
+            strip.paste(rgb, (number * step, 8, number * step + 30, 18))
+            strip.paste(_line(_lines(name, 18, step - 50)[0], 18, _GREY), (number * step + 38, 0))
         yield strip
     if section.notes:
         yield from _text(" ".join(section.notes), 18, _GREY)

@@ -23,8 +23,8 @@ Figure = tuple[str, "Image.Image"]
 
 ESTIMATED_ZONES = "The outline came without zones, so they were estimated from the scan."
 SLICE_NUMBERS = "Slices are counted from 1, in the scan's own order."
-DIAGRAM_LINES = "R and L are the patient's right and left. Dark lines are outlines, and white lines are geometric."
-DIAGRAM_LESIONS = "A lesion is projected on each level that it reaches; its own shares of the sectors are given below."
+DIAGRAM_LINES = "R and L are the patient's. Dark lines are outlines; white lines are geometric."
+DIAGRAM_LESIONS = "A lesion is projected on each level that it reaches."
 _STATES = {
     "automatic": "Automatic outline, not yet checked",
     "corrected": "Outline corrected or supplied by a user, not yet approved",
@@ -53,7 +53,7 @@ class Section:
 
 def plain(text: str) -> str:
     """Wording without the signs that a terminal, a dictation system or Pillow's font may lack."""
-    return text.replace("×", "x").replace("⁻⁶", "^-6").replace("²", "2")
+    return text.replace("×", "x").replace("⁻⁶ mm²", "^-6 mm2").replace("mL²", "mL per mL")
 
 
 def title(case: str) -> str:
