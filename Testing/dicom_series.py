@@ -1,6 +1,8 @@
 """Synthetic MR DICOM series, for tests."""
 
+import shutil
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -120,15 +122,28 @@ def rewrite(paths, change):
         save(dataset, path)
 
 
-def write_enhanced(volumes, path, echo_times_ms=(100,)) -> Path:
-    """Write images on one grid as one Enhanced MR file, an echo each, with the frames from last to first."""
+def item(**tags):
+    """A sequence of one item."""
+    dataset = Dataset()
+    for keyword, value in tags.items():
+        setattr(dataset, keyword, value)
+    return [dataset]
 
-    def item(**tags):
-        dataset = Dataset()
-        for keyword, value in tags.items():
-            setattr(dataset, keyword, value)
-        return [dataset]
 
+def zipped(folder, path, method=zipfile.ZIP_DEFLATED) -> Path:
+    """Move the files of a folder into a zip."""
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for file in sorted(Path(folder).rglob("*")):
+            archive.write(file, file.relative_to(folder))
+    shutil.rmtree(folder)
+    return Path(path)
+
+
+def write_enhanced(volumes, path, echo_times_ms=(100,), shared=True) -> Path:
+    """Write images on one grid as one Enhanced MR file, an echo each, with the frames from last to first.
+
+    Unless ``shared``, each frame has its own pixel size and orientation, as from Siemens and Philips.
+    """
     with tempfile.TemporaryDirectory() as folder:
         frames = [
             dcmread(file)
@@ -150,6 +165,10 @@ def write_enhanced(volumes, path, echo_times_ms=(100,)) -> Path:
         )[0]
         for frame in frames
     ]
+    if not shared:
+        for groups in dataset.PerFrameFunctionalGroupsSequence:
+            groups.update(dataset.SharedFunctionalGroupsSequence[0])
+        dataset.SharedFunctionalGroupsSequence = item()
     dataset.PixelData = b"".join(frame.PixelData for frame in frames)
     dataset.SOPClassUID, dataset.NumberOfFrames = EnhancedMRImageStorage, len(frames)
     for keyword in (

@@ -9,7 +9,7 @@ from ..._shared.files import PathLike
 from ...errors import InputError
 from ..stored import Stored, damaged
 from .choice import axial_t2, best_t2, is_t2, named_series
-from .files import files_in, is_dicomdir, is_zip
+from .files import check_count, files_in, is_dicomdir, is_zip
 from .header import read_header
 from .series import Series, find_series, search
 from .stack import Stack, read_series
@@ -33,12 +33,14 @@ def source_series(source: Path | list[Path], name: str) -> tuple[list[Series], S
     """The image series that a source leads to, at least one; and its own, if it is one file of a series."""
     if isinstance(source, Path) and not (source.is_dir() or is_zip(source) or is_dicomdir(source)):
         _check_image(source)
-        found = search(sorted({source, *source.parent.glob("[!.]*")}), name)
+        beside = sorted({source, *source.parent.glob("[!.]*")})
+        check_count(len(beside), name)
+        found = find_series(beside)
         return found, next(series for series in found if source in series.paths)
     paths = source if isinstance(source, list) else files_in(source)
     if found := search(paths, name):
         return found, None
-    headers = (read_header(path) for path in paths[:20] if path.is_file())
+    headers = map(read_header, paths[:20])
     others = " and ".join(sorted({header.other_object or "" for header in headers if header}))
     raise InputError(
         f"{name} holds no DICOM images{others and ', only ' + others}; "
@@ -47,7 +49,7 @@ def source_series(source: Path | list[Path], name: str) -> tuple[list[Series], S
 
 
 def _check_image(path: Path) -> None:
-    header = read_header(path) if path.is_file() else None
+    header = read_header(path)
     if header is None:
         raise InputError(
             f"{path} is not an image of a known format; give NIfTI, NRRD, MetaImage, or a DICOM folder or zip."

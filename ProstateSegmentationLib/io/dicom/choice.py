@@ -76,11 +76,13 @@ def _merit(series: Series, extent: _Extent, plane: str) -> _Merit:
 def _is_part(own: _Extent, other: _Extent) -> bool:
     """Whether a stack covers clearly less than another of its kind. One of the whole pelvis is of another kind."""
 
-    def alike(a: float, b: float) -> bool:
-        return max(a, b) <= 1.3 * min(a, b)
+    def alike(a: float, b: float, ratio: float) -> bool:
+        return max(a, b) <= ratio * min(a, b)
 
-    too_short = alike(own.step_mm, other.step_mm) or own.length_mm < _GLAND_LENGTH_MM
-    return too_short and alike(own.width_mm, other.width_mm) and own.length_mm < _WHOLE_SHARE * other.length_mm
+    if own.length_mm >= _WHOLE_SHARE * other.length_mm or not alike(own.width_mm, other.width_mm, 1.75):
+        return False
+    same_protocol = alike(own.step_mm, other.step_mm, 1.3) and alike(own.width_mm, other.width_mm, 1.3)
+    return same_protocol or own.length_mm < _GLAND_LENGTH_MM
 
 
 def _merits(found: Sequence[Series], plane: str) -> dict[Series, _Merit]:

@@ -11,8 +11,8 @@ _LOCALISER, _MAP = "a localiser", "a phase image or a computed map"
 _T2_MIN_ECHO_MS, _T2_MIN_REPETITION_MS = 50, 900
 
 _T2_WORD = r"t2(?!\*|[ _-]?(star|map))"
-_ADC_WORDS = "d?adc|apparent diffusion"
-_EXPONENTIAL_WORDS = r"e[ _-]?adc|expadc|exp|exponential"
+_ADC_WORDS = "(d*|iso)adc(map)?|apparent diffusion|average dc"
+_EXPONENTIAL_WORDS = r"e[ _-]?adc|expadc|(?<!mono[ _-])exp(onential)?"
 _CALCULATED_B_WORDS = r"tracew?|[a-z]*calc[a-z]*[ _-]?b(val|value)?|bval|high[ _-]?b|(synthetic|computed|[cs])[ _-]?dwi"
 #: The first that fits a description counts.
 _WORDS = {
@@ -104,7 +104,8 @@ def _diffusion_product(piece: Slice) -> str:
     text, kind = _description(piece), _image_type(piece)
     if _word(_EXPONENTIAL_WORDS, text):
         return _EXPONENTIAL
-    acquired = kind.startswith("ORIGINAL") and tagged_contrast(piece) == _DIFFUSION
+    # Such as "DWI with ADC", the images from which the map was made.
+    acquired = kind.startswith("ORIGINAL") and tagged_contrast(piece) == _DIFFUSION and _word("diff|dwi?", text)
     other_product = _word(f"{_CALCULATED_B_WORDS}|fa|isotropic", kind) or _word(_CALCULATED_B_WORDS, text)
     return ADC if _word(_ADC_WORDS, text) and not (acquired or other_product) else _DIFFUSION
 

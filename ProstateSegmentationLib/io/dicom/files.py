@@ -44,6 +44,12 @@ def on_disk(path: Path) -> Path:
     return (path, *_zips_around(path))[-1]
 
 
+def is_file(path: Path) -> bool:
+    """Whether a path lies in a zip or is a regular file, and not a folder, a pipe or a broken link."""
+    with _reading(path):
+        return on_disk(path).is_file()
+
+
 def files_under(folder: Path) -> Iterator[Path]:
     """Files in name order, without hidden ones. Linked folders are followed, each once."""
     seen = set()
@@ -137,7 +143,7 @@ class Opener(AbstractContextManager["Opener"]):
         if path not in self._zips:
             around = _zips_around(path)
             if len(around) >= MAX_ZIP_DEPTH:
-                raise InputError(f"{path} is nested in more zips than the limit of {MAX_ZIP_DEPTH - 1}; unzip it.")
+                raise InputError(f"{path} lies deeper than the limit of {MAX_ZIP_DEPTH} nested zips; unzip it first.")
             self._close_all_but(around)
             with _reading(path):
                 if around:
@@ -162,6 +168,8 @@ class Opener(AbstractContextManager["Opener"]):
             )
         if any(member.flag_bits & 1 for member in members):
             raise InputError(f"{path} is protected by a password; unzip it first.")
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+            raise InputError(f"{path} is packed by another method than Deflate; unzip it first.")
 
 
 def seekable(file: IO[bytes]) -> IO[bytes]:
@@ -189,9 +197,9 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except NotImplementedError as error:
-        raise InputError(f"{on_disk(path)} is packed by a method that is not read; unzip it first.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError) as error:
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
         raise damaged(str(path)) from error
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror or error}); check it and its permissions.") from error

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
-from .files import Opener, seekable
+from .files import Opener, is_file, seekable
 
 _KEYWORDS = """
     MediaStorageSOPClassUID MediaStorageSOPInstanceUID SOPClassUID SOPInstanceUID PatientID StudyInstanceUID
@@ -87,6 +87,8 @@ def read_header(path: Path, opener: Opener | None = None) -> Header | None:
     Header or None
         None for a file that is not DICOM.
     """
+    if not is_file(path):
+        return None
     with Opener() as own, (opener or own).open(path) as file:
         start = file.read(132)
         header = Header(path, {}, False)

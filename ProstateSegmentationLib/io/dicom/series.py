@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._shared.arrays import Array
 from ..stored import unit_normal
-from .files import Opener, check_count, files_in, files_under, is_zip, on_disk
+from .files import Opener, check_count, files_in, files_under, is_zip
 from .header import Header, read_header
 
 __all__ = ["Series", "Slice", "files_under", "find_series", "image_header", "search", "series_in"]
@@ -120,7 +120,7 @@ class Series:
 
 def image_header(path: Path, opener: Opener | None = None) -> Header | None:
     """The header of a file that is, or was before it was damaged, a DICOM image. See `read_header`."""
-    header = read_header(path, opener) if on_disk(path).is_file() else None
+    header = read_header(path, opener)
     return None if header is None or header.other_object else header
 
 

@@ -22,7 +22,7 @@ from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...structures import PRODUCT, SCHEME, Structure
 from ..masks import structures
-from ..result import Result
+from ..result import Region, Result
 from .source import check_names, planes
 
 #: Attributes that an object must have but may leave empty, with the check that a value must pass.
@@ -64,13 +64,20 @@ def segments(result: Result, stack: Stack) -> list[Segment]:
     else:
         outlined = "SEMIAUTOMATIC" if result.corrected else "AUTOMATIC"
     parts = [(structure, mask, outlined) for structure, mask in structures(result.gland, result.zones).items()]
-    parts += [(region.structure, region.mask, "MANUAL") for region in result.regions]
+    parts += [(_described(region), region.mask, "MANUAL") for region in result.regions]
     found, uses = [], Counter[str]()
     for number, (structure, mask, algorithm_type) in enumerate(parts, 1):
         uses[structure.name] += 1
         tracking = uuid.uuid5(uuid.NAMESPACE_OID, f"{stack.series.uid} {uses[structure.name]} {structure.name}")
         found.append(Segment(number, structure, planes(mask, stack), algorithm_type, f"2.25.{tracking.int}"))
     return found
+
+
+def _described(region: Region) -> Structure:
+    """A lesion's description gives the reader's category."""
+    if region.category is None:
+        return region.structure
+    return region.structure._replace(description=f"PI-RADS {region.category}")
 
 
 @contextmanager

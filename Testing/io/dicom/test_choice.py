@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.io.dicom import choose_axial_t2
 from ProstateSegmentationLib.io.reading import read_scan
 from Testing.dicom_series import write_series
-from Testing.images import assert_same, small_scan
+from Testing.images import assert_same, placed, small_scan
 from Testing.real_scans import DATA, needs_real_scans
 
 ADC = {"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "SeriesDescription": "map"}
@@ -98,6 +100,16 @@ def test_a_study_without_a_t2_is_refused(tmp_path):
         (T1, "T1"),
         ({"SeriesDescription": "T1W_TSE", "EchoTime": None, "RepetitionTime": None}, "T1"),
         ({"Modality": "CT", "EchoTime": None}, "CT"),
+        ({"SeriesDescription": "AX T2", "ScanOptions": ["SAT1", "FS"]}, "suppressed"),
+        ({"SeriesDescription": "AX T2 NON FS", "ScanOptions": "SFS"}, "suppressed"),
+        ({"SeriesDescription": "AX T2", "ScanningSequence": ["SE", "IR"], "InversionTime": 180}, "suppressed"),
+        ({"SeriesDescription": "AX T2", "EchoPlanarPulseSequence": "YES"}, "diffusion"),
+        ({"SeriesDescription": "AX T2", "EchoTime": 9}, "T1"),
+        ({"SeriesDescription": "DWI T2 weighted", "EchoTime": None}, "diffusion"),
+        ({"SeriesDescription": "AX T2 FS", "SpectrallySelectedSuppression": "NONE"}, None),
+        ({"SeriesDescription": "AX FRFSE pre DCE"}, None),
+        ({"SeriesDescription": "AX (match DWI)"}, None),
+        ({"SeriesDescription": "Biopsy mapping AX"}, None),
         ({"SeriesDescription": "T2 map"}, "map"),
         ({"SeriesDescription": "Ax T2 STIR"}, "suppressed"),
         ({"SeriesDescription": "Ax T2 FRFSE"}, None),
@@ -110,6 +122,57 @@ def test_tags_of_another_contrast_raise_a_flag(tags, contrast, tmp_path):
     write_series(small_scan()[:, :, :3], tmp_path, **tags)
     flags = read_scan(tmp_path).flags
     assert [(flag.code, contrast in flag.message) for flag in flags] == [("other_contrast", True)] * bool(contrast)
+
+
+@pytest.mark.parametrize("tags", [{}, dict.fromkeys(["EchoTime", "RepetitionTime", "ScanningSequence", "ImageType"])])
+@pytest.mark.parametrize("name", ["AX T2 NON FS", "Ax T2 no FS", "AX T2 (match DWI)", "AX T2 biopsy mapping"])
+def test_remarks_in_a_description_do_not_make_a_t2_another_contrast(name, tags, tmp_path):
+    write_series(small_scan(), tmp_path, SeriesDescription=name, **tags)
+    write_series(sitk.DICOMOrient(small_scan(1), "PIR"), tmp_path, SeriesNumber=2, SeriesDescription="SAG T2")
+    scan = read_scan(tmp_path)
+    assert_same(scan.image, small_scan())
+    assert scan.flags == ()
+
+
+def stack_of(slices, pixel_mm=12.0, step_mm=3.0, columns=16):
+    image = placed(np.random.default_rng(slices).integers(0, 120, (slices, 4, columns)).astype(np.int16))
+    image.SetSpacing((pixel_mm, pixel_mm, step_mm))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "chosen"),
+    [
+        (stack_of(24), stack_of(10), 1),
+        (stack_of(24), stack_of(18), 1),
+        (stack_of(20), stack_of(12, pixel_mm=8, step_mm=2), 1),
+        (stack_of(21), stack_of(20), 2),
+        (stack_of(30, pixel_mm=14, step_mm=6, columns=28), stack_of(20), 2),
+    ],
+    ids=["half", "three quarters", "zoomed", "a slice fewer", "whole pelvis"],
+)
+def test_a_later_partial_repeat_loses_to_the_series_that_covers_the_gland(earlier, later, chosen, tmp_path):
+    files = [write_series(image, tmp_path, SeriesNumber=number) for number, image in ((1, earlier), (2, later))]
+    scan = read_scan(tmp_path)
+    assert scan.dicom.series.number == chosen == choose_axial_t2(files) + 1
+    assert ("2 't2_tse' covers less" in scan.notes[-1]) == (chosen == 1)
+
+
+def test_the_choice_among_lists_of_files_is_the_commands(tmp_path):
+    sagittal = write_series(sitk.DICOMOrient(small_scan(), "PIR"), tmp_path, SeriesNumber=9)
+    earlier, later = (write_series(small_scan(), tmp_path, SeriesNumber=number) for number in (4, 5))
+    adc = write_series(small_scan(), tmp_path, SeriesNumber=8, **ADC)
+    assert read_scan(tmp_path).dicom_files == tuple(later)
+    assert choose_axial_t2([sagittal, [], [tmp_path / "gone"], list(map(str, later)), earlier, adc]) == 3
+    assert choose_axial_t2([adc]) is choose_axial_t2([]) is None
+
+
+@pytest.mark.parametrize("order", ["PIR", "LIP"])
+def test_a_sagittal_or_coronal_series_is_flagged_whatever_its_voxel_size(order, tmp_path):
+    image = sitk.DICOMOrient(small_scan(), order)
+    image.SetSpacing((2, 2, 2))
+    write_series(image, tmp_path)
+    assert [flag.code for flag in read_scan(tmp_path).flags] == ["not_axial"]
 
 
 @needs_real_scans

@@ -30,12 +30,15 @@ def test_other_encodings_and_nested_lookalikes_change_nothing(syntax, undefined_
     assert_same(read_scan(tmp_path).image, small_scan())
 
 
+def without_preamble(content):
+    return content[144 + int.from_bytes(content[140:144], "little") :]
+
+
 def test_old_files_without_preamble_or_meta_information_are_read(tmp_path):
     files = write_series(small_scan(), tmp_path)
     rewrite(files, lambda dataset: setattr(dataset.file_meta, "TransferSyntaxUID", uid.ImplicitVRLittleEndian))
     for path in files:
-        content = path.read_bytes()
-        path.write_bytes(content[144 + int.from_bytes(content[140:144], "little") :])
+        path.write_bytes(without_preamble(path.read_bytes()))
         path.rename(path.with_suffix(""))
     assert_same(read_scan(tmp_path).image, small_scan())
 
@@ -76,3 +79,38 @@ def test_a_scrambled_header_gives_a_valid_scan_or_a_refusal(tmp_path):
             assert image.GetPixelID() == sitk.sitkFloat32
             np.testing.assert_array_equal(voxels(image)[0], voxels(small_scan())[0])
     assert 0 < refusals < 60
+
+
+@pytest.mark.parametrize("preamble", [True, False])
+@pytest.mark.parametrize(
+    ("modality", "sop_class", "named"),
+    [
+        ("RTSTRUCT", uid.RTStructureSetStorage, "structure set"),
+        ("SEG", uid.SegmentationStorage, "segmentation"),
+        ("SR", uid.ComprehensiveSRStorage, "structured report"),
+        ("MR", uid.MRSpectroscopyStorage, "without an image"),
+    ],
+)
+def test_other_objects_are_named_for_what_they_are(modality, sop_class, named, preamble, tmp_path):
+    def change(dataset):
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+        if modality != "SEG":
+            del dataset.PixelData
+
+    (path,) = write_series(small_scan()[:, :, :1], tmp_path, Modality=modality, SOPClassUID=sop_class)
+    rewrite([path], change)
+    if not preamble:
+        path.write_bytes(without_preamble(path.read_bytes()))
+    for source in (path, tmp_path):
+        with pytest.raises(InputError, match=named):
+            read_scan(source)
+
+
+def test_a_header_that_memory_cannot_hold_is_not_taken_for_damage(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    write_series(small_scan(), tmp_path)
+    monkeypatch.setattr("pydicom.filereader.dcmread", fail)
+    with pytest.raises(MemoryError, match="lack of memory"):
+        read_scan(tmp_path)

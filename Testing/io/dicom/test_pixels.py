@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import numpy as np
 import pydicom
 import pytest
@@ -7,7 +10,7 @@ from pydicom.uid import RLELossless
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.dicom.header import read_header
 from ProstateSegmentationLib.io.reading import read_scan
-from Testing.dicom_series import rewrite, write_enhanced, write_series
+from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped
 from Testing.images import assert_same, placed, small_scan, voxels
 
 VALUES = voxels(small_scan())
@@ -60,6 +63,35 @@ def test_compressed_series_are_decoded_and_their_truncation_seen(codec, tmp_path
         read_scan(tmp_path)
     assert "SeriesInstanceUID" in read_header(files[-1]).tags
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("slope", [1, 2])
+@pytest.mark.parametrize("in_zip", [False, True])
+@pytest.mark.parametrize("memory_files", [False, True])
+def test_compressed_pixels_are_copied_only_if_gdcm_has_no_other_way(memory_files, in_zip, slope, tmp_path, monkeypatch):
+    scan, source = placed(np.tile(VALUES[:3], (1, 5, 5))), tmp_path / "series"
+    rewrite(write_series(scan, source, RescaleSlope=slope), lambda dataset: compress(dataset, "JPEG", tmp_path))
+    source = zipped(source, tmp_path / "series.zip") if in_zip else source
+    if not memory_files:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+    copied = not hasattr(os, "memfd_create") and (in_zip or slope != 1 or not str(tmp_path).isascii())
+    temporary = tmp_path / "temporary"
+    if copied:
+        temporary.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    assert_same(read_scan(source).image, scan * slope)
+    assert list(temporary.glob("*")) == []
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), RuntimeError("Failed to allocate memory for image.")])
+def test_too_little_memory_is_not_taken_for_damage(failure, tmp_path, monkeypatch):
+    def fail(*_):
+        raise failure
+
+    write_series(small_scan(), tmp_path)
+    monkeypatch.setattr(pydicom.Dataset, "pixel_array", property(fail))
+    with pytest.raises(MemoryError, match="lack of memory"):
+        read_scan(tmp_path)
 
 
 def test_a_compressed_multi_frame_file_is_decoded(tmp_path):
