@@ -24,10 +24,14 @@ if TYPE_CHECKING:
     from .pipeline import refine as refine
     from .pipeline import segment as segment
     from .results.export import Outputs as Outputs
+    from .results.lesions import measure_lesions as measure_lesions
+    from .results.lesions import with_lesions as with_lesions
     from .results.measurements import measure as measure
     from .results.metrics import evaluate as evaluate
+    from .results.result import Region as Region
     from .results.result import Result as Result
     from .results.review import approve as approve
+    from .results.sectors import sector_map as sector_map
 
 __version__ = "0.2.0"
 
@@ -48,6 +52,10 @@ _PUBLIC = {
     "evaluate": "results.metrics",
     "measure": "results.measurements",
     "approve": "results.review",
+    "Region": "results.result",
+    "with_lesions": "results.lesions",
+    "measure_lesions": "results.lesions",
+    "sector_map": "results.sectors",
     "Outputs": "results.export",
     "load_library": "atlas.library",
     "build_library": "learning.building",

@@ -14,13 +14,13 @@ from .atlas.library import Library, load_library
 from .errors import InputError
 from .imaging.grid import coverage, moments, resample
 from .imaging.upright import UprightScan
-from .io.labels import read_labels, read_mask
+from .io.labels import pirads_category, read_labels, read_mask, read_regions
 from .io.reading import Scan, read_scan
 from .learning.derived import with_models
 from .parameters import Parameters
 from .results.metrics import dice
 from .results.quality import assess, shows_no_gland
-from .results.result import Quality, Result
+from .results.result import Quality, Region, Result
 from .results.review import with_outline
 from .seeds.pieces import without_specks, zones_without_specks
 from .stages.corrections import Corrections as Corrections
@@ -206,7 +206,8 @@ def from_outline(
     scan, series, frame
         As for `segment`.
     outline
-        A label file or image. One on another grid is resampled to the scan's.
+        A label image or file, a Slicer segmentation, a DICOM SEG or an RTSTRUCT. One on another grid is resampled to
+        the scan's. Its further named segments become the result's ``regions``.
     labels
         What its values or segments mean, such as ``"pz=1,tz=2"``, if their names do not say.
     estimate_zones
@@ -222,7 +223,9 @@ def from_outline(
     settings, stages = Parameters.of(parameters), Stages(progress)
     stages.begin("Reading the scan", 0.0)
     source = read_scan(scan, series=series, frame=frame)
-    label, has_zones = read_labels(outline, source.image, labels)
+    label, has_zones = read_labels(outline, source, labels)
+    further = read_regions(outline, source, lesions=False, meaning=labels)
+    regions = tuple(Region(structure, mask, pirads_category(mask)) for structure, mask in further)
     gland, zones, provenance = label != 0, label if has_zones else None, None
     if estimate_zones and not has_zones:
         job = _Job.read(source, library, None, settings, stages)
@@ -232,7 +235,7 @@ def from_outline(
         if zones is None:
             raise InputError("This library knows no zones; use one that does, such as the built-in library.")
     quality = Quality(None, bool(source.flags), source.flags, slice_axis=Window(gland).slice_axis)
-    result = Result(source, gland, zones, None, quality, {}, settings, provenance, stages.timings_s)
+    result = Result(source, gland, zones, None, quality, {}, settings, provenance, stages.timings_s, regions=regions)
     result = with_outline(result, gland, zones)
     stages.end()
     return replace(result, work=_Work.starting(result))
@@ -307,7 +310,7 @@ def refine(
     stages.begin("Reading the corrections", 0.0)
     newer = Corrections(seed_curves, edge_points, apex_slice, base_slice)
     check_corrections(newer, result.scan.image)
-    gland = result.gland if start is None else read_mask(start, result.scan.image)
+    gland = result.gland if start is None else read_mask(start, result.scan)
     if start is None and not newer:
         raise InputError(
             "There is nothing to refine with; give an edge point, an end slice, a curve or an edited mask."
@@ -328,14 +331,14 @@ def _with_edits(result: Result, gland: sitk.Image) -> _Work:
         return _Work.starting(with_outline(result, gland, result.zones))
     corrections = work.corrections.with_edits(work.shown, gland, result.zones)
     if work.corrections.move_surface:
-        return replace(work, corrections=corrections)
+        return replace(work, corrections=corrections, shown=replace(work.shown, gland=gland))
     # Where a curve overrules the edits, it then starts from them, and leaves them alone further away.
     return replace(_Work.starting(with_outline(result, gland, result.zones)), corrections=corrections)
 
 
 def _corrected(result: Result, newer: Corrections, work: _Work, stages: Stages) -> Result:
     """``result`` with the outline that its history and the newer corrections give."""
-    corrections = work.corrections.then(newer, result.scan.image)
+    corrections = work.corrections.then(newer, work.shown.gland)
     if newer.curves and work.job and work.estimate:
         work = _segmented_at_curves(work, replace(work.job, stages=stages), work.estimate, corrections)
     stages.begin("Applying the corrections", 0.97)

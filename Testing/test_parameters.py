@@ -32,6 +32,6 @@ def test_a_parameter_is_in_use_only_under_its_methods_and_switch():
     def used(**values):
         return {declaration.name for declaration in DECLARATIONS if Parameters(**values).uses(declaration)}
 
-    assert used() == {declaration.name for declaration in DECLARATIONS}
+    assert used(level_set=True) == {declaration.name for declaration in DECLARATIONS}
     assert "lambda_" in used(method="cl") - used(method="vote")
     assert not {"gamma_a", "level_set_step"} & used(method="sda-cl", level_set=False)

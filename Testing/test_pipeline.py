@@ -167,8 +167,8 @@ def test_the_paper_preset_outlines_the_gland(phantom):
     )
 
 
-@pytest.mark.parametrize("values", [{"lambda_": 0.5}, {"gamma_a": 0.1}, {"gamma_i": 1000}, {"level_set_gamma": 2}])
-def test_lambda_and_the_gammas_act_on_the_default_result(phantom, phantom_result, values):
+@pytest.mark.parametrize("values", [{"lambda_": 0.5}, {"gamma_a": 0.1}, {"gamma_i": 1000}, {"level_set": True}])
+def test_lambda_the_gammas_and_the_level_set_act_on_the_default_result(phantom, phantom_result, values):
     assert (voxels(psl.segment(phantom.image, parameters=values).gland) != voxels(phantom_result.gland)).any()
 
 

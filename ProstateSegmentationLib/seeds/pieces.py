@@ -11,7 +11,9 @@ SPECK_MM2, SPECK_PIXELS = 12.0, 10
 
 def one_piece(level: Array) -> Array:
     """A level function, negative inside, without all but its largest piece and without cavities."""
-    gland = ndimage.binary_fill_holes(largest_component(level < 0))
+    # Padding joins all that is outside, and labelling it is several times quicker than `binary_fill_holes`.
+    outside = ndimage.label(np.pad(~largest_component(level < 0), 1, constant_values=True))[0] == 1
+    gland = ~outside[1:-1, 1:-1, 1:-1]
     return np.where(gland == (level < 0), level, np.where(gland, -1, 1) * np.abs(level).max()).astype(np.float32)
 
 

@@ -102,13 +102,20 @@ class Corrections:
             painted_zones = labels * (rezoned | small | (painted_zones > 0))
         return self._with_voxels(window, [painted, erased, painted_zones * after])
 
-    def then(self, newer: "Corrections", scan: sitk.Image) -> "Corrections":
+    def then(self, newer: "Corrections", gland: sitk.Image) -> "Corrections":
         """These corrections and then the curves, points and ends of ``newer``, which win where both cannot hold.
 
-        A new end drops what lies beyond it, and a new point or curve drops an end that it lies beyond. A new curve
-        replaces the curves and the brush edits of its own plane.
+        A new end drops what lies beyond it, and takes back the slices up to it that were erased whole. A new point or
+        curve drops an end that it lies beyond. A new curve replaces the curves and the brush edits of its own plane.
+
+        Parameters
+        ----------
+        newer
+            Its brush edits are not looked at; see `with_edits`.
+        gland
+            What these corrections gave.
         """
-        window = Window(scan)
+        window = Window(gland)
         own, new = (window.slices(corrections.ends) for corrections in (self, newer))
 
         def within(points_lps: Array, ends: dict[str, int]) -> Array:
@@ -129,15 +136,18 @@ class Corrections:
         merged = Corrections([*curves, *newer.curves], points, ends.get("apex"), ends.get("base"))
         if all(edit is None for edit in self.edits):
             return merged
-        return merged._with_voxels(*self._edits_left_by(newer))
+        return merged._with_voxels(*self._edits_left_by(newer, gland))
 
-    def _edits_left_by(self, newer: "Corrections") -> tuple[Window, list[Array]]:
-        window = Window.around(self.edits, 0)
+    def _edits_left_by(self, newer: "Corrections", gland: sitk.Image) -> tuple[Window, list[Array]]:
+        window = Window.around([gland, *self.edits], 0)
         painted, erased, painted_zones = (window.read(edit) for edit in self.edits)
         free = ~window.on_planes(newer.curves)
         heights, ends = np.arange(window.grid.shape[0])[:, None, None], window.slices(newer.ends)
         between = (ends.get("apex", -np.inf) <= heights) & (heights <= ends.get("base", np.inf))
-        return window, [painted * (free & between), erased * free, painted_zones]
+        used = window.read(gland).any(axis=(1, 2), keepdims=True)
+        below, above = np.cumsum(used, axis=0) == 0, np.cumsum(used[::-1], axis=0)[::-1] == 0
+        regained = between & ((below & ("apex" in ends)) | (above & ("base" in ends)))
+        return window, [painted * (free & between), erased * (free & ~regained), painted_zones]
 
     def _with_voxels(self, window: Window, edits: Sequence[Array]) -> "Corrections":
         painted, erased, painted_zones = (window.to_image(edit) if edit.any() else None for edit in edits)

@@ -15,7 +15,8 @@ from .likelihood import Estimate
 _CURVATURE_WEIGHT = 0.03
 _LARGEST_OFFSET_MM = 0.3
 _MARGIN_MM = 12.0
-_EXPECTED_SHARE, _EXPECTED_REACH_MM = 0.3, 6.0
+#: The likelihood at the edge, where the appearance model is part of it: that model under-segments.
+_LOWERED_EDGE = 0.47
 
 
 def fit_priors(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_mm: Sequence[Array]) -> dict[str, Array]:
@@ -41,7 +42,7 @@ def refine_surface(
     *,
     undersegments: bool = False,
 ) -> Array:
-    """Settle the level set on a likelihood.
+    """Draw the surface at a level of the likelihood and, if the parameters ask for it, settle the level set there.
 
     Parameters
     ----------
@@ -52,17 +53,16 @@ def refine_surface(
     parameters
         The level set's switch and settings.
     undersegments
-        Whether the likelihood's 0.5 level is too small, as the appearance model's is. The surface then grows part of
-        the way to the volume that the likelihood expects.
+        Whether the likelihood's 0.5 level is too small, as the appearance model's is. A lower level is then taken.
 
     Returns
     -------
     (z, y, x): the gland's signed distance in mm, negative inside, in one piece.
     """
     spacing_mm = np.asarray(spacing_mm, float)
-    level = one_piece(0.5 - np.asarray(likelihood, np.float32))
+    level = one_piece((_LOWERED_EDGE if undersegments else 0.5) - np.asarray(likelihood, np.float32))
     if not parameters.level_set:
-        return one_piece(checked_distance(level, spacing_mm))
+        return checked_distance(level, spacing_mm)
     moved = evolve(
         log_odds(likelihood),
         level,
@@ -74,7 +74,4 @@ def refine_surface(
     )
     phi = checked_distance(one_piece(moved.phi), spacing_mm)
     # Smoothing shrinks a convex body, so the surface is offset to the volume that it had.
-    volume = np.mean(level < 0)
-    if undersegments:
-        volume += _EXPECTED_SHARE * (np.mean(likelihood * (phi < _EXPECTED_REACH_MM)) - volume)
-    return one_piece(phi - np.clip(np.quantile(phi, volume), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
+    return one_piece(phi - np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))

@@ -27,7 +27,7 @@ def model():
 def refine(model):
     def run(likelihood=None, **parameters):
         likelihood = likelihood_of(ball()) if likelihood is None else likelihood
-        return refine_surface(likelihood, SPACING_MM, model, Parameters(**parameters))
+        return refine_surface(likelihood, SPACING_MM, model, Parameters(**{"level_set": True} | parameters))
 
     return run
 
@@ -41,7 +41,7 @@ def test_the_level_set_smooths_a_rough_likelihood_and_keeps_its_volume(refine):
     assert (evolved < 0).sum() == pytest.approx((plain < 0).sum(), rel=0.002)
 
 
-def test_a_likelihood_that_undersegments_grows_part_of_the_way_to_its_expected_volume(model):
+def test_a_likelihood_that_undersegments_is_cut_at_a_lower_level(model):
     likelihood = likelihood_of(ball())
     plain, grown = (
         refine_surface(likelihood, SPACING_MM, model, Parameters(), undersegments=on) < 0 for on in (False, True)
