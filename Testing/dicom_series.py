@@ -106,7 +106,7 @@ def write_series(image, folder, **tags) -> list[Path]:
             value = value(index) if callable(value) else value
             if value is not None:
                 setattr(dataset, keyword, value)
-        paths.append(folder / f"{dataset.SOPInstanceUID}.dcm")
+        paths.append(folder / f"{generate_uid()}.dcm")
         save(dataset, paths[-1])
     return paths
 

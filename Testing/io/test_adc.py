@@ -87,7 +87,7 @@ def test_the_map_is_told_from_its_lookalikes_and_named(tmp_path):
         ([(TRUE, PHILIPS)], "units are unknown"),
         ([(TRUE, SIEMENS | {"FrameOfReferenceUID": "1.9"})], "another frame of reference"),
         ([(TRUE, SIEMENS | {"Rows": 20})], "damaged"),
-        ([(TRUE, SIEMENS | {"ImagePositionPatient": lambda index: [0, 0, 500], "SOPInstanceUID": "1.2"})], "stack"),
+        ([(TRUE, SIEMENS | {"ImagePositionPatient": [0, 0, 0]})], "stack"),
     ],
 )
 def test_a_doubtful_map_gives_no_number_and_says_why(maps, reason, tmp_path):

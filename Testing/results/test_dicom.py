@@ -12,17 +12,24 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from pydicom.uid import generate_uid
 
 from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.io.reading import read_scan
+from ProstateSegmentationLib.results.dicom.rtstruct import write_rtstruct
+from ProstateSegmentationLib.results.dicom.seg import write_dicom_seg
+from ProstateSegmentationLib.results.dicom.source import check_names
 from ProstateSegmentationLib.results.export import Outputs
-from ProstateSegmentationLib.results.result import Quality
-from Testing.dicom_series import write_enhanced, write_series
+from ProstateSegmentationLib.results.result import Quality, Region
+from ProstateSegmentationLib.results.review import approve
+from ProstateSegmentationLib.structures import structure_named
+from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.shapes import lopsided_zones, result_of, scan_of
+from Testing.shapes import CENTRE_MM, ellipsoid, lopsided_zones, result_of, scan_of
 
 ZONES = lopsided_zones()[::2, ::2, 2:19]
 CODES = {"Prostate": "41216001", "Peripheral zone": "279706003", "Transition zone": "399384005"}
+CODES |= {"Lesion 1": "52988006", "Lesion 2": "52988006", "PTV 5 mm": "85756007", "Rectum": "34402009"}
 TYPE_2 = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
           "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator", "SliceThickness", "SeriesNumber",
           "InstanceNumber", "Manufacturer")  # fmt: skip
@@ -38,8 +45,24 @@ def run(tool, *arguments):
 
 
 def export(result, folder):
-    Outputs(dicom_seg=folder / "seg.dcm", rtstruct=folder / "rt.dcm").write(result)
+    write_dicom_seg(result, folder / "seg.dcm")
+    write_rtstruct(result, folder / "rt.dcm")
     return pydicom.dcmread(folder / "seg.dcm"), pydicom.dcmread(folder / "rt.dcm")
+
+
+def with_regions(result):
+    """Two lesions that overlap, a margin around the gland, and an organ outside it."""
+    gland, centre = result.gland, sitk.LabelShapeStatisticsImageFilter()
+    centre.Execute(gland)
+
+    def blob(diameter, shift):
+        shape = ellipsoid((diameter,) * 3, shift=shift)
+        shape.SetOrigin(np.add(shape.GetOrigin(), centre.GetCentroid(1)) - CENTRE_MM)
+        return sitk.Resample(shape, gland, interpolator=sitk.sitkNearestNeighbor)
+
+    masks = [blob(14, (8, 4, 0)), blob(12, (13, 4, 3)), sitk.BinaryDilate(gland, (2, 2, 0)), blob(9, (-4, 27, 0))]
+    regions = [Region(structure_named(name), mask) for name, mask in zip(list(CODES)[3:], masks, strict=True)]
+    return replace(result, regions=(replace(regions[0], category=4), *regions[1:]))
 
 
 def series_result(folder, order="LPS", **tags):
@@ -49,6 +72,7 @@ def series_result(folder, order="LPS", **tags):
 
 def assert_holds(result, name, path):
     expected = {"Prostate": result.gland, "Peripheral zone": result.zones == 1, "Transition zone": result.zones == 2}
+    expected |= {region.structure.name: region.mask for region in result.regions}
     found = sitk.Resample(sitk.ReadImage(path) != 0, result.gland, interpolator=sitk.sitkNearestNeighbor)
     np.testing.assert_array_equal(sitk.GetArrayFromImage(found), sitk.GetArrayFromImage(expected[name]))
 
@@ -63,12 +87,33 @@ def reordered(folder):
     return result_of(ZONES, replace(result.scan, image=sitk.DICOMOrient(result.scan.image, "SRA")))
 
 
+def untidy(folder):
+    """Rounded cosines, decimal commas and another SOP class, in a zip."""
+
+    def round_off(dataset):
+        dataset.ImageOrientationPatient[1] = f"{dataset.ImageOrientationPatient[1] + dataset.InstanceNumber * 1e-8:.9f}"
+
+    files = write_series(scan_of(ZONES), folder / "series", SOPClassUID="2.25.1234567")
+    rewrite(files, round_off)
+    for path in files:
+        assert b"1.4\\1.6" in path.read_bytes()
+        path.write_bytes(path.read_bytes().replace(b"1.4\\1.6", b"1,4\\1,6"))
+    return result_of(ZONES, zipped(shutil.copytree(folder / "series", folder / "copy"), folder / "series.zip"))
+
+
+def enhanced(folder):
+    """One of two echoes, with the geometry on each frame."""
+    (folder / "series").mkdir()
+    path = write_enhanced([scan_of(ZONES), scan_of(ZONES) / 2], folder / "series/MR", (100, 200), shared=False)
+    return result_of(ZONES, read_scan(path, frame=0))
+
+
 SOURCES = {
-    "oblique": series_result,
     "reordered": reordered,
     "sagittal": lambda folder: series_result(folder, "PIR"),
     "anonymised": lambda folder: series_result(folder, **dict.fromkeys(TYPE_2)),
-    "enhanced": lambda folder: result_of(ZONES, write_enhanced([scan_of(ZONES)], folder / "enhanced.dcm")),
+    "untidy": untidy,
+    "enhanced": enhanced,
     "real": real,
 }
 
@@ -76,7 +121,7 @@ SOURCES = {
 @pytest.fixture(scope="module", params=[pytest.param(n, marks=[needs_real_scans] * (n == "real")) for n in SOURCES])
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dicom")
-    result = SOURCES[request.param](folder)
+    result = approve(with_regions(SOURCES[request.param](folder)))
     export(result, folder)
     return result, folder
 
@@ -100,7 +145,7 @@ def test_dcmqi_reads_back_every_voxel_code_and_colour(exported, tmp_path):
 
 def test_plastimatch_reads_back_every_voxel(exported, tmp_path):
     result, folder = exported
-    series = read_scan(result.scan.dicom_files).image
+    series = read_scan(result.scan.dicom_files, frame=0).image
     sitk.WriteImage(series, tmp_path / "scan.mha")
     shutil.copy(folder / "rt.dcm", tmp_path)
     run("plastimatch", "convert", "--input", tmp_path / "rt.dcm", "--fixed", tmp_path / "scan.mha",
@@ -112,9 +157,10 @@ def test_plastimatch_reads_back_every_voxel(exported, tmp_path):
 def test_every_frame_and_contour_refers_to_the_slice_it_lies_on(exported):
     result, folder = exported
     seg, rt = pydicom.dcmread(folder / "seg.dcm"), pydicom.dcmread(folder / "rt.dcm")
-    sources = {source.SOPInstanceUID: source for source in map(pydicom.dcmread, result.scan.dicom_files)}
+    files = (folder / "series").glob("*") if (folder / "series").exists() else result.scan.dicom_files
+    sources = {source.SOPInstanceUID: source for source in map(pydicom.dcmread, files)}
     first = next(iter(sources.values()))
-    normal = np.reshape(read_scan(result.scan.dicom_files).image.GetDirection(), (3, 3))[:, 2]
+    normal = np.reshape(read_scan(result.scan.dicom_files, frame=0).image.GetDirection(), (3, 3))[:, 2]
     placed = [
         (frame.DerivationImageSequence[0].SourceImageSequence[0], frame.PlanePositionSequence[0].ImagePositionPatient)
         for frame in seg.PerFrameFunctionalGroupsSequence
@@ -122,6 +168,7 @@ def test_every_frame_and_contour_refers_to_the_slice_it_lies_on(exported):
     assert len(placed) > 40
     for reference, points in placed:
         source = sources[reference.ReferencedSOPInstanceUID]
+        assert reference.ReferencedSOPClassUID == source.SOPClassUID
         if "NumberOfFrames" in source:
             source = source.PerFrameFunctionalGroupsSequence[reference.ReferencedFrameNumber - 1].PlanePositionSequence[
                 0
@@ -151,26 +198,111 @@ def test_invalid_values_left_by_an_anonymiser_become_empty(tmp_path):
         assert (dataset.PatientSex, dataset.PatientBirthDate, dataset.StudyTime) == ("", "", "")
 
 
-def test_doubt_and_correction_are_stated_and_zones_are_optional(tmp_path):
-    result = replace(
-        series_result(tmp_path), zones=None, corrected=True, quality=Quality(0.6, True, (Flag("uncertain", "Weak."),))
-    )
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return series_result(tmp_path_factory.mktemp("plain"))
+
+
+@pytest.mark.parametrize(
+    ("change", "algorithm", "words"),
+    [
+        ({}, "AUTOMATIC", "automatic"),
+        ({"corrected": True}, "SEMIAUTOMATIC", "corrected"),
+        ({"quality": Quality(0.6, True, (Flag("uncertain", "Weak."),))}, "AUTOMATIC", "automatic, doubtful"),
+        (
+            {"corrected": True, "library": None, "likelihood": None, "quality": Quality(None, False)},
+            "MANUAL",
+            "corrected",
+        ),
+    ],
+)
+def test_the_state_of_review_is_stated_and_zones_are_optional(change, algorithm, words, plain, tmp_path):
+    result = replace(plain, zones=None, **change)
+    for state, status, described in ((result, "UNAPPROVED", words), (approve(result), "APPROVED", "approved")):
+        seg, rt = export(state, tmp_path)
+        assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == [algorithm]
+        assert [roi.ROIGenerationAlgorithm for roi in rt.StructureSetROISequence] == [algorithm]
+        assert seg.SeriesDescription == rt.SeriesDescription == f"Prostate outline (research, {described})"
+        assert (rt.ApprovalStatus, "ReviewDate" in rt) == (status, status == "APPROVED")
+        assert seg.SegmentsOverlap == "NO"
+
+
+def test_further_regions_are_manual_typed_and_tracked_across_exports(plain, tmp_path):
+    result = with_regions(plain)
     seg, rt = export(result, tmp_path)
-    assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == ["SEMIAUTOMATIC"]
-    assert [roi.ROIGenerationAlgorithm for roi in rt.StructureSetROISequence] == ["SEMIAUTOMATIC"]
-    assert "doubtful" in seg.SeriesDescription and "doubtful" in rt.SeriesDescription
+    assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == ["AUTOMATIC"] * 3 + ["MANUAL"] * 4
+    assert [roi.RTROIInterpretedType for roi in rt.RTROIObservationsSequence[2:]] == [
+        "ORGAN",
+        "GTV",
+        "GTV",
+        "PTV",
+        "ORGAN",
+    ]
+    lesion = seg.SegmentSequence[3]
+    assert lesion.SegmentedPropertyCategoryCodeSequence[0].CodeValue == "49755003"
+    assert lesion.SegmentDescription == rt.StructureSetROISequence[3].ROIDescription == "PI-RADS 4"
+    assert (lesion.TrackingID, seg.SegmentsOverlap) == ("Lesion 1", "YES")
+    again = write_dicom_seg(replace(result, zones=None, regions=result.regions[:1] * 2), tmp_path / "again.dcm")
+    assert again.SOPInstanceUID == pydicom.dcmread(tmp_path / "again.dcm").SOPInstanceUID != seg.SOPInstanceUID
+    assert again.SegmentSequence[1].TrackingUID == lesion.TrackingUID != again.SegmentSequence[2].TrackingUID
 
 
-def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(tmp_path):
-    scan = series_result(tmp_path).scan
+def test_highdicom_reads_the_segments_by_source_slice(plain, tmp_path):
+    import highdicom
+
+    result = with_regions(plain)
+    write_dicom_seg(result, tmp_path / "seg.dcm")
+    instances = [pydicom.dcmread(path).SOPInstanceUID for path in result.scan.dicom_files]
+    read = highdicom.seg.segread(tmp_path / "seg.dcm").get_pixels_by_source_instance(
+        instances, segment_numbers=[5], assert_missing_frames_are_empty=True
+    )
+    np.testing.assert_array_equal(read[..., 0], sitk.GetArrayFromImage(result.regions[1].mask))
+
+
+def test_names_in_any_script_and_an_empty_region_are_written(plain, tmp_path):
+    names = ["Läsion ① =1+1", "左侧外周带病灶", "Очаг", "x" * 64]
+    regions = [Region(structure_named(name), plain.gland * (name != "Очаг")) for name in names]
+    seg, rt = export(replace(plain, zones=None, regions=tuple(regions)), tmp_path)
+    assert [segment.SegmentLabel for segment in seg.SegmentSequence[1:]] == names
+    assert [roi.ROIName for roi in rt.StructureSetROISequence[1:]] == names
+    for name in ("seg.dcm", "rt.dcm"):
+        assert "Error" not in run("dciodvfy", tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("x" * 65, "too long"), ("a\\b", "backslash"), ("a\nb", "control character"), (" ", "blank")]
+)
+def test_a_name_that_dicom_cannot_hold_is_refused_and_nothing_is_written(name, cause, plain, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        check_names(["Lesion", name])
+    for write in (write_dicom_seg, write_rtstruct):
+        with pytest.raises(InputError, match=cause):
+            write(replace(plain, regions=(Region(structure_named(name), plain.gland),)), tmp_path / "out.dcm")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_export_needs_the_scans_files_no_more(tmp_path):
+    result = series_result(tmp_path, IssuerOfPatientID="North")
+    shutil.rmtree(tmp_path / "series")
+    assert {(one.PatientID, one.IssuerOfPatientID) for one in export(result, tmp_path)} == {("PHANTOM-1", "North")}
+
+
+def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(plain, tmp_path):
+    def anonymised(**tags):
+        write_series(plain.scan.image[:, :, :3], folder := tmp_path / generate_uid(), **tags)
+        return read_scan(folder)
+
+    scan = plain.scan
     moved = sitk.Image(scan.image)
-    moved.SetOrigin(np.add(moved.GetOrigin(), (0, 0, 3)))
-    two_echoes = write_enhanced([scan_of(ZONES), scan_of(ZONES) / 2], tmp_path / "echoes.dcm", (100, 200))
+    moved.SetOrigin(np.add(moved.GetOrigin(), (0, 0, 1)))
     for cause, bad in (
         ("as a DICOM series", read_scan(scan.image)),
         ("not exactly those", replace(scan, image=moved)),
         ("not exactly those", replace(scan, image=scan.image[2:])),
-        ("no frame of reference", series_result(tmp_path / "bare", FrameOfReferenceUID=None).scan),
+        ("no frame of reference", anonymised(FrameOfReferenceUID=None)),
+        ("differ in their frame of reference", anonymised(FrameOfReferenceUID=lambda _: generate_uid())),
+        ("differ in their series UID", anonymised(SeriesInstanceUID=lambda _: generate_uid())),
+        ("share an instance UID", anonymised(SOPInstanceUID="2.25.42")),
     ):
         for kind in ("dicom_seg", "rtstruct"):
             with pytest.raises(InputError, match=cause):
@@ -179,8 +311,13 @@ def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(tmp_path
 
 def test_an_export_may_replace_an_export_but_never_a_scan(tmp_path):
     result = series_result(tmp_path)
-    assert export(result, tmp_path)[0].SOPInstanceUID != export(result, tmp_path)[0].SOPInstanceUID
+    seg, rt = export(result, tmp_path)
+    Outputs(dicom_seg=tmp_path / "seg.dcm", rtstruct=tmp_path / "rt.dcm").write(result)
+    assert pydicom.dcmread(tmp_path / "seg.dcm").SOPInstanceUID != seg.SOPInstanceUID
+    assert pydicom.dcmread(tmp_path / "rt.dcm").SOPInstanceUID != rt.SOPInstanceUID
     with pytest.raises(InputError, match="one of the inputs"):
         Outputs(dicom_seg=result.scan.dicom_files[3]).write(result)
     with pytest.raises(InputError, match="would replace a DICOM scan"):
         Outputs(rtstruct=write_series(scan_of(ZONES), tmp_path / "other")[0]).write(result)
+    with pytest.raises(InputError, match="would replace a DICOM scan"):
+        Outputs(rtstruct=zipped(tmp_path / "other", tmp_path / "other.zip")).write(result)
