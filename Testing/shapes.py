@@ -8,7 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.results.result import Quality, Result
+from ProstateSegmentationLib.results.result import Quality, Region, Result
+from ProstateSegmentationLib.structures import structure_named
 
 CENTRE_MM = np.array([12.0, -31.0, 47.0])
 VOXEL_ORDERS = ["".join(code) for axes in permutations(("LR", "PA", "SI")) for code in product(*axes)]
@@ -72,3 +73,7 @@ def result_of(zones, scan=None, quality=None):
         library={"name": "built-in", "atlases": 8, "fingerprint": "0123456789abcdef"},
         timings_s={},
     )
+
+
+def region_of(name, mask, category=None):
+    return Region(structure_named(name), mask, category)

@@ -19,8 +19,8 @@ from ..io.adc import Adc, find_adc, read_adc
 from ..io.labels import pirads_category, read_mask, read_regions
 from ..io.reading import Scan, Source
 from ..structures import LESION, PLANES, ZONES
-from .masks import fit_zones
 from .result import Point, Region, Result
+from .review import as_it_stands
 from .sectors import SECTORS, Sector, sector_map
 
 OUTSIDE = "outside"
@@ -53,6 +53,8 @@ class Lesion:
     region: Region
     volume_ml: float
     axial: Diameter
+    #: The series and instance numbers of that slice, as a PACS shows them. None unless it is one DICOM file.
+    dicom_image: tuple[int, int] | None
     #: The coronal or sagittal diameter, if that is larger by more than half a slice.
     longer: Diameter | None
     #: Separate pieces. A diameter never spans two.
@@ -166,7 +168,7 @@ def measure_lesions(
     adc
         An ADC map on any grid: a file, a DICOM folder or an image. By default it is sought in the scan's study.
     sectors
-        The result's `sector_map`, if it is at hand.
+        The `sector_map` of a result whose zones are known to fill its gland, if it is at hand.
 
     Returns
     -------
@@ -176,14 +178,15 @@ def measure_lesions(
     regions = [region for region in result.regions if region.structure.is_lesion and not region.is_empty]
     if not regions:
         return ()
-    zones = fit_zones(result.gland, result.zones)
-    sectors = sector_map(result.gland, zones) if sectors is None else sectors
+    if sectors is None:
+        result = as_it_stands(result)
+        sectors = sector_map(result.gland, result.zones)
     adc_image = adc_for(result.scan, adc).image
-    return tuple(_measure(region, zones, sectors, adc_image) for region in regions)
+    return tuple(_measure(region, result, sectors, adc_image) for region in regions)
 
 
-def _measure(region: Region, zones: sitk.Image | None, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
-    mask, box = region.mask, box_around(region.mask)
+def _measure(region: Region, result: Result, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
+    mask, box, zones = region.mask, box_around(region.mask), result.zones
     index = np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box]
 
     def shares(labels: sitk.Image, highest: int) -> Array:
@@ -208,6 +211,7 @@ def _measure(region: Region, zones: sitk.Image | None, sectors: sitk.Image, adc:
         region=region,
         volume_ml=volume_ml(mask),
         axial=axial,
+        dicom_image=_dicom_image(result.scan, axial),
         longer=longest if longest.length_mm > axial.length_mm + spacing_mm(mask).max() / 2 else None,
         pieces=piece_count,
         zone=zone,
@@ -240,6 +244,18 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
     number = round(to_index(mask, first)[turning(mask)[0][axis]])
     ends_lps = tuple(first.tolist()), tuple(last.tolist())
     return Diameter(float(np.linalg.norm(last - first)), PLANES[axis], number, ends_lps)
+
+
+def _dicom_image(scan: Scan, diameter: Diameter) -> tuple[int, int] | None:
+    stack = scan.dicom
+    if stack is None or len(stack.files) < len(stack.slices):
+        return None
+    distances_mm = (
+        np.array(diameter.ends)[:, None] - [piece.position_mm for piece in stack.slices]
+    ) @ stack.directions[:, 2]
+    first, last = np.abs(distances_mm).argmin(axis=1)
+    series, image = (int(stack.slices[first].number(keyword)) for keyword in ("SeriesNumber", "InstanceNumber"))
+    return (series, image) if first == last and stack.slices[first].plane == "axial" and series and image else None
 
 
 def _values_at(adc: sitk.Image, points_lps: Array) -> Array:

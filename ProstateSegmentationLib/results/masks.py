@@ -9,12 +9,30 @@ from ..imaging.geometry import box_around, image_like, spacing_mm, volume_ml
 from ..structures import GLAND, ZONES, Structure
 
 
+def check_grid(mask: sitk.Image, other: sitk.Image, names: str) -> None:
+    """Refuse two images, called ``names`` together, whose voxels do not coincide."""
+    if mask.GetSize() != other.GetSize() or not mask.IsCongruentImageGeometry(other, 1e-3, 1e-4):
+        raise InputError(f"{names} lie on different grids; give every mask on the scan's own grid.")
+
+
 def fit_zones(gland: sitk.Image, zones: sitk.Image | None) -> sitk.Image | None:
-    """Zones that fill the gland exactly: cut to it, with voxels added by an edit given to the nearest zone."""
+    """Zones that fill the gland exactly: cut to it, with voxels added by an edit given to the nearest zone.
+
+    Parameters
+    ----------
+    gland
+        Non-zero in the gland.
+    zones
+        1 peripheral and 2 transition, on the same grid.
+
+    Returns
+    -------
+    SimpleITK.Image or None
+        None if there are no zones, or none within the gland.
+    """
     if zones is None:
         return None
-    if zones.GetSize() != gland.GetSize() or not zones.IsCongruentImageGeometry(gland, 1e-3, 1e-4):
-        raise InputError("The zones and the gland lie on different grids; give both on the scan's own grid.")
+    check_grid(zones, gland, "The zones and the gland")
     box = box_around(gland)
     inside, labels = sitk.GetArrayViewFromImage(gland)[box] != 0, sitk.GetArrayViewFromImage(zones)[box]
     known = inside & np.isin(labels, [zone.label for zone in ZONES])

@@ -16,6 +16,7 @@ from ..io.labels import read_mask
 from ..io.reading import read_image
 from ..structures import ZONES
 from .masks import fit_zones
+from .quality import VOLUME_FLAGS
 from .result import Point, Result
 from .review import as_it_stands
 
@@ -41,7 +42,7 @@ class Measurements:
     ellipsoid_ml: float
     #: In ng/mL.
     psa: float | None
-    #: PSA over ``volume_ml``, in ng/mL per mL. None if the scan cuts the gland off.
+    #: PSA over ``volume_ml``, in ng/mL per mL. None if the scan cuts the gland off, or has a wrong voxel size.
     psa_density: float | None
     #: The two ends of "width", "height" and "length", in LPS mm.
     lines: dict[str, tuple[Point, Point]]
@@ -83,6 +84,10 @@ def measure(
         1 peripheral and 2 transition, on the same grid. The default is a result's own.
     psa
         In ng/mL, for the PSA density.
+
+    Returns
+    -------
+    Measurements
     """
     psa = check_psa(psa)
     if zones is not None and not isinstance(zones, sitk.Image):
@@ -91,7 +96,7 @@ def measure(
         return _measure(gland if isinstance(gland, sitk.Image) else read_mask(gland), zones, psa, {})
     result = as_it_stands(gland)
     sizes = _measure(result.gland, result.zones if zones is None else zones, psa, result.lines)
-    if result.is_cut_off:
+    if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return replace(sizes, psa_density=None)
     limits = result.volume_range_ml
     densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import SimpleITK as sitk
 
-from .masks import fit_zones
-from .quality import MASK_FLAGS, mask_flags
+from .masks import check_grid, fit_zones
+from .quality import GOES_ON, VOLUME_FLAGS, flags_with_outline
 from .result import Result
 
 #: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
 OUTLINE_FLAGS = ("uncertain", "implausible_volume")
-#: Notes under which even a perfect outline gives a wrong volume.
-VOLUME_FLAGS = ("cut_off", "voxel_size")
 
 
 def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) -> Result:
@@ -30,8 +28,7 @@ def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) ->
         On the same grid. They are cut or extended to fill the gland.
     """
     quality = result.quality
-    kept = [flag for flag in (*quality.cleared, *quality.flags) if flag.code not in MASK_FLAGS]
-    flags = (*kept, *mask_flags(gland, result.scan.image))
+    flags = flags_with_outline((*quality.cleared, *quality.flags), gland, result.scan.image)
     quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
     zones = fit_zones(gland, zones)
     return replace(result, gland=gland != 0, zones=zones, quality=quality, corrected=True, approval=None)
@@ -39,6 +36,9 @@ def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) ->
 
 def as_it_stands(result: Result) -> Result:
     """A result whose zones and doubts are true to its masks, which a program may have replaced."""
+    check_grid(result.gland, result.scan.image, "The gland and the scan")
+    for region in result.regions:
+        check_grid(region.mask, result.scan.image, f"'{region.structure.name}' and the scan")
     if result.review == "approved":
         return result
     if result.corrected:
@@ -56,13 +56,16 @@ def approve(result: Result) -> Result:
 
     The doubts about the outline are cleared, and the notes about the scan stay. The copy is still doubtful if the
     scan cuts the gland off or has a wrong voxel size. Any later change to a mask withdraws the approval.
+
+    Parameters
+    ----------
+    result
+        It is not changed.
     """
     result = as_it_stands(result)
     flags = (*result.quality.cleared, *result.flags)
-    quality = replace(
-        result.quality,
-        doubtful=any(flag.code in VOLUME_FLAGS for flag in flags),
-        flags=tuple(flag for flag in flags if flag.code not in OUTLINE_FLAGS),
-        cleared=tuple(flag for flag in flags if flag.code in OUTLINE_FLAGS),
-    )
+    cleared = tuple(flag for flag in flags if flag.code in OUTLINE_FLAGS or flag == GOES_ON)
+    notes = tuple(flag for flag in flags if flag not in cleared)
+    doubtful = any(flag.code in VOLUME_FLAGS for flag in notes)
+    quality = replace(result.quality, doubtful=doubtful, flags=notes, cleared=cleared)
     return replace(result, quality=quality, approval=result.digest)

@@ -146,10 +146,12 @@ def _relax(vertices: Array, triangles: Array) -> Array:
 
 def _inflate(vertices: Array, triangles: Array, volume_mm3: float) -> Array:
     """Move every vertex the same way along its normal, to give back the volume that smoothing took."""
-    for _ in range(4):
+    for _ in range(10):
         normals = _sum_at_vertices(triangles, _area_normals(vertices, triangles)) / 3
         areas = np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
         enclosed = np.sum((vertices - vertices.mean(axis=0)) * normals) / 3
+        if abs(enclosed / volume_mm3 - 1) < 1e-4:
+            break
         vertices = vertices + normals / areas * (volume_mm3 - enclosed) / areas.sum()
     return vertices
 

@@ -1,5 +1,6 @@
-"""How true the surfaces and diameters are to the reference labels, and how long each output takes."""
+"""How true surfaces, sectors and diameters are and, with --times, how long each output takes."""
 
+import sys
 import tempfile
 import time
 from functools import partial
@@ -9,14 +10,16 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from ProstateSegmentationLib.imaging.geometry import box_around, to_lps, upright_crop
+from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps, upright_crop
+from ProstateSegmentationLib.pipeline import segment
 from ProstateSegmentationLib.results.export import Outputs
+from ProstateSegmentationLib.results.lesions import measure_lesions, with_lesions
 from ProstateSegmentationLib.results.measurements import measure
-from ProstateSegmentationLib.results.metrics import evaluate
 from ProstateSegmentationLib.results.overlay import write_overlay
+from ProstateSegmentationLib.results.sectors import SECTORS, sector_map
 from ProstateSegmentationLib.results.surfaces import surface
 from Testing.real_scans import DATA
-from Testing.shapes import result_of
+from Testing.shapes import image_of, result_of
 
 
 def fidelity(path):
@@ -26,26 +29,61 @@ def fidelity(path):
     voxels = np.pad(sitk.GetArrayViewFromImage(crop), 1)
     faces = np.concatenate([np.argwhere(np.diff(voxels, axis=axis)) + np.eye(3)[axis] / 2 - 1 for axis in range(3)])
     distances = KDTree(to_lps(crop, faces)).query(vertices)[0]
-    enclosed_ml = np.linalg.det(vertices[triangles]).sum() / 6000
     return {
         "Ellipsoid over outlined volume": sizes.ellipsoid_ml / sizes.volume_ml,
-        "Surface volume error, %": 100 * (enclosed_ml / sizes.volume_ml - 1),
         "Vertex to nearest voxel face centre, mean mm": distances.mean(),
         "Vertex to nearest voxel face centre, largest mm": distances.max(),
         "Triangles": len(triangles),
     }
 
 
-def print_times(folder):
-    result = result_of(sitk.ReadImage(DATA / "radboud/labels/radboud34.nii.gz"), DATA / "dicom/radboud34")
-    files = {"gland": "g.nii.gz", "zones": "z.seg.nrrd", "surface": "s.stl", "dicom_seg": "s.dcm", "rtstruct": "r.dcm"}
-    writers = {kind: Outputs(**{kind: folder / name}).write for kind, name in files.items()}
-    writers |= {kind: Outputs(reports=[folder / f"r.{kind}"]).write for kind in ("json", "html")}
-    writers |= {
-        "overlay": partial(write_overlay, path=folder / "o.png"),
-        "evaluate": partial(evaluate, reference=sitk.BinaryDilate(result.gland, [3, 3, 0])),
+def sectors(path):
+    zones = sitk.ReadImage(path)
+    zones = upright_crop(zones, box_around(zones))
+    fitted, geometric = (sitk.GetArrayFromImage(sector_map(zones != 0, given)) for given in (zones, None))
+    peripheral = np.array([False, *(sector.region.startswith("PZ") for sector in SECTORS)])
+    return {
+        "Sectors present": len(np.unique(fitted[fitted != 0])),
+        "Share of voxels in the right zone, without zones": (peripheral[fitted] == peripheral[geometric])[
+            fitted != 0
+        ].mean(),
     }
-    print("\nOutput: wall s, CPU s (first call, with its imports)")
+
+
+def diameter_error(random):
+    """For an ellipsoid at any slant and place, centred on a slice of 0.5 x 0.5 x 3 mm voxels."""
+    longest, slant = random.uniform(5, 25), random.uniform(0, np.pi)
+    z, y, x = (np.indices((11, 60, 60)).T * (3, 0.5, 0.5) - (15, *random.uniform(14.5, 15, 2))).T
+    along, across = x * np.cos(slant) + y * np.sin(slant), y * np.cos(slant) - x * np.sin(slant)
+    mask = image_of(np.hypot(along, np.hypot(across, z) / random.uniform(0.5, 1)) < longest / 2, (0.5, 0.5, 3))
+    (lesion,) = measure_lesions(with_lesions(result_of(mask), {"Lesion": mask}))
+    return {"Error of the axial diameter, mm": lesion.diameter_mm - longest}
+
+
+def print_spread(title, rows):
+    print(f"{len(rows)} {title}: least, median, most")
+    for name in rows[0]:
+        print(
+            f"  {name}: " + ", ".join(f"{value:.2f}" for value in np.percentile([r[name] for r in rows], [0, 50, 100]))
+        )
+
+
+def print_times(folder):
+    """On the real study with three lesions. All the outputs come first, so they pay for every import."""
+    result = segment(DATA / "dicom/study")
+    grid = to_lps(result.gland, np.moveaxis(np.indices(result.gland.GetSize()[::-1]), 0, -1))
+    grid -= grid[sitk.GetArrayFromImage(result.gland) != 0].mean(axis=0)
+    places = ((12, 8, 0), (-6, -9, 5), (-10, 9, -6))
+    labels = sum(n * (np.linalg.norm(grid - place, axis=-1) < 6) for n, place in enumerate(places, 1))
+    result = with_lesions(result, image_like(labels.astype(np.uint8), result.gland))
+    names = {"gland": "g.nii.gz", "zones": "z.seg.nrrd", "sectors": "s.nii.gz", "surface": "s.stl"}
+    files = {kind: folder / name for kind, name in (names | {"dicom_seg": "s.dcm", "rtstruct": "r.dcm"}).items()}
+    reports = [folder / f"r.{kind}" for kind in ("json", "txt", "html")]
+    writers = {"all": Outputs(**files, reports=reports).write}
+    writers |= {kind: Outputs(**{kind: path}).write for kind, path in files.items()}
+    writers |= {path.name: Outputs(reports=[path]).write for path in reports}
+    writers["overlay"] = partial(write_overlay, path=folder / "o.png")
+    print("Output: wall s, CPU s")
     for name, write in writers.items():
         wall, cpu = time.perf_counter(), time.process_time()
         write(result)
@@ -53,12 +91,17 @@ def print_times(folder):
 
 
 def main():
-    rows = [fidelity(path) for path in sorted(DATA.glob("*/labels/*.nii.gz"))]
-    print(f"{len(rows)} reference glands: least, median, most")
-    for name in rows[0]:
-        print(f"{name}: " + ", ".join(f"{value:.2f}" for value in np.percentile([r[name] for r in rows], [0, 50, 100])))
-    with tempfile.TemporaryDirectory() as folder:
-        print_times(Path(folder))
+    if "--times" in sys.argv:
+        with tempfile.TemporaryDirectory() as folder:
+            print_times(Path(folder))
+        return
+    labels = [path for name in ("radboud", "other-sites") for path in sorted(DATA.glob(f"{name}/labels/*.nii.gz"))]
+    print_spread("reference glands", [fidelity(path) for path in labels])
+    rows = [sectors(path) for path in labels if path.name.startswith("radboud")]
+    print_spread("with zones", rows)
+    print(f"  All 38 present: {sum(row['Sectors present'] == 38 for row in rows)}")
+    random = np.random.default_rng(0)
+    print_spread("ellipsoids", [diameter_error(random) for _ in range(100)])
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ def test_the_version_is_printed(command):
     assert command("--version") == (0, f"prostate-seg {__version__}\n", "")
 
 
-@pytest.mark.parametrize("words", ["", "demo", "segment", "batch", "contour", "evaluate", "library", "library build"])
+@pytest.mark.parametrize(
+    "words", ["", "demo", "segment", "measure", "batch", "contour", "evaluate", "library", "library build"]
+)
 def test_every_command_has_help_that_any_console_can_print(command, words):
     status, out, _ = command(*words.split(), "--help")
     assert status == 0 and out.startswith(f"usage: prostate-seg {words}") and out.isascii()

@@ -6,9 +6,11 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ProstateSegmentationLib.errors import InputError
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.results.measurements import check_psa, measure
-from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, turn
+from ProstateSegmentationLib.results.result import Quality
+from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, result_of, turn
 
 
 def diameters(sizes):
@@ -81,3 +83,23 @@ def test_an_empty_gland_and_zones_of_another_grid_are_refused():
         measure(ellipsoid() * 0)
     with pytest.raises(InputError, match="different grids"):
         measure(ellipsoid(), ellipsoid(degrees=(0, 0, 0)))
+
+
+def test_files_and_a_result_are_measured_as_their_masks_are(tmp_path):
+    zones = lopsided_zones()
+    sitk.WriteImage(zones, tmp_path / "zones.nrrd")
+    expected = measure(zones != 0, zones, 4)
+    for sizes in (
+        psl.measure(tmp_path / "zones.nrrd", str(tmp_path / "zones.nrrd"), 4),
+        psl.measure(result_of(zones), psa=4),
+    ):
+        assert (sizes.transition_ml, sizes.psa_density) == pytest.approx((expected.transition_ml, expected.psa_density))
+        assert diameters(sizes) == pytest.approx(diameters(expected))
+    with pytest.raises(InputError, match="missing"):
+        psl.measure(tmp_path / "missing.nii")
+
+
+@pytest.mark.parametrize("code", ["cut_off", "voxel_size"])
+def test_a_volume_that_cannot_be_trusted_gives_no_density(code):
+    sizes = measure(result_of(ellipsoid(), quality=Quality(0.9, True, (Flag(code, "Wrong."),))), psa=4)
+    assert (sizes.psa, sizes.psa_density, sizes.psa_density_range) == (4, None, None)

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.imaging.geometry import volume_ml
-from ProstateSegmentationLib.results.surfaces import surface
+from ProstateSegmentationLib.imaging.geometry import to_index, volume_ml
+from ProstateSegmentationLib.results.surfaces import section, surface, whole_surface
 from Testing.real_scans import DATA, needs_real_scans
 from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, turn
 
 
-def assert_encloses(mask):
+def assert_encloses(mask, surface=surface):
     """Each edge has one triangle on either side, and they face out from the mask's volume."""
     vertices, triangles = surface(mask)
     edges = Counter(map(tuple, triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()))
@@ -85,6 +85,30 @@ def test_scattered_specks_are_refused():
     specks[0, 0, 0] = specks[-1, -1, -1] = True
     with pytest.raises(InputError, match="too thin"):
         surface(image_of(specks))
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        image_of(np.ones((1, 1, 1), bool)),
+        ellipsoid((5, 4, 4)),
+        ellipsoid((40, 30, 36)) - ellipsoid((38, 28, 34)),
+        ellipsoid((30, 30, 30)) | ellipsoid((2, 2, 4), shift=(30, 0, 1.5)),
+    ],
+    ids=["one voxel", "small", "thin shell", "with a speck"],
+)
+def test_no_part_of_a_small_or_thin_structure_is_lost(mask):
+    vertices, _ = assert_encloses(mask, whole_surface)
+    assert_lies_on(mask, vertices)
+    index = np.argwhere(sitk.GetArrayFromImage(mask))
+    assert np.ptp(to_index(mask, vertices), axis=0) == pytest.approx(np.ptp(index, axis=0) + 1, abs=1.2)
+
+
+def test_a_section_of_a_ball_is_a_circle():
+    vertices, triangles = surface(ellipsoid((30, 30, 30), spacing=(1, 1, 1)))
+    segments = section(vertices - CENTRE_MM, triangles, 1, 9)
+    assert segments[..., 1] == pytest.approx(9) and np.linalg.norm(segments, axis=2) == pytest.approx(15, abs=0.3)
+    assert np.linalg.norm(segments[:, 0] - segments[:, 1], axis=1).sum() == pytest.approx(2 * np.pi * 12, rel=0.02)
 
 
 @needs_real_scans

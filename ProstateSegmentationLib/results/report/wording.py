@@ -86,7 +86,7 @@ def volume(result: Result, sizes: Measurements) -> str:
 
 
 def density(result: Result, sizes: Measurements) -> str | None:
-    """The PSA density with its range. None without a PSA, or if the volume is only a lower bound."""
+    """The PSA density with its range. None without a PSA, or if the volume cannot be trusted."""
     if sizes.psa_density is None or result.is_cut_off:
         return None
     limits = sizes.psa_density_range
@@ -114,6 +114,8 @@ def size_rows(result: Result, sizes: Measurements) -> list[Row]:
 def lesion_rows(lesion: Lesion) -> list[Row]:
     """A lesion's figures. The mean ADC is left out if there is none."""
     size = f"{lesion.diameter_mm:.1f} mm on axial slice {lesion.axial.slice + 1}"
+    if lesion.dicom_image:
+        size += " (series {}, image {})".format(*lesion.dicom_image)
     if lesion.longer:
         size += f"; {lesion.longer.length_mm:.1f} mm in the {lesion.longer.plane} plane"
     pieces = f", in {lesion.pieces} separate pieces" if lesion.pieces > 1 else ""

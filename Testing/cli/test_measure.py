@@ -1,0 +1,95 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from ProstateSegmentationLib.imaging.geometry import volume_ml
+from Testing.images import assert_same
+from Testing.shapes import ellipsoid, scan_of, usual_zones
+
+ZONED = ("measure", "t2.nii", "zones.nii", "--labels", "pz=1,tz=2")
+
+
+@pytest.fixture(autouse=True)
+def files(command):
+    zones = usual_zones()
+    lesions = ellipsoid((10, 6, 8), shift=(15, 7, 1.5)) + 2 * ellipsoid((8, 8, 8), shift=(-9, -5, 10.5))
+    images = {"t2": scan_of(zones), "zones": zones, "lesions": lesions, "empty": zones * 0}
+    for name, image in (images | {"adc": sitk.Cast(zones, sitk.sitkFloat32) * 0 + 1.25e-3}).items():
+        sitk.WriteImage(image, f"{name}.nii")
+
+
+def facts():
+    return json.loads(Path("r.json").read_bytes())
+
+
+def test_an_outline_is_measured_as_it_is_with_no_output_asked_for(command):
+    status, out, errors = command(*ZONED)
+    assert (status, errors) == (0, "")
+    assert f"{volume_ml(usual_zones()):.1f} mL\n" in out and "not yet approved" in out and out.isascii()
+
+
+def test_a_whole_case_is_approved_exported_and_read_back(command):
+    options = "--lesions lesions.nii --categories 4,none --adc adc.nii --approve --psa 6 --report r.json --report r.txt"
+    status, out, errors = command(
+        *ZONED, *options.split(), "-o", "g.nii", "--zones", "z.seg.nrrd", "--sectors", "s.nii"
+    )
+    first = facts()
+    assert status == 0 and (first["review"], first["volume_range_ml"]) == ("approved", None)
+    assert [(one["category"], round(one["adc_mean"]), one["sectors"][0]["side"]) for one in first["lesions"]] == [
+        (4, 1250, "left"),
+        (None, 1250, "right"),
+    ]
+    assert "left mid PZpl" in out and "left mid PZpl" in Path("r.txt").read_text() and "g-Lesion_2.nii" in errors
+    assert "adc.nii" in errors and "adc.nii" not in Path("r.json").read_text() + Path("r.txt").read_text()
+    assert_same(sitk.ReadImage("g.nii"), sitk.ReadImage("zones.nii") != 0)
+    assert len(np.unique(sitk.GetArrayFromImage(sitk.ReadImage("s.nii")))) == 39
+    for again in ((), ("--lesions", "z.seg.nrrd")):
+        assert command("measure", "t2.nii", "z.seg.nrrd", "--adc", "adc.nii", "--report", "r.json", *again)[0] == 0
+        assert (facts()["review"], facts()["lesions"]) == ("corrected", first["lesions"])
+
+
+def test_the_ends_are_counted_from_one(command):
+    assert command(*ZONED, "--apex-slice", 8, "--base-slice", 17, "-o", "g.nii")[0] == 0
+    used = np.flatnonzero(sitk.GetArrayFromImage(sitk.ReadImage("g.nii")).any(axis=(1, 2)))
+    assert (used[0], used[-1]) == (7, 16)
+
+
+@pytest.mark.slow
+def test_zones_that_an_outline_lacks_are_estimated_for_the_sectors_and_said_to_be(command, phantom, phantom_files):
+    sitk.WriteImage(phantom.gland, "gland.nii")
+    scan = phantom_files / "images/case.nii"
+    status, _, errors = command("measure", scan, "gland.nii", "--sectors", "s.nii", "--report", "r.txt")
+    assert status == 0 and "estimated from the scan" in errors and "estimated from" in Path("r.txt").read_text()
+    assert_same(sitk.ReadImage("s.nii") != 0, sitk.ReadImage("gland.nii"))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("-o zones.nii", "one of the inputs"),
+        ("--lesions lesions.nii --sectors lesions.nii", "one of the inputs"),
+        ("--adc adc.nii -o adc.nii", "one of the inputs"),
+        ("--lesions empty.nii", "empty"),
+        ("--lesions lesions.nii --categories 4", "one for each"),
+        ("--lesions lesions.nii --categories 4,6", "1 to 5"),
+        ("--categories 4", "--lesions"),
+        ("--adc none.nii", "none.nii"),
+        ("--edge-points none.mrk.json", "none.mrk.json"),
+        ("--apex-slice 0", "from 1"),
+        ("--base-slice 25", "1 to 24"),
+        ("--apex-slice 17 --base-slice 8", "apex"),
+        ("--likelihood l.nii", "no likelihood"),
+        ("--dicom-sr sr.dcm", "DICOM"),
+        ("--dicom-report t2.nii", "input"),
+    ],
+)
+def test_a_bad_request_is_refused_before_the_work(refusal, options, cause):
+    assert cause in refusal(*ZONED, *options.split())
+
+
+def test_a_refusal_names_the_option_that_answers_it(refusal):
+    sitk.WriteImage(sitk.ReadImage("zones.nii") * 3, "odd.nii")
+    assert "--labels" in refusal("measure", "t2.nii", "odd.nii")
