@@ -28,20 +28,20 @@ SUFFIXES = (".nii.gz", ".nii", *PAIR_SUFFIXES)
 _HEADER_BYTES, _MAX_EXTENSION_BYTES = 348, 1 << 26
 #: The type and offset of the header's fields, after nifti1.h. Each `text` is a run of fields that may name the patient.
 _LAYOUT: Any = {
-        "text1": ("S28", 4),
-        "axes": ("i2", 40),
-        "qfac": ("f4", 76),
-        "pixdim": ("3f4", 80),
-        "scaling": ("2f4", 112),
-        "units": ("u1", 123),
-        "text2": ("S104", 148),
-        "codes": ("2i2", 252),
-        "quaternion": ("3f4", 256),
-        "qoffset": ("3f4", 268),
-        "sform": ("(3,4)f4", 280),
-        "text3": ("S16", 328),
-        "magic": ("S4", 344),
-    }
+    "text1": ("S28", 4),
+    "axes": ("i2", 40),
+    "qfac": ("f4", 76),
+    "pixdim": ("3f4", 80),
+    "scaling": ("2f4", 112),
+    "units": ("u1", 123),
+    "text2": ("S104", 148),
+    "codes": ("2i2", 252),
+    "quaternion": ("3f4", 256),
+    "qoffset": ("3f4", 268),
+    "sform": ("(3,4)f4", 280),
+    "text3": ("S16", 328),
+    "magic": ("S4", 344),
+}
 _FIELDS = np.dtype(_LAYOUT)
 _VOXEL_TYPES = {
     2: "u1", 4: "i2", 8: "i4", 16: "f4", 32: "c8", 64: "f8", 128: "3u1", 256: "i1", 512: "u2", 768: "u4",

@@ -105,6 +105,10 @@ def test_a_name_in_a_legacy_encoding_works_without_a_copy(kind, tmp_path, monkey
 
 
 @windows_only
+@pytest.mark.skipif(
+    "WINEPREFIX" in os.environ and "ucrtbase=n" not in os.environ.get("WINEDLLOVERRIDES", ""),
+    reason="wine's C runtime does not open UTF-8 names",
+)
 @pytest.mark.parametrize("kind", SINGLE[:-1])
 def test_on_a_drive_without_short_names_nifti_and_nrrd_need_no_copy(kind, folder, no_short_names, no_temporary_folder):
     assert_round_trip(folder / ("José" + kind))
