@@ -9,25 +9,22 @@ import pytest
 
 from ProstateSegmentationLib import batch
 from ProstateSegmentationLib.atlas.library import load_library
-from ProstateSegmentationLib.cohort import workers
+from ProstateSegmentationLib.cli.batch import status
+from ProstateSegmentationLib.cohort.review import open_batch
+from ProstateSegmentationLib.cohort.table import COLUMNS
 from ProstateSegmentationLib.errors import InputError
-from Testing.cohort.stand_ins import is_gone, make_files, wait_for, work
+from Testing.cohort.stand_ins import in_this_process, is_gone, make_files, read_table, save_table, wait_for, work
 
 
 @pytest.fixture(autouse=True)
-def in_this_process(monkeypatch):
-    """Starting workers is slow, and has tests of its own."""
+def quickly(monkeypatch, library):
+    in_this_process(monkeypatch)
+    monkeypatch.setattr(batch, "load_library", lambda path: load_library(path) if path else library)
 
-    def call(pool, function, item):
-        try:
-            return function(item)
-        except InputError as refusal:
-            return refusal
-        except KeyError:
-            return workers.WorkerError("Lost.")
 
-    monkeypatch.setattr(workers.Pool, "call", call)
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+@pytest.fixture(scope="module")
+def library():
+    return load_library()
 
 
 @pytest.fixture
@@ -72,13 +69,12 @@ def test_a_changed_scan_is_redone_even_with_its_old_size_and_date(scans, out):
     assert redone(first, run(scans, out)) == ["a/t2"]
 
 
-def test_changed_settings_redo_the_cases_that_they_touch(scans, out, tmp_path, monkeypatch):
-    library = load_library()
+def test_changed_settings_redo_the_cases_that_they_touch(scans, out, tmp_path, monkeypatch, library):
     labels = make_files(tmp_path / "labels", {"a_seg.nii": "mask"})
     options, rows = {}, run(scans, out)
     for change, expected in [
-        ({"psa": {"b": 4.0}}, ["b/t2"]),
-        ({"references": labels}, ["a/t2"]),
+        ({"psa": {"b": 4.0}}, []),
+        ({"references": labels}, []),
         ({"parameters": {"window": 3}}, ["a/t2", "b/t2"]),
         ({"atlases": [library.atlases[0].id]}, ["a/t2", "b/t2"]),
         ({"jobs": 1}, []),
@@ -97,20 +93,127 @@ def test_a_case_that_lost_a_file_is_redone(scans, out, name):
     assert redone(first, run(scans, out)) == ["b/t2"]
 
 
-def test_a_case_that_now_fails_keeps_no_old_outline(scans, out):
-    folder = out / run(scans, out)["a/t2"]["folder"]
+def test_a_psa_list_is_added_without_segmenting_and_stays_until_another_is_given(scans, out):
+    first = run(scans, out)
+    for options, psa in [
+        ({"psa": {"a": 4}}, 4),
+        ({}, 4),
+        ({"parameters": {"window": 3}}, 4),
+        ({"psa": {"b": 1}}, None),
+    ]:
+        row = run(scans, out, **options)["a/t2"]
+        assert row["psa"] == psa and (out / row["folder"] / "report.html").read_text() == f"one {psa and 4.0}"
+        assert row["note"] == first["a/t2"]["note"] or "parameters" in options or psa is None
+
+
+def test_a_scan_that_was_swapped_inherits_no_psa(scans, out):
+    run(scans, out, psa={"a": 4})
+    (scans / "a/t2.nii").write_text("another patient")
+    assert run(scans, out)["a/t2"]["psa"] is None
+
+
+def test_a_changed_scan_that_fails_shows_no_old_figures_and_loses_no_file(scans, out):
+    first = run(scans, out)
     (scans / "a/t2.nii").write_text("refuse")
     assert run(scans, out)["a/t2"]["volume_ml"] is None
-    assert not folder.exists()
+    (scans / "a/t2.nii").write_text("one")
+    assert run(scans, out) == first
 
 
-def test_a_mask_that_the_user_edited_is_never_lost(scans, out):
-    folder, notes = out / run(scans, out)["a/t2"]["folder"], []
-    make_files(folder, {"gland.nii.gz": "corrected", "mine.txt": "notes"})
-    run(scans, out, notify=notes.append)
-    assert (folder / "gland.nii.gz").read_text() == "corrected" and "was edited" in notes[0]
+def test_a_mistaken_option_that_refuses_a_case_keeps_its_finished_result(scans, out):
+    first = run(scans, out)
+    rows = run(scans, out, frame=3)
+    assert status(list(rows.values())) == 1 and "earlier run" in read_table(out)["a/t2"]["message"]
+    assert rows["a/t2"]["volume_ml"] == 3 and (out / rows["a/t2"]["folder"] / "gland.nii.gz").read_text() == "one"
+    assert run(scans, out) == first
+
+
+def test_an_edited_mask_is_followed_and_never_segmented_over(scans, out, monkeypatch):
+    first = run(scans, out)
+    folder = out / first["a/t2"]["folder"]
+    make_files(folder, {"gland.nii.gz": "corrected", "mine.txt": "notes", "report.html": "annotated"})
+    monkeypatch.setattr("ProstateSegmentationLib.cohort.job.__version__", "99")
+    for window in (3, 5):
+        rows = run(scans, out, parameters={"window": window})
+        assert redone(first, rows) == ["b/t2"] and rows["a/t2"]["review"] == "corrected"
+    kept = [path.read_text() for path in sorted(folder.glob("[a-z]*"))]
+    assert kept == ["annotated", "corrected", "notes", "corrected None"]
+
+
+def test_a_scene_goes_with_the_result_that_it_shows_unless_a_person_saved_it(scans, out):
+    folders = [make_files(out / row["folder"], {"scene.mrb": "made"}) for row in run(scans, out).values()]
+    for name in ("a/t2", "b/t2"):
+        open_batch(out).record_scene(name)
+    (folders[1] / "scene.mrb").write_text("worked on")
+    run(scans, out)
+    assert all((folder / "scene.mrb").exists() for folder in folders)
     run(scans, out, parameters={"window": 3})
-    assert [path.read_text() for path in sorted(folder.glob("[a-z]*"))] == ["corrected", "one", "notes"]
+    assert not list(out.rglob("scene.mrb")) and [path.read_text() for path in out.rglob("*.mrb")] == ["worked on"]
+
+
+def test_a_reviewers_cells_survive_a_rerun_a_stop_and_the_loss_of_a_scan(scans, out):
+    run(scans, out)
+    save_table(out, [line | {"reader": f"saw {case}"} for case, line in read_table(out).items()], "cp1252", ";")
+
+    def stop(stage, done):
+        if stage.startswith("Finished"):
+            assert {line["status"] for line in read_table(out).values()} == {"pending"}
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run(scans, out, parameters={"window": 3}, progress=stop)
+    assert [line["volume_ml"] for line in read_table(out).values()] == ["3", "5"]
+    (scans / "b/t2.nii").unlink()
+    assert list(run(scans, out, parameters={"window": 3})) == ["a/t2"]
+    table = read_table(out)
+    assert [(line["status"], line["reader"]) for line in table.values()] == [
+        ("ok", "saw a/t2"),
+        ("missing", "saw b/t2"),
+    ]
+    assert list(table["a/t2"]) == [*COLUMNS, "reader"]
+
+
+def test_a_table_that_lost_its_header_is_kept_beside_the_new_one(scans, out):
+    run(scans, out)
+    (out / "results.csv").write_text("my own notes")
+    run(scans, out)
+    assert [path.read_text() for path in out.glob("edited-*.csv")] == ["my own notes"] and len(read_table(out)) == 2
+
+
+def test_a_kill_while_files_move_into_place_is_not_taken_for_an_edit(scans, out, monkeypatch):
+    run(scans, out)
+    (scans / "a/t2.nii").write_text("rescanned")
+    move = Path.replace
+
+    def killed(path, target):
+        if path.name == "report.html":
+            raise SystemExit
+        return move(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "replace", killed)
+        run(scans, out)
+    row = next(row for row in open_batch(out).cases() if row["case"] == "a/t2")
+    assert (row["review"], row["volume_ml"]) == ("automatic", 9)
+    assert sorted(path.name for path in (out / row["folder"]).iterdir()) == [
+        ".record.json",
+        "gland.nii.gz",
+        "report.html",
+    ]
+
+
+def test_a_case_keeps_its_name_when_a_namesake_comes_or_goes(scans, out):
+    first = run(scans, out)
+    make_files(scans, {"a/t2.nrrd": "newcomer"})
+    rows = run(scans, out)
+    assert list(rows) == ["a/t2", "a/t2.nrrd", "b/t2"] and rows["a/t2"] == first["a/t2"]
+    (scans / "a/t2.nii").unlink()
+    assert list(run(scans, out)) == ["a/t2.nrrd", "b/t2"]
+
+
+def test_what_cannot_be_read_gets_a_row_and_fails_the_run(scans, out):
+    rows = run(make_files(scans, {"c.7z": ""}), out)
+    assert "unpack" in read_table(out)["c.7z"]["message"] and status(list(rows.values())) == 1
 
 
 def test_results_and_labels_inside_the_folder_are_not_taken_for_scans(scans):
@@ -123,12 +226,14 @@ def test_names_that_fit_nothing_are_reported(scans, out):
     notes = []
     rows = run(scans, out, psa={"a": 6.5, "z": 1}, notify=notes.append)
     assert [row["psa"] for row in rows.values()] == [6.5, None]
-    assert notes == ["No case fits the PSA entry z.", "There is no PSA entry for b/t2."]
+    assert notes == ["No case fits the PSA entry z for certain.", "There is no PSA entry for b/t2."]
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ({"export": "seg,pdf"}, "no export 'pdf'"),
+        ({"timeout_s": 0}, "time allowed"),
         ({"jobs": 0}, "at least 1"),
         ({"parameters": {"window": 99}}, "window"),
         ({"atlases": ["nobody"]}, "no atlas"),

@@ -9,7 +9,7 @@ from . import options
 from .terminal import progress_display, say, show_fields
 
 if TYPE_CHECKING:
-    from ..cohort.summary import Row
+    from ..cohort.table import Row
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -18,6 +18,17 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder for the results")
     parser.add_argument("--psa", "--psa-list", metavar="FILE.csv", type=Path, help="a table of case and PSA in ng/mL")
     parser.add_argument("--references", metavar="FOLDER", type=Path, help="true labels to score against, by name")
+    options.add_labels_option(parser)
+    parser.add_argument(
+        "--export",
+        metavar="KINDS",
+        action="append",
+        default=[],
+        help="also write these for each case: any of seg,rtstruct,sr,pages,stl,sectors,scan",
+    )
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", type=options.number, help="when to give up on a case (default: 600)"
+    )
     parser.add_argument("--frame", metavar="N", type=options.count, help="the volume to read from each 4D file")
     parser.add_argument(
         "--jobs", metavar="N", type=options.count, help="scans at once (default: one a core, as far as memory allows)"
@@ -36,6 +47,7 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
 
     from ..batch import segment_folder
     from ..cohort.summary import INDEX, TABLE
+    from ..cohort.workers import TIMEOUT_S
 
     with progress_display() as progress:
         rows = segment_folder(
@@ -47,6 +59,9 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
             frame=arguments.frame,
             psa=arguments.psa,
             references=arguments.references,
+            labels=arguments.labels,
+            export=",".join(arguments.export),
+            timeout_s=TIMEOUT_S if arguments.timeout is None else arguments.timeout,
             jobs=arguments.jobs,
             scheduler=arguments.scheduler,
             progress=progress,
@@ -58,7 +73,7 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
             say(f"{row['case']}: {row['message']}")
         elif row["status"] != "ok":
             say(f"{row['case']} ({row['status']}): {row['message'] or 'Check this outline.'}")
-    counts = Counter(row["status"] for row in rows)
+    counts, reviews = (Counter(row[column] for row in rows) for column in ("status", "review"))
     missing = counts["refused"] + counts["failed"]
     show_fields(
         {
@@ -66,6 +81,8 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
             "Segmented": len(rows) - missing,
             "Doubtful": counts["doubtful"],
             "With flags": sum(bool(row["flags"]) for row in rows),
+            "Corrected": reviews["corrected"],
+            "Approved": reviews["approved"],
             "Without a result": missing,
             "Table": arguments.output / TABLE,
             "Index page": arguments.output / INDEX,
@@ -75,8 +92,8 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
 
 
 def status(rows: list["Row"]) -> int:
-    """1 if any case has no result."""
-    return int(any(row["folder"] is None for row in rows))
+    """1 if any case has no result of this run's settings."""
+    return int(any(row["folder"] is None or row["outdated"] for row in rows))
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._shared.protocol import WorkerError
 from ..errors import InputError
-from .workers import Outcomes, Pool
+from .workers import TIMEOUT_S, Outcomes, Pool
 
 _CONNECT_S = 10
 
@@ -23,8 +23,8 @@ def _pool(run: str) -> Pool:
     return _pools.setdefault(run, Pool())
 
 
-def _call(item: Any, run: str, function: Callable[[Any], Any]) -> Any:
-    return _pool(run).call(function, item)
+def _call(item: Any, run: str, function: Callable[[Any], Any], timeout_s: float) -> Any:
+    return _pool(run).call(function, item, timeout_s)
 
 
 def _close(run: str) -> None:
@@ -46,13 +46,15 @@ def connect(address: str) -> Any:
         ) from error
 
 
-def run_on_cluster(function: Callable[[Any], Any], items: Sequence[Any], client: Any) -> Outcomes:
+def run_on_cluster(
+    function: Callable[[Any], Any], items: Sequence[Any], client: Any, timeout_s: float = TIMEOUT_S
+) -> Outcomes:
     """Call a function on each item, one call to a thread of the cluster. Closing the generator stops the calls."""
     from distributed import as_completed
 
     run = uuid.uuid4().hex
     futures = {
-        client.submit(_call, item, run, function, key=f"prostate-seg-{run}-{index}"): index
+        client.submit(_call, item, run, function, timeout_s, key=f"prostate-seg-{run}-{index}"): index
         for index, item in enumerate(items)
     }
     try:

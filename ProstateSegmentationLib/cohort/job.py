@@ -1,21 +1,19 @@
-"""The work on one case, as a worker process does it."""
+"""What is to be done for one case, and the record of it once it is done."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from ..errors import InputError
-from .cases import Case
-from .summary import GLAND, REPORT, THUMBNAIL, ZONES, Row
-
-if TYPE_CHECKING:
-    from ..atlas.library import Library
+from .. import __version__
+from .cases import Case, image_digests
+from .listing import blank_row
+from .store import Record, digest_of
+from .table import COLUMNS, Row
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What all the cases of a run share."""
+    """What all the cases of a run are segmented with."""
 
     library: Path | None
     library_fingerprint: str
@@ -23,58 +21,56 @@ class Settings:
     atlases: tuple[str, ...] | None
     frame: int | None
 
+    @property
+    def digest(self) -> str:
+        """Changes with whatever could change an outline, but not with where the library is kept."""
+        return digest_of([__version__, vars(replace(self, library=None))])
+
+
+class Earlier(NamedTuple):
+    """A case's files in the output."""
+
+    folder: Path
+    record: Record
+
 
 @dataclass(frozen=True)
 class Job:
-    """One case, and the empty ``folder`` that its files go in."""
+    """One case, below the cohort's folder ``root``, and the empty ``folder`` that its files go in."""
 
     case: Case
-    settings: Settings
+    root: Path
     folder: Path
+    #: None in a review, which never segments.
+    settings: Settings | None = None
+    #: If given, its outline stands, and only the files that come from it are written again.
+    earlier: Earlier | None = None
+    exports: tuple[str, ...] = ()
+    #: What the values of the reference mean.
+    labels: str | None = None
+
+    def record(self, cells: Row, scan_digest: str, typed_psa: bool) -> Record:
+        """The record of the finished job, but for its files."""
+        case = self.case
+        return Record(
+            row=row_of(case, cells),
+            scan=scan_digest,
+            settings=self.earlier.record.settings if self.earlier else self.settings.digest if self.settings else "",
+            first_file=case.first_file.relative_to(self.root).as_posix(),
+            version=__version__,
+            typed_psa=typed_psa,
+            reference=case.reference and str(case.reference),
+            reference_digest=reference_digest(case),
+            labels=self.labels,
+            exports=list(self.exports),
+        )
 
 
-@lru_cache(maxsize=1)
-def _library(path: Path | None, fingerprint: str) -> "Library":
-    from ..atlas.library import load_library
-
-    library = load_library(path)
-    if library.fingerprint != fingerprint:
-        raise InputError("The library is not the one that this run began with; run the batch again.")
-    return library
+def reference_digest(case: Case) -> str:
+    return digest_of(image_digests(case.reference)) if case.reference else ""
 
 
-def segment_case(job: Job) -> Row:
-    """Segment a case and write its files. Returns its cells of the table."""
-    from ..io.reading import read_scan
-    from ..pipeline import segment
-    from ..results.export import Outputs
-    from ..results.measurements import measure
-    from ..results.metrics import evaluate
-    from ..results.overlay import thumbnail
-
-    case, settings, folder = job.case, job.settings, job.folder
-    scan = read_scan(case.source, frame=settings.frame)
-    library = _library(settings.library, settings.library_fingerprint)
-    result = segment(scan, library=library, parameters=settings.parameters, atlases=settings.atlases)
-    Outputs(
-        gland=folder / GLAND,
-        zones=None if result.zones is None else folder / ZONES,
-        reports=(folder / REPORT, (folder / REPORT).with_suffix(".json")),
-        psa=case.psa,
-        case=case.name,
-    ).write(result)
-    (folder / THUMBNAIL).write_bytes(thumbnail(result))
-
-    row, messages = measure(result, psa=case.psa).as_dict(), [flag.message for flag in result.flags]
-    if case.reference:
-        try:
-            row |= evaluate(result.gland, case.reference)
-        except InputError as refusal:
-            messages.append(f"Not scored: {refusal}")
-    return row | {
-        "status": "doubtful" if result.quality.doubtful else "ok",
-        "estimated_dice": result.quality.estimated_dice,
-        "flags": " ".join(flag.code for flag in result.flags),
-        "message": " ".join(messages),
-        "note": " ".join(scan.notes),
-    }
+def row_of(case: Case, cells: Row) -> Row:
+    """A case's row, with those of the cells that are columns."""
+    own = {"case": case.name, "scan": str(case.path), "psa": case.psa}
+    return blank_row(**{column: cells[column] for column in COLUMNS if column in cells} | own)

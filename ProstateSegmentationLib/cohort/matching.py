@@ -1,66 +1,165 @@
-"""Giving each case its PSA and its reference label, by name. A name that could mean two cases is refused."""
+"""Giving each case its PSA and its reference label, where it is certain whose they are."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from ..errors import InputError
-from ..io.dicom.series import files_under
+from ..io.dicom.files import files_under
+from ..io.dicom.header import read_header
 from ..io.formats import suffix
+from ..io.labels.opening import is_dicom_label
 from ..io.pairing import plain_name
 from ..io.reading import stem
-from .cases import Case, is_volume
+from .cases import Case
+from .finding import is_volume
+from .psa import PsaList
 
-T = TypeVar("T")
+Parts = tuple[str, ...]
+#: For each case's name, the entries that fit it.
+Fits = dict[str, list[str]]
+
+_CONTAINER = re.compile(r"\.(zip|dcm)$", re.IGNORECASE)
 
 
 def find_references(folder: Path, wanted: Callable[[Path], bool]) -> dict[str, Path]:
     """The label files under a folder, by their path below it."""
-    paths = [path for path in files_under(folder) if is_volume(path) and wanted(path)]
+    paths = [path for path in files_under(folder) if wanted(path) and (is_volume(path) or is_dicom_label(path))]
     if not paths:
         raise InputError(f"There are no reference labels in {folder}; give a folder of masks named as the scans are.")
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def _forms(name: str) -> list[tuple[str, ...]]:
-    """A name's folders and last part: as written, without an image suffix, and without marks such as `_seg`."""
+def match_psa(entries: PsaList, cases: Sequence[Case]) -> dict[str, str]:
+    """The entry of a PSA list for each case that has one, by the case's name or its DICOM PatientID.
+
+    Entries without a value count too, as they show who else a name could mean.
+    """
+    values, by_id = entries.values, _unique((case.patient_id, case.name) for case in cases if case.patient_id)
+    ids = {by_id[key]: [key] for key in values if key in by_id}
+    if ids and entries.keyed_by == "patient id":
+        # A name may still serve a scan that has no ID.
+        taken = {case.patient_id for case in cases}
+        others = [key for key in values if key not in taken]
+        fits = _by_name(others, [case for case in cases if not case.patient_id], "PSA entry") | ids
+    else:
+        fits = _by_name(values, cases, "PSA entry")
+        if ids and not (fits and entries.keyed_by == "case"):
+            _check_agreement(fits, ids)
+            fits = ids | fits
+    _check_any(fits, cases, "PSA entry")
+    matched = {}
+    for case, keys in fits.items():
+        stated = [key for key in keys if values[key] is not None]
+        _check_one(case, list({values[key]: key for key in stated}.values()), "PSA entry")
+        if stated == keys:
+            matched[case] = keys[0]
+    return matched
+
+
+def match_references(references: dict[str, Path], cases: Sequence[Case]) -> dict[str, str]:
+    """The reference of each case that has one.
+
+    A SEG or RTSTRUCT whose name fits no case is known by its study, if one case and one reference alone have that.
+    """
+    fits = _by_name(references, cases, "reference")
+    named = {key for keys in fits.values() for key in keys}
+    headers = {key: read_header(path) for key, path in references.items() if not is_volume(path)}
+    keys_by_study = _unique((one.tags.get("StudyInstanceUID", ""), key) for key, one in headers.items() if one)
+    for study, case in _unique((case.study_uid, case.name) for case in cases if case.study_uid).items():
+        if study in keys_by_study and keys_by_study[study] not in named:
+            fits.setdefault(case, [keys_by_study[study]])
+    _check_any(fits, cases, "reference")
+    for case, keys in fits.items():
+        _check_one(case, keys, "reference")
+    return {case: keys[0] for case, keys in fits.items()}
+
+
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The pairs whose first member occurs once."""
+    groups = defaultdict(list)
+    for key, name in pairs:
+        groups[key].append(name)
+    return {key: names[0] for key, names in groups.items() if len(names) == 1}
+
+
+def _check_any(fits: Fits, cases: Sequence[Case], kind: str) -> None:
+    if not fits:
+        raise InputError(
+            f"No {kind} fits any case for certain; name them as the cases are named, such as {cases[0].name!r}."
+        )
+
+
+def _check_one(case: str, keys: list[str], kind: str) -> None:
+    if len(keys) > 1:
+        raise InputError(f"The case {case!r} fits both the {kind} {keys[0]!r} and {keys[1]!r}; keep one.")
+
+
+def _check_agreement(names: Fits, ids: Fits) -> None:
+    named = {key: case for case, keys in names.items() for key in keys}
+    for case, (key,) in ids.items():
+        if named.get(key, case) != case or key not in names.get(case, [key]):
+            raise InputError(
+                f"The PSA entries fit the names and the PatientIDs of the cases differently, as for {case!r}; "
+                "head that column 'case' or 'PatientID'."
+            )
+
+
+def _forms(name: str) -> tuple[Parts, Parts, Parts]:
+    """A name's folders and last part: as written, without a suffix, and without marks such as `_seg`."""
     parts = unicodedata.normalize("NFC", name).replace("\\", "/").strip("/").removeprefix("./").split("/")
     bare = (*parts[:-1], stem(parts[-1]))
-    return [tuple(parts), bare, tuple(filter(None, map(plain_name, bare)))]
+    return tuple(parts), bare, tuple(filter(None, (plain_name(_CONTAINER.sub("", part)) for part in bare)))
 
 
-def match(named: Mapping[str, T], cases: Sequence[Case], kind: str) -> tuple[dict[str, T], list[str]]:
-    """The values by case name, and the names that fit no case.
+def _shape(part: str) -> str:
+    return re.sub(r"\d+", "0", part)
 
-    A name is a case's whole name or, if that fits one case alone, its first or last parts.
+
+def _by_name(keys: Collection[str], cases: Sequence[Case], kind: str) -> Fits:
+    """A key is a case's whole name or, if that fits one case alone, its first or last parts.
+
+    The last parts are not enough if a folder above them could be the patient: in `17/2`, 2 may be a series.
     """
+    shapes = {_shape(part) for key in keys for part in _forms(key)[2]}
+
+    def could_be_patient(folder: str, last: Parts) -> bool:
+        return _shape(folder) in shapes or (last[0].isdigit() and "0" in _shape(folder))
+
     # From the strictest reading to the loosest.
-    indexes: list[dict[tuple[str, ...], set[str]]] = [defaultdict(set) for _ in range(4)]
+    indexes: list[dict[Parts, set[str]]] = [defaultdict(set) for _ in range(4)]
+    uncertain = set()
     for case in cases:
         _, bare, plain = _forms(case.name)
         indexes[0][(*bare[:-1], bare[-1] + suffix(case.path))].add(case.name)
         indexes[1][bare].add(case.name)
         indexes[2][plain].add(case.name)
         for cut in range(1, len(plain)):
-            indexes[3][plain[:cut]].add(case.name)
-            indexes[3][plain[cut:]].add(case.name)
+            first, last = plain[:cut], plain[cut:]
+            indexes[3][first].add(case.name)
+            indexes[3][last].add(case.name)
+            if last != plain[: len(last)] and any(could_be_patient(folder, last) for folder in first):
+                uncertain.add((last, case.name))
 
-    owners: dict[str, str] = {}
-    unmatched = []
-    for name, value in named.items():
-        written, bare, plain = _forms(name)
+    fits: Fits = defaultdict(list)
+    rivals = []
+    for key in keys:
+        written, bare, plain = _forms(key)
         readings = zip(indexes, (written, bare, plain, plain), strict=True)
         found = sorted(next((index[form] for index, form in readings if form and form in index), ()))
-        if len(found) > 1:
+        certain = [name for name in found if (plain, name) not in uncertain]
+        if len(certain) > 1:
             raise InputError(
-                f"The {kind} {name!r} fits both {found[0]!r} and {found[1]!r}; give its case's whole name."
+                f"The {kind} {key!r} fits both {certain[0]!r} and {certain[1]!r}; give its case's whole name."
             )
-        if not found:
-            unmatched.append(name)
-        elif named[other := owners.setdefault(found[0], name)] != value:
-            raise InputError(f"The case {found[0]!r} fits both the {kind} {other!r} and {name!r}; keep one.")
-    if not owners:
-        raise InputError(f"No {kind} fits any case; name them as the cases are named, such as {cases[0].name!r}.")
-    return {case: named[name] for case, name in owners.items()}, unmatched
+        if certain:
+            fits[certain[0]].append(key)
+        else:
+            rivals += [(name, key) for name in found]
+    # An entry that may be a case's, and is no other's, puts a partial match in doubt.
+    for name, key in rivals:
+        if name in fits and _forms(name)[2] not in [_forms(other)[2] for other in fits[name]]:
+            fits[name].append(key)
+    return dict(fits)

@@ -3,19 +3,36 @@
 import csv
 import io
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from .._shared.files import PathLike
 from ..errors import InputError
 from ..results.measurements import check_psa
+from .table import decoded
 
 _LARGEST_BYTES = 20 * 10**6
-_UNIT = r"(?:ng\W?(?:per)?\W?ml|(?:[uµμ\ufffd]|mc)g\W?l)"
-_PSA_HEADING = re.compile(rf"(?:(?:total|serum)\W*|t)?psa\W*(?:value|level|total)?\W*{_UNIT}?\W*")
-#: In order of preference.
-_CASE_HEADINGS = ("case", "scan", "file", "folder", "study", "id", "patient", "subject", "name")
+_UNIT = r"(?:ng\W?(?:per)?\W?ml|(?:[uµμ]|mc)g\W?l)"
+_PLAIN_HEADING = re.compile(rf"(?:(?:total|serum)\W*|t)?psa\W*(?:value|level|total)?\W*{_UNIT}?\W*")
+#: Words that say when or how the PSA was taken. Any other, such as "free" or "density", makes it another quantity.
+_QUALIFIER = (
+    r"(?:total|serum|value|level|result|pre|before|at|in|biopsy|bx|op|operative|treatment|mri?|scan|diagnosis"
+    rf"|initial|baseline|presenting|referral|current|last|latest|wert|{_UNIT}|\W)"
+)
+_QUALIFIED_HEADING = re.compile(rf"{_QUALIFIER}*[it]?psa{_QUALIFIER}*")
+#: Headings of the case's column in order of preference, with what each says that it holds.
+_CASE_HEADINGS = {
+    r"(case|scan|file|folder)\W*(id|name|number|no)?": "case",
+    r"study\W*(id|name|number|no)?": "",
+    r"id\W*(name|number|no)?": "",
+    r"(patient|pat|pt)\W*id|mrn": "patient id",
+    r"(patient|subject)\W*(id|name|number|no)?": "",
+    r"name": "",
+}
+_NUMERIC_HEADING = re.compile(r"\b(age|pi\W?rads|isup|gleason|grade|volume|cores|years?|id|case|patient)\b")
 _MISSING = {"", "-", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", "missing"}
 _NUMBER = re.compile(rf"(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?\s*{_UNIT}?")
+_LIMIT = re.compile(rf"(?:[<>]=?|[≤≥])\s*{_NUMBER.pattern}")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?!\d)")
 #: A thousands mark for certain: a space, an apostrophe, or the opposite of the decimal mark that follows.
 _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
@@ -23,42 +40,80 @@ _THOUSANDS = re.compile(r"(?<=\d)(?:[\s'](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\
 Rows = list[tuple[int, list[str]]]
 
 
+@dataclass(frozen=True)
+class PsaList:
+    """The entries of a list."""
+
+    #: In ng/mL. None where the list gives no value, or only a limit such as "<0.1".
+    values: dict[str, float | None]
+    #: "case" or "patient id", if the heading says which the keys are.
+    keyed_by: str = ""
+
+
+@dataclass(frozen=True)
+class _Columns:
+    headings: list[str]
+    case: int
+    psa: int
+    keyed_by: str = ""
+
+
 def _rows(text: str, delimiter: str) -> Rows:
-    """The rows that hold anything, each with its line number."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    """The rows that hold anything, each with the number of its first line."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    for cells in reader:
+        rows.append((line, [cell.strip() for cell in cells]))
+        line = reader.line_num + 1
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _columns(cells: list[str], path: PathLike) -> tuple[int, int] | None:
-    """The columns of the case and its PSA, if this row is the header."""
-    headings = {index: cell.lower().replace("_", " ") for index, cell in enumerate(cells) if cell}
-    values = [index for index, heading in headings.items() if _PSA_HEADING.fullmatch(heading)]
-    others = [index for index in headings if index not in values]
+def _columns(cells: list[str], path: PathLike) -> _Columns | None:
+    """The columns, if this row is the header."""
+    headings = [cell.lower().replace("_", " ") for cell in cells]
+    values = [index for index, heading in enumerate(headings) if _PLAIN_HEADING.fullmatch(heading)]
+    values = values or [index for index, heading in enumerate(headings) if _QUALIFIED_HEADING.fullmatch(heading)]
+    others = [index for index, heading in enumerate(headings) if heading and index not in values]
     if not values or not others:
         return None
     if len(values) > 1:
         raise InputError(f"The PSA list {path} has several PSA columns; keep only one.")
-    for word in _CASE_HEADINGS:
+    for pattern, keyed_by in _CASE_HEADINGS.items():
         for index in others:
-            if re.fullmatch(rf"{word}\W*(id|name|number|no)?\W*", headings[index]):
-                return index, values[0]
+            if re.fullmatch(rf"(?:{pattern})\W*", headings[index]):
+                return _Columns(headings, index, values[0], keyed_by)
     if len(others) > 1:
         raise InputError(f"The PSA list {path} does not say which column names the case; head that column 'case'.")
-    return others[0], values[0]
+    return _Columns(headings, others[0], values[0])
 
 
-def _table(text: str, path: PathLike) -> tuple[Rows, tuple[int, int], int, str]:
-    """The rows of data, their two columns, the width that they may have, and the delimiter."""
+def _table(text: str, path: PathLike) -> tuple[Rows, _Columns, str]:
+    """The rows of data, their columns, and the delimiter."""
     readings = {delimiter: _rows(text, delimiter) for delimiter in ";\t,"}
     for delimiter, rows in readings.items():
         for position, (_, cells) in enumerate(rows):
             if columns := _columns(cells, path):
-                return [row for row in rows[position + 1 :] if row[1] != cells], columns, len(cells), delimiter
+                return [row for row in rows[position + 1 :] if row[1] != cells], columns, delimiter
     for delimiter, rows in readings.items():
         if rows and len(first := rows[0][1]) == 2 and _NUMBER.fullmatch(first[1].lower()):
-            return rows, (0, 1), 2, delimiter
-    raise InputError(f"The PSA list {path} has no columns 'case' and 'psa' (in ng/mL); save it so, as CSV UTF-8.")
+            return rows, _Columns(["", ""], 0, 1), delimiter
+    raise InputError(f"The PSA list {path} has no columns 'case' and 'psa' (in ng/mL); save it so, as CSV.")
+
+
+def _check_quotes(cells: list[str], columns: _Columns, delimiter: str) -> None:
+    """A quote that is not closed takes the following rows into its cell."""
+    for line in (line for cell in cells for line in cell.split("\n")[1:]):
+        inner = line.split(delimiter)
+        if len(inner) > max(columns.case, columns.psa) and _NUMBER.fullmatch(inner[columns.psa].strip(' "').lower()):
+            raise InputError("a quote is not closed, and hides the rows after it; close or remove it.")
+
+
+def _may_hold_decimals(rows: Rows, columns: _Columns) -> bool:
+    """Whether the column after the PSA is not known to hold numbers of its own."""
+    after = columns.psa + 1
+    if after in (columns.case, len(columns.headings)) or _NUMERIC_HEADING.search(columns.headings[after]):
+        return False
+    return not any(cells[after].isdigit() and not cells[columns.psa].isdigit() for _, cells in rows)
 
 
 def _value(cell: str, decimal_marks: set[str]) -> float:
@@ -72,34 +127,47 @@ def _value(cell: str, decimal_marks: set[str]) -> float:
     return value
 
 
-def read_psa_list(path: PathLike) -> dict[str, float]:
-    """PSA in ng/mL by case name, from a CSV file. Cases with an empty value are left out."""
+def read_psa_list(path: PathLike) -> PsaList:
+    """Read a CSV file of cases and their PSA in ng/mL.
+
+    Raises
+    ------
+    InputError
+        With the line, if anything in it could be misread.
+    """
     try:
         if Path(path).stat().st_size > _LARGEST_BYTES:
             raise InputError(f"The PSA list {path} is over 20 MB; keep only its case and PSA columns.")
-        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        rows, (case_column, psa_column), width, delimiter = _table(text, path)
+        rows, columns, delimiter = _table(decoded(Path(path).read_bytes()), path)
     except (OSError, csv.Error) as error:
-        raise InputError(f"Cannot read the PSA list {path}; give the path of a CSV file.") from error
+        raise InputError(f"Cannot read the PSA list {path}; give a CSV file whose quotes are all closed.") from error
+    width = len(columns.headings)
     rows = [(line, cells + [""] * (width - len(cells))) for line, cells in rows]
-    plain = "".join(cells[psa_column] for _, cells in rows if not _MAYBE_THOUSANDS.match(cells[psa_column]))
+    plain = "".join(cells[columns.psa] for _, cells in rows if not _MAYBE_THOUSANDS.match(cells[columns.psa]))
     decimal_marks = set(plain) & set(".,") or ({"."} if delimiter == "," else set())
+    splits_numbers = delimiter == "," and _may_hold_decimals(rows, columns)
 
-    values: dict[str, float] = {}
+    values: dict[str, float | None] = {}
+    empty = []
     for line, cells in rows:
-        case, cell = cells[case_column], cells[psa_column]
+        case, cell = cells[columns.case], cells[columns.psa]
         try:
+            _check_quotes(cells, columns, delimiter)
             if any(cells[width:]):
                 raise InputError("there are more cells than columns; put a number with a decimal comma in quotes.")
+            if splits_numbers and cell.isdigit() and re.fullmatch(r"\d{1,3}", cells[columns.psa + 1]):
+                number = f"{cell},{cells[columns.psa + 1]}"
+                raise InputError(f"{number} may be one number or two; write the PSA with a decimal point.")
             if cell.lower() in _MISSING:
+                empty.append(case)
                 continue
-            if not case or "\ufffd" in case:
-                raise InputError("the case has no readable name; fill it in, and save the list as CSV UTF-8.")
-            value = _value(cell, decimal_marks)
+            if not case:
+                raise InputError("the case has no name; fill it in.")
+            value = None if _LIMIT.fullmatch(cell.lower()) else _value(cell, decimal_marks)
             if values.setdefault(case, value) != value:
                 raise InputError(f"{case!r} has a second, different PSA; keep one.")
         except InputError as error:
             raise InputError(f"Line {line} of the PSA list {path}: {error}") from error
-    if not values:
+    if not values and not any(empty):
         raise InputError(f"The PSA list {path} holds no values; fill in its PSA column.")
-    return values
+    return PsaList(dict.fromkeys(filter(None, empty)) | values, columns.keyed_by)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -17,6 +18,9 @@ from .._shared.threads import limit_threads
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"), "1"
 )
+
+#: How long a call may take.
+TIMEOUT_S = 600.0
 
 #: Each item's position in the input, with the function's value or its error, in order of completion.
 Outcomes = Generator[tuple[int, Any], None, None]
@@ -47,6 +51,10 @@ class _Child:
                     return content
         raise EOFError
 
+    def kill(self) -> None:
+        protocol.kill(self._interpreter_id)
+        self._launcher.kill()
+
     def hang_up(self) -> None:
         with suppress(OSError):
             self._launcher.stdin.close()
@@ -57,8 +65,7 @@ class _Child:
         try:
             self._launcher.wait(2 * protocol.GRACE_S)
         except subprocess.TimeoutExpired:
-            protocol.kill(self._interpreter_id)
-            self._launcher.kill()
+            self.kill()
         self._launcher.stdout.close()
         return int(self._launcher.wait())
 
@@ -73,24 +80,32 @@ class Pool:
         self._idle: list[_Child] = []
         self._all: set[_Child] = set()
 
-    def call(self, function: Callable[[Any], Any], item: Any) -> Any:
+    def call(self, function: Callable[[Any], Any], item: Any, timeout_s: float) -> Any:
         """``function(item)`` from a child, which must be able to import the function. An error is returned too."""
         with self._lock:
             if self._closed:
                 return WorkerError("The run was stopped.")
             child = self._idle.pop() if self._idle else _Child(self._python)
             self._all.add(child)
+        started = time.monotonic()
+        deadline = threading.Timer(timeout_s, child.kill)
+        deadline.start()
         try:
             outcome = child.call(function, item)
         except EOFError:
-            status = child.stop()
-            with self._lock:
-                self._all.discard(child)
+            deadline.cancel()
+            late, status = time.monotonic() - started >= timeout_s, child.stop()
+            if late:
+                return WorkerError(f"This case timed out after {timeout_s:g} s; check its files, or allow more time.")
             return WorkerError(
                 f"The worker process died on this case (status {status}); if memory ran out, run again with fewer jobs."
             )
-        with self._lock:
-            self._idle.append(child)
+        finally:
+            deadline.cancel()
+        # A child that answered at the last moment may have been killed all the same.
+        if time.monotonic() - started < timeout_s:
+            with self._lock:
+                self._idle.append(child)
         return outcome
 
     def close(self) -> None:
@@ -104,11 +119,17 @@ class Pool:
             child.stop()
 
 
-def run_locally(function: Callable[[Any], Any], items: Sequence[Any], jobs: int, python: str | None = None) -> Outcomes:
+def run_locally(
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    jobs: int,
+    python: str | None = None,
+    timeout_s: float = TIMEOUT_S,
+) -> Outcomes:
     """Call a function on each item in ``jobs`` children. Closing the generator stops them."""
     finished: SimpleQueue[Future[Any]] = SimpleQueue()
     with ThreadPoolExecutor(jobs) as threads, closing(Pool(python)) as pool:
-        futures = {threads.submit(pool.call, function, item): index for index, item in enumerate(items)}
+        futures = {threads.submit(pool.call, function, item, timeout_s): index for index, item in enumerate(items)}
         for future in list(futures):
             future.add_done_callback(finished.put)
         while futures:

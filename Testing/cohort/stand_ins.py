@@ -1,11 +1,13 @@
 """Cheap work for real worker processes. A scan here is a text file that says what to do."""
 
+import csv
 import os
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
+from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 
 
@@ -39,12 +41,44 @@ def obey(order):
 
 
 def work(job):
-    """Stands in for `segment_case`. The note differs on every call, which shows whether a case was redone."""
-    order = job.case.path.read_text()
-    (job.folder / "gland.nii.gz").write_text(order)
-    obey(order)
-    status = "doubtful" if order == "doubt" else "ok"
-    return {"status": status, "volume_ml": float(len(order)), "note": uuid.uuid4().hex}
+    """Stands in for `do_job`. The note differs on every segmentation, which shows whether a case was redone."""
+    if job.earlier:
+        mask, row = (job.earlier.folder / "gland.nii.gz").read_text(), job.earlier.record.row
+        cells = row if len(mask) == row["volume_ml"] else row | {"review": "corrected"}
+    else:
+        mask = "refuse" if job.settings.frame else job.case.path.read_text()
+        status = "doubtful" if mask == "doubt" else "ok"
+        cells = {"status": status, "review": "automatic", "note": uuid.uuid4().hex, "study_date": "2020-01-31"}
+    (job.folder / "gland.nii.gz").write_text(mask)
+    (job.folder / "report.html").write_text(f"{mask} {job.case.psa}")
+    obey(mask)
+    return cells | {"volume_ml": float(len(mask)), "width_mm": 41.2537}
+
+
+def in_this_process(monkeypatch):
+    """Starting workers is slow, and has tests of its own."""
+
+    def call(pool, function, item, timeout_s):
+        try:
+            return function(item)
+        except InputError as refusal:
+            return refusal
+        except KeyError:
+            return WorkerError("Lost.")
+
+    monkeypatch.setattr("ProstateSegmentationLib.cohort.workers.Pool.call", call)
+
+
+def read_table(output):
+    with (output / "results.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {line["case"]: line for line in csv.DictReader(file)}
+
+
+def save_table(output, lines, encoding="utf-8", delimiter=","):
+    with (output / "results.csv").open("w", encoding=encoding, errors="replace", newline="") as file:
+        writer = csv.DictWriter(file, list({name: 0 for line in lines for name in line}), delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(lines)
 
 
 def make_files(folder, contents):

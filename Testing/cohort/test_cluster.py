@@ -30,6 +30,12 @@ def test_a_cluster_runs_a_cohort_past_a_crash_and_shares_its_results_with_a_loca
     assert segment_folder(scans, tmp_path / "out", work=work) == [rows[0], rows[3]]
 
 
+def test_a_hung_case_on_a_cluster_is_recorded_as_failed(address, tmp_path):
+    scans = make_files(tmp_path / "scans", {"a.nii": f"hang {tmp_path / 'busy'}"})
+    (row,) = segment_folder(scans, tmp_path / "out", scheduler=address, work=work, timeout_s=1)
+    assert row["status"] == "failed" and "timed out after 1 s" in row["message"]
+
+
 def test_an_address_with_no_scheduler_is_refused_before_anything_is_written(tmp_path, monkeypatch):
     monkeypatch.setattr("ProstateSegmentationLib.cohort.cluster._CONNECT_S", 0.3)
     scans = make_files(tmp_path / "scans", {"a.nii": "one"})

@@ -1,11 +1,15 @@
 import csv
 from html.parser import HTMLParser
 
-from ProstateSegmentationLib.cohort.summary import COLUMNS, write_summary
+from ProstateSegmentationLib.cohort.listing import Listing, blank_row, publish
 
 
 def row(case, status="ok", **cells):
-    return dict.fromkeys(COLUMNS) | {"case": case, "status": status, **cells}
+    return blank_row(case=case, status=status, **cells)
+
+
+def write_summary(folder, rows, caption):
+    publish(folder, Listing(rows, caption=caption))
 
 
 class Page(HTMLParser):
@@ -24,6 +28,8 @@ class Page(HTMLParser):
 
 def test_doubtful_cases_come_first_and_the_least_certain_lead(tmp_path):
     rows = [
+        row("signed", "doubtful", review="approved"),
+        row("mended", review="corrected"),
         row("sure", estimated_dice=0.92),
         row("fair", estimated_dice=0.86),
         row("cut", estimated_dice=0.95, flags="cut_off"),
@@ -32,7 +38,7 @@ def test_doubtful_cases_come_first_and_the_least_certain_lead(tmp_path):
         row("bad", "doubtful", estimated_dice=0.6),
     ]
     write_summary(tmp_path, rows, "")
-    assert Page(tmp_path / "index.html").headings == ["bad", "odd", "cut", "broken", "fair", "sure"]
+    assert Page(tmp_path / "index.html").headings == ["bad", "odd", "cut", "broken", "fair", "sure", "mended", "signed"]
 
 
 def test_names_and_messages_stay_text(tmp_path):

@@ -43,6 +43,12 @@ def test_an_error_arrives_with_its_own_class_and_fields():
     assert type(error) is PlacedError and error.line == 7 and str(error) == "Line 7 is wrong."
 
 
+def test_a_hung_call_times_out_and_the_next_one_runs(tmp_path):
+    hung, after = dict(run_locally(obey, [f"hang {tmp_path / 'busy'}", "quick"], 1, timeout_s=4)).values()
+    assert type(hung) is WorkerError and "timed out after 4 s" in str(hung) and after["order"] == "quick"
+    assert is_gone(int((tmp_path / "busy").read_text()))
+
+
 def test_a_stopped_worker_cleans_up(tmp_path):
     outcomes = run_locally(obey, ["quick", f"litter {tmp_path}"], 1)
     next(outcomes)

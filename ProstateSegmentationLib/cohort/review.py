@@ -1,0 +1,302 @@
+"""Reviewing a batch folder: listing its cases, loading one, and saving it corrected or approved.
+
+Opening and listing import nothing heavy, unless there is an edited mask to follow.
+"""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
+
+from .._shared.files import PathLike
+from .._shared.progress import Progress
+from ..errors import InputError
+from . import released
+from .cases import Case
+from .cases import ScanChangedError as ScanChangedError
+from .job import Earlier, Job
+from .listing import Listing, publish, read_listing, relative_path
+from .running import failure_row
+from .store import MARKER, Record, Store, digest_of, edited_masks, read_state
+from .summary import in_review_order
+from .table import Row
+
+if TYPE_CHECKING:
+    from ..io.reading import Scan
+    from ..results.result import Result
+
+#: How long to wait for another reviewer's save.
+_WAIT_S = 10
+
+
+class ScanNotFoundError(InputError):
+    """A case's scan is in none of the places tried. Open the batch again with the folder of its scans."""
+
+
+@dataclass(frozen=True)
+class LoadedCase:
+    """A case as it is on disk."""
+
+    name: str
+    result: "Result"
+    #: In ng/mL.
+    psa: float | None
+    #: Changes whenever the case's files are written again.
+    revision: str
+
+
+@dataclass(frozen=True)
+class _Source:
+    case: Case
+    root: Path
+    scan: "Scan"
+    frame: int | None
+
+
+def open_batch(output: PathLike, scans: PathLike | None = None, *, follow_edits: bool = True) -> "Batch":
+    """Open the output folder of a batch run, of this or an earlier release.
+
+    Parameters
+    ----------
+    output
+        The folder, which may have been moved.
+    scans
+        The cohort's folder, if it is neither where it was nor has been moved along with the output.
+    follow_edits
+        Whether to call `Batch.follow_edits` now, which takes about a second for each edited case.
+
+    Returns
+    -------
+    Batch
+    """
+    batch = Batch(output, scans)
+    if follow_edits:
+        batch.follow_edits()
+    return batch
+
+
+class Batch:
+    """The cases of an output folder. Every method reads the folder anew, so several of these may be open at once.
+
+    Attributes
+    ----------
+    output : Path
+    notes : list of str
+        What the user should know of the last `save` or `follow_edits`, such as a table that could not be written.
+    """
+
+    def __init__(self, output: PathLike, scans: PathLike | None = None) -> None:
+        self.output = Path(output).resolve()
+        self.notes: list[str] = []
+        self._scans = Path(scans).resolve() if scans else None
+        self._store = Store(self.output)
+        if not (self.output / MARKER).is_file():
+            raise InputError(f"{output} holds no results of a batch run; give the folder that has its results.csv.")
+        if self._store.unfinished():
+            with self._store.held(_WAIT_S):
+                pass
+
+    def cases(self) -> list[Row]:
+        """The rows of the table in the order for a review: doubtful ones first, and approved ones last.
+
+        Returns
+        -------
+        list of dict
+            By column. A case can be loaded if it has a ``folder``. ``edited`` is true if another program has changed
+            its masks and `follow_edits` has not been called since; its figures are then the earlier ones.
+        """
+        rows = []
+        for row in self._listing().rows:
+            edited = self._is_edited(row["case"])
+            rows.append(row | {"edited": edited} | ({"review": "corrected"} if edited else {}))
+        return in_review_order(rows)
+
+    def load(self, name: str) -> LoadedCase:
+        """Read a case's scan and masks. Nothing is segmented or written.
+
+        Parameters
+        ----------
+        name
+            As in the column ``case``.
+
+        Raises
+        ------
+        ScanNotFoundError, ScanChangedError
+            If the scan that was segmented cannot be had.
+        """
+        from .saved import read_result
+
+        earlier = self._earlier(name)
+        result = read_result(*earlier, self._source(earlier).scan)
+        return LoadedCase(name, result, earlier.record.row["psa"], earlier.record.row["revision"])
+
+    def save(self, name: str, result: "Result", *, psa: float | str | None = None, revision: str | None = None) -> Row:
+        """Replace a case's masks, reports, thumbnail and exports, all or none, and then its row and the index page.
+
+        Parameters
+        ----------
+        name
+            As in the column ``case``.
+        result
+            Of this case's scan, with its regions and placed lines.
+        psa
+            A new PSA in ng/mL, or "" for none. No later PSA list replaces it. By default the case keeps its own.
+        revision
+            That of the loaded case. If given, the save is refused once anyone else has written the case since.
+
+        Returns
+        -------
+        dict
+            The new row, with the new ``revision``.
+        """
+        from ..results.measurements import check_psa
+        from .saved import same_image
+
+        with self._store.held(_WAIT_S):
+            earlier = self._earlier(name)
+            if revision not in (None, earlier.record.row["revision"]):
+                raise InputError(f"{name} was saved from elsewhere since it was loaded; load it again.")
+            source = self._source(earlier)
+            if not same_image(result.scan.image, source.scan.image):
+                raise InputError(f"This outline is of another scan than that of {name}; load the case again.")
+            value = earlier.record.row["psa"] if psa is None else None if psa == "" else check_psa(psa)
+            row = self._write(replace(result, scan=source.scan), earlier, source, value)
+            self._publish([row])
+        return row
+
+    def follow_edits(self, progress: Progress | None = None) -> list[Row]:
+        """Bring the reports, exports, table and index page into line with masks that another program has changed.
+
+        Such a case becomes corrected and loses any approval. One whose mask cannot be read is refused until it can.
+
+        Parameters
+        ----------
+        progress
+            Called with a sentence and the share done.
+
+        Returns
+        -------
+        list of dict
+            The new rows of those cases.
+        """
+        listing = self._listing()
+        names = [row["case"] for row in listing.rows if self._is_edited(row["case"])]
+        is_finished = not any(row["status"] == "pending" for row in listing.rows)
+        rows: list[Row] = []
+        try:
+            if names or (is_finished and listing.rows != listing.written):
+                with self._store.held():
+                    for position, name in enumerate(names):
+                        if progress:
+                            progress(f"Measuring {name}", position / len(names))
+                        rows.append(self._follow(self._earlier(name)))
+                    self._publish(rows)
+        except InputError as refusal:
+            self.notes = [str(refusal)]
+        return rows
+
+    def record_scene(self, name: str) -> None:
+        """Note that a case's ``scene.mrb`` has just been made. It is deleted when the case's files next change.
+
+        A scene that has no such note, or was saved again since, is renamed instead.
+        """
+        with self._store.held(_WAIT_S):
+            self._store.record_scene(name)
+
+    def _listing(self) -> Listing:
+        """A stopped run or save may have left the listing behind the cases' own records."""
+        listing, rows = read_listing(self.output), []
+        for row in listing.rows:
+            may_have_result = row["folder"] or row["status"] == "pending" or row.get("retry")
+            record = self._store.record(row["case"]) if may_have_result else None
+            if record and record.row["revision"] != row["revision"] and not self._is_edited(row["case"]):
+                row = record.row | {"scan": row["scan"]}
+            rows.append(row)
+        return replace(listing, rows=rows)
+
+    def _is_edited(self, name: str) -> bool:
+        record = self._store.record(name)
+        return bool(record and edited_masks(self._store.folder(name), record))
+
+    def _earlier(self, name: str) -> Earlier:
+        if record := self._store.record(name):
+            return Earlier(self._store.folder(name), record)
+        raise InputError(f"{self.output} has no result for the case {name!r}; run the batch to get one.")
+
+    def _follow(self, earlier: Earlier) -> Row:
+        from .saved import read_result
+
+        row = earlier.record.row
+        try:
+            source = self._source(earlier)
+            return self._write(read_result(*earlier, source.scan), earlier, source, row["psa"])
+        except InputError as refusal:
+            case = Case(row["case"], Path(row["scan"]), psa=row["psa"])
+            return failure_row(case, refusal) | {"scan": row["scan"], "retry": True}
+
+    def _write(self, result: "Result", earlier: Earlier, source: _Source, psa: float | None) -> Row:
+        from .saved import write_result
+
+        record = earlier.record
+        case = replace(source.case, psa=psa, reference=Path(record.reference) if record.reference else None)
+        job = Job(case, source.root, self._store.stage(), None, earlier, tuple(record.exports), record.labels)
+        cells = write_result(result, job, source.frame)
+        typed_psa = record.typed_psa or psa != record.row["psa"]
+        return self._store.commit(job.folder, job.record(cells, digest_of(case.content_digests()), typed_psa))
+
+    def _publish(self, changed: list[Row]) -> None:
+        """The cases are safe by now, so a table that is open elsewhere only waits for the next time."""
+        listing = self._listing()
+        rows = {row["case"]: row for row in (*listing.rows, *changed)}
+        scans = relative_path(self._scans, self.output) if self._scans else listing.scans
+        try:
+            self.notes = publish(self.output, replace(listing, rows=list(rows.values()), scans=scans))
+        except InputError as refusal:
+            self.notes = [f"The case is saved, but the table does not show it yet. {refusal}"]
+
+    def _source(self, earlier: Earlier) -> _Source:
+        """The case's scan, from the first of the likely places that has it unchanged."""
+        from .saved import read_saved_scan
+
+        folder, record = earlier
+        place = released.scan_place(record) if record.key else read_state(folder)["place"]
+        refusal: InputError | None = None
+        for root in self._roots(record, place):
+            if case := _case_at(root, place, earlier):
+                try:
+                    return _Source(case, root, *read_saved_scan(folder, record, case, root))
+                except InputError as error:
+                    refusal = refusal or error
+        raise refusal or ScanNotFoundError(
+            f"The scan of {record.row['case']} is no longer at {record.row['scan']}; give the folder of the scans."
+        )
+
+    def _roots(self, record: Record, place: str) -> list[Path]:
+        if self._scans:
+            return [self._scans]
+        listing, depth = read_listing(self.output), len(Path(place).parts)
+        scan = next((row["scan"] for row in listing.rows if row["case"] == record.row["case"]), record.row["scan"])
+        # The path may have been written on another system, and this class takes the separators of both.
+        names = PureWindowsPath(scan).parts
+        roots = [self.output / listing.scans] if listing.scans else []
+        roots.append(Path(scan, *[".."] * depth))
+        roots += [self.output.parent / name for name in names[-depth - 1 :][:1]] + [self.output.parent]
+        return list(dict.fromkeys(Path(os.path.normpath(root)) for root in roots if root.is_absolute()))
+
+
+def _case_at(root: Path, place: str, earlier: Earlier) -> Case | None:
+    """The case as it would be under ``root``, if its files are there."""
+    from ..io.dicom.files import on_disk
+    from .finding import find_cases
+
+    name, path = earlier.record.row["case"], root / place
+    if not on_disk(path).exists():
+        return None
+    if not earlier.record.key:
+        files = [root / file for file in read_state(earlier.folder)["dicom_files"]]
+        return Case(name, path, tuple(file for file in files if on_disk(file).exists()))
+    if path.is_file():
+        return Case(name, path)
+    found = [case for case in find_cases(path, lambda path: True) if case.path == path and case.dicom_files]
+    named = [case for case in found if case.first_file.name == name.rpartition("/")[2]] or found
+    return replace(named[0], name=name) if len(named) == 1 else Case(name, path)

@@ -1,0 +1,206 @@
+"""A case's files: writing them from a result, and reading the result back."""
+
+import hashlib
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..errors import InputError
+from ..io.labels import read_mask
+from ..io.reading import Scan, read_image, read_scan
+from ..io.writing import write_image
+from ..results.export import Outputs
+from ..results.measurements import measure
+from ..results.metrics import evaluate
+from ..results.overlay import thumbnail
+from ..results.record import as_record, from_record
+from ..results.result import Region, Result
+from ..results.review import as_it_stands, with_outline
+from ..structures import Concept, Structure
+from . import released
+from .cases import Case, ScanChangedError, file_digest, folder_name
+from .exports import write_exports
+from .job import Job
+from .store import STATE, Record, edited_masks, read_state
+from .summary import AUTOMATIC, GLAND, JSON_REPORT, REGION, REPORT, THUMBNAIL, ZONES
+from .table import Row
+
+_GRID_TOLERANCE = 1e-3
+
+
+def _fingerprint(image: sitk.Image) -> dict[str, Any]:
+    voxels = hashlib.sha256(sitk.GetArrayViewFromImage(image).astype(np.float32, copy=False).data).hexdigest()
+    return {"voxels": voxels, "grid": _grid(image)}
+
+
+def _grid(image: sitk.Image) -> list[float]:
+    return [*image.GetSize(), *image.GetOrigin(), *image.GetSpacing(), *image.GetDirection()]
+
+
+def _lies_on(image: sitk.Image, grid: list[float]) -> bool:
+    return len(_grid(image)) == len(grid) and bool(np.allclose(_grid(image), grid, rtol=0, atol=_GRID_TOLERANCE))
+
+
+def same_image(image: sitk.Image, other: sitk.Image) -> bool:
+    """Whether two images have the same values in the same places, allowing for the digits that files keep."""
+    voxels, others = sitk.GetArrayViewFromImage(image), sitk.GetArrayViewFromImage(other)
+    return _lies_on(image, _grid(other)) and np.array_equal(voxels, others)
+
+
+def read_saved_scan(
+    folder: Path, record: Record, case: Case, root: Path, frame: int | None = None
+) -> tuple[Scan, int | None]:
+    """The scan that a case's masks belong to, with its frame, or else `ScanChangedError`.
+
+    ``frame`` serves only where release 0.2.0 did not keep its own.
+    """
+    if record.key:
+        return _read_released_scan(folder, record, case, frame)
+    state = read_state(folder)
+    chosen = {root / file for file in state["chosen"]}
+    scan = read_scan(case.source, frame=state["frame"])
+    # A series that was added since, or a later release, may have changed the choice.
+    if chosen and set(scan.dicom_files) != chosen and chosen <= set(case.dicom_files):
+        scan = read_scan(sorted(chosen), frame=state["frame"])
+    if _fingerprint(scan.image)["voxels"] != state["voxels"] or not _lies_on(scan.image, state["grid"]):
+        raise ScanChangedError(case.path, folder)
+    return scan, state["frame"]
+
+
+def _read_released_scan(folder: Path, record: Record, case: Case, frame: int | None) -> tuple[Scan, int | None]:
+    frames = released.matching_frames(folder, record, case)
+    if frames == []:
+        raise ScanChangedError(case.path, folder)
+    frame = frames[0] if frames else frame
+    scan = read_scan(case.source, frame=frame, series=released.series_uid(record))
+    unedited = _unedited(folder, record)
+    if unedited and not _lies_on(read_image(folder / unedited[0]), _grid(scan.image)):
+        raise ScanChangedError(case.path, folder)
+    doubt = "Of a case from release 0.2.0 only the scan's grid could be checked; see that the outline fits it."
+    return scan if frames else replace(scan, notes=(*scan.notes, doubt)), frame
+
+
+def _unedited(folder: Path, record: Record) -> list[str]:
+    return [name for name in (ZONES, GLAND) if file_digest(folder / name) == record.files.get(name)]
+
+
+def read_result(folder: Path, record: Record, scan: Scan) -> Result:
+    """A case's result. It is corrected, and not approved, if another program has changed a voxel of its masks."""
+    state = {"result": released.read_report(folder), "regions": {}} if record.key else read_state(folder)
+    if not (folder / GLAND).is_file():
+        raise InputError(f"{folder / GLAND} is missing; restore it, or delete that folder to segment the scan again.")
+    edited = edited_masks(folder, record)
+    gland = read_mask(folder / GLAND, scan)
+    zones = _read_zones(folder / ZONES, scan) if ZONES in record.files and (folder / ZONES).exists() else None
+    regions = [
+        Region(_structure(fields["structure"]), read_mask(folder / file, scan), fields["category"])
+        for file, fields in state["regions"].items()
+        if (folder / file).exists()
+    ]
+    if zones is not None and ZONES in edited and GLAND not in edited:
+        gland = zones != 0
+    if not sitk.GetArrayViewFromImage(gland).any():
+        raise InputError(f"The gland in {folder} is empty; undo that edit, or delete the folder to segment it again.")
+    result = from_record(state["result"], scan, gland, zones, regions)
+    is_changed = bool(edited) if record.key else result.digest != state["digest"]
+    return with_outline(result, gland, zones) if is_changed else result
+
+
+def _read_zones(path: Path, scan: Scan) -> sitk.Image:
+    """An editor may have cropped the image. A zone that a person erased is no fault."""
+    zones = read_image(path)
+    if zones.GetDimension() != 3:
+        raise InputError(f"{path} is no longer a 3D image; undo that edit.")
+    return sitk.Resample(zones, scan.image, interpolator=sitk.sitkNearestNeighbor, outputPixelType=sitk.sitkUInt8)
+
+
+def _structure(fields: dict[str, Any]) -> Structure:
+    structure = Structure(**fields)
+    return structure._replace(rgb=tuple(fields["rgb"]), kind=Concept(*fields["kind"]))
+
+
+def write_result(result: Result, job: Job, frame: int | None) -> Row:
+    """Write all of a case's files in the job's folder, and return its cells of the table."""
+    case, folder = job.case, job.folder
+    result = as_it_stands(result)
+    regions = {
+        f"{REGION}{number}-{folder_name(region.structure.name)[:-11][-20:]}.nii.gz": region
+        for number, region in enumerate(result.regions, 1)
+    }
+    masks = {GLAND: result.gland, ZONES: result.zones} | {file: region.mask != 0 for file, region in regions.items()}
+    for file, mask in masks.items():
+        if mask is not None:
+            _write_mask(mask, file, job)
+    _keep_automatic(job)
+    # As `read_result` will find it.
+    binary = replace(result, regions=tuple(replace(region, mask=masks[file]) for file, region in regions.items()))
+    state = _fingerprint(result.scan.image) | {
+        "place": case.path.relative_to(job.root).as_posix(),
+        "dicom_files": [path.relative_to(job.root).as_posix() for path in case.dicom_files],
+        "chosen": [path.relative_to(job.root).as_posix() for path in result.scan.dicom_files if case.dicom_files],
+        "frame": frame,
+        "result": as_record(result),
+        "digest": binary.digest,
+        "regions": {
+            file: {"structure": one.structure._asdict(), "category": one.category} for file, one in regions.items()
+        },
+    }
+    (folder / STATE).write_text(json.dumps(state), "utf-8")
+
+    common = Outputs(psa=case.psa, case=case.name)
+    replace(common, reports=(folder / REPORT, folder / JSON_REPORT)).write(result)
+    (folder / THUMBNAIL).write_bytes(thumbnail(result))
+    return _cells(result, job, write_exports(result, job.exports, folder, common))
+
+
+def _write_mask(mask: sitk.Image, file: str, job: Job) -> None:
+    """A file that already holds the mask stays as it is, as a person may have saved it."""
+    with suppress(InputError):
+        if job.earlier and same_image(read_image(job.earlier.folder / file), mask):
+            shutil.copyfile(job.earlier.folder / file, job.folder / file)
+            return
+    write_image(mask, job.folder / file)
+
+
+def _keep_automatic(job: Job) -> None:
+    if job.earlier is None:
+        sources = [job.folder / ZONES, job.folder / GLAND]
+    else:
+        folder, record = job.earlier
+        # Release 0.2.0 kept no copy, but a mask that is still as it wrote it will do.
+        sources = [folder / name for name in (AUTOMATIC, *([] if record.reviewed else _unedited(folder, record)))]
+    if source := next(filter(Path.exists, sources), None):
+        shutil.copyfile(source, job.folder / AUTOMATIC)
+
+
+def _cells(result: Result, job: Job, messages: list[str]) -> Row:
+    sizes, scores = measure(result, psa=job.case.psa), {}
+    if job.case.reference:
+        try:
+            scores = evaluate(result, job.case.reference, job.labels)
+        except InputError as refusal:
+            messages = [f"Not scored: {refusal}", *messages]
+    volume_low, volume_high = sizes.volume_range_ml or (None, None)
+    density_low, density_high = sizes.psa_density_range or (None, None)
+    return {
+        **scores,
+        **sizes.as_dict(),
+        "status": "doubtful" if result.quality.doubtful else "ok",
+        "review": result.review,
+        "automatic_volume_ml": job.earlier.record.row["automatic_volume_ml"] if job.earlier else sizes.volume_ml,
+        "volume_low_ml": volume_low,
+        "volume_high_ml": volume_high,
+        "psa_density_low": density_low,
+        "psa_density_high": density_high,
+        "estimated_dice": result.quality.estimated_dice,
+        "flags": " ".join(flag.code for flag in result.flags),
+        "message": " ".join([*(flag.message for flag in result.flags), *messages]),
+        "note": " ".join(result.scan.notes),
+        "study_date": result.scan.study_date or None,
+    }

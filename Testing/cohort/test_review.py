@@ -1,0 +1,289 @@
+"""Reviewing real batch folders, in which only the segmentation is a stand-in."""
+
+import csv
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+from ProstateSegmentationLib import Parameters, approve, segment_folder
+from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError, open_batch
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.errors import Flag, InputError
+from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
+from ProstateSegmentationLib.results.result import Quality, Region, Result
+from ProstateSegmentationLib.results.review import with_outline
+from ProstateSegmentationLib.structures import structure_named
+from Testing.cohort.stand_ins import in_this_process, read_table, save_table
+from Testing.dicom_series import write_series
+from Testing.processes import python_child
+
+PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
+LONG = "a patient whose name is long " * 3 + "é"
+
+
+def stand_in(monkeypatch):
+    """Returns the list of the scans that are segmented from now on."""
+    scans = []
+
+    def segment(scan, **options):
+        scans.append(scan)
+        zones = image_like(sitk.GetArrayFromImage(PHANTOM.zones), scan.image)
+        flags = (Flag("uncertain", "It is uncertain."),) if scan.dicom_files else ()
+        quality = Quality(0.9, bool(flags), flags, (5,), volume_range_ml=(40.0, 50.0))
+        return Result(scan, zones != 0, zones, None, quality, {}, Parameters(), None, {})
+
+    in_this_process(monkeypatch)
+    monkeypatch.setattr("ProstateSegmentationLib.pipeline.segment", segment)
+    # Drawing the page takes most of the time.
+    monkeypatch.setattr("ProstateSegmentationLib.results.report.Report.html", lambda report: str(report.facts()))
+    return scans
+
+
+@pytest.fixture
+def segmented(monkeypatch):
+    return stand_in(monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    write_series(PHANTOM.image, folder / "scans/dicom")
+    sitk.WriteImage(PHANTOM.image, folder / "scans/a.nii")
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in(patch)
+        segment_folder(folder / "scans", folder / "out", psa={"a": 5, "PHANTOM-1": 8}, export="seg,stl,scan", jobs=1)
+    return folder.rename(folder.with_name("gone"))
+
+
+@pytest.fixture
+def out(finished, tmp_path, segmented):
+    """A finished folder that was moved with its scans."""
+    return shutil.copytree(finished, tmp_path / "study") / "out"
+
+
+def rerun(out, **options):
+    return {row["case"]: row for row in segment_folder(out.parent / "scans", out, jobs=1, **options)}
+
+
+def folder_of(out, case):
+    return out / read_table(out)[case]["folder"]
+
+
+def without_base(mask):
+    voxels = sitk.GetArrayFromImage(mask)
+    voxels[11:] = 0
+    return image_like(voxels, mask)
+
+
+def edit(path):
+    sitk.WriteImage(without_base(sitk.ReadImage(path)), path)
+    return volume_ml(sitk.ReadImage(path))
+
+
+def test_listing_puts_doubtful_cases_first_and_imports_nothing_heavy(out):
+    code = (
+        "import sys; from ProstateSegmentationLib.cohort.review import open_batch;"
+        "print([(row['case'], row['status'], row['review']) for row in open_batch(sys.argv[1]).cases()]);"
+        "print({'SimpleITK', 'numpy', 'pydicom'} & set(sys.modules))"
+    )
+    with python_child(code, out) as child:
+        listed, heavy = child.stdout.read().splitlines()
+    assert listed == str([("dicom", "doubtful", "automatic"), ("a", "ok", "automatic")]) and heavy == "set()"
+
+
+def test_a_saved_case_comes_back_whole_and_every_file_follows_it(out):
+    batch, folder = open_batch(out), folder_of(out, "dicom")
+    loaded, surface = batch.load("dicom"), (folder / "gland.stl").read_bytes()
+    automatic = loaded.result
+    assert loaded.psa == 8 and automatic.volume_range_ml == (40, 50) and automatic.quality.doubtful
+    lesion = Region(structure_named("Lesion 1"), without_base(automatic.zones == 1), 4)
+    regions = (lesion, Region(structure_named("a/b: ?"), automatic.gland * 0))
+    corrected = with_outline(automatic, without_base(automatic.gland), automatic.zones)
+    result = approve(replace(corrected, regions=regions, lines={"width": ((0, 0, 0), (30, 0, 0))}))
+    batch.save("dicom", result, revision=loaded.revision)
+
+    again = open_batch(out).load("dicom").result
+    assert (again.review, again.digest, again.lines) == ("approved", result.digest, result.lines)
+    assert [(one.structure, one.category) for one in again.regions] == [
+        (one.structure, one.category) for one in regions
+    ]
+    line = read_table(out)["dicom"]
+    assert (line["status"], line["review"], line["width_mm"], line["volume_low_ml"]) == ("ok", "approved", "30", "")
+    assert line["study_date"] == "2020-01-01" and [row["case"] for row in batch.cases()] == ["a", "dicom"]
+    volumes = [
+        float(line["volume_ml"]),
+        8 / float(line["psa_density"]),
+        json.loads((folder / "report.json").read_text())["volume_ml"],
+        volume_ml(sitk.ReadImage(out / f"nifti-export/labelsTr/{folder.name}.nii.gz")),
+    ]
+    assert volumes == pytest.approx([result.volume_ml] * 4, rel=1e-4)
+    kept = [float(line["automatic_volume_ml"]), volume_ml(sitk.ReadImage(folder / "automatic.nii.gz"))]
+    assert kept == pytest.approx([automatic.volume_ml] * 2, rel=1e-4) and result.volume_ml < 0.9 * kept[0]
+    assert "Lesion 1" in [segment.SegmentLabel for segment in pydicom.dcmread(folder / "seg.dcm").SegmentSequence]
+    assert (folder / "gland.stl").read_bytes() != surface and "Approved: 1" in (out / "index.html").read_text()
+    with pytest.raises(InputError, match="saved from elsewhere"):
+        batch.save("dicom", automatic, revision=loaded.revision)
+
+
+def test_an_approved_case_and_its_typed_psa_outlast_any_rerun(out, segmented):
+    batch = open_batch(out)
+    batch.save("a", approve(batch.load("a").result), psa="7,5")
+    row = rerun(out, parameters={"window": 3}, psa={"a": 5})["a"]
+    assert (row["review"], row["psa"]) == ("approved", 7.5) and [bool(scan.dicom_files) for scan in segmented] == [True]
+
+
+@pytest.mark.parametrize(("notice", "name"), [(open_batch, "gland.nii.gz"), (rerun, "zones.nii.gz")])
+def test_a_mask_that_was_edited_elsewhere_is_followed_and_loses_its_approval(out, segmented, notice, name):
+    batch, folder = open_batch(out), folder_of(out, "a")
+    batch.save("a", approve(batch.load("a").result))
+    volume, content = edit(folder / name), (folder / name).read_bytes()
+    assert [row["review"] for row in batch.cases() if row["edited"]] == ["corrected"]
+    notice(out)
+    line, report = read_table(out)["a"], json.loads((folder / "report.json").read_text())
+    assert line["review"] == report["review"] == "corrected" and not segmented
+    assert [float(line["volume_ml"]), report["volume_ml"]] == pytest.approx([volume] * 2, rel=1e-4)
+    assert (folder / name).read_bytes() == content and not any(row["edited"] for row in batch.cases())
+
+
+def test_a_mask_that_was_only_saved_again_keeps_its_approval(out):
+    batch, path = open_batch(out), folder_of(out, "a") / "gland.nii.gz"
+    batch.save("a", approve(batch.load("a").result))
+    sitk.WriteImage(sitk.Cast(sitk.ReadImage(path), sitk.sitkInt16), path)
+    assert [row["review"] for row in open_batch(out).cases()] == ["automatic", "approved"]
+
+
+def test_a_mask_that_was_spoiled_shows_no_figures_until_it_is_restored(out):
+    path = folder_of(out, "a") / "gland.nii.gz"
+    content = path.read_bytes()
+    path.write_bytes(content[:99])
+    open_batch(out)
+    assert (read_table(out)["a"]["status"], read_table(out)["a"]["volume_ml"]) == ("refused", "")
+    path.write_bytes(content)
+    open_batch(out)
+    assert (read_table(out)["a"]["status"], read_table(out)["a"]["review"]) == ("ok", "automatic")
+
+
+def test_a_changed_scan_is_refused_and_its_correction_is_kept(out, segmented):
+    batch, path = open_batch(out), folder_of(out, "a") / "gland.nii.gz"
+    other = batch.load("dicom").result
+    with pytest.raises(InputError, match="another scan"):
+        batch.save("a", replace(other, scan=replace(other.scan, image=other.scan.image + 1)))
+    volume = edit(path)
+    sitk.WriteImage(PHANTOM.image + 1, out.parent / "scans/a.nii")
+    with pytest.raises(ScanChangedError):
+        batch.load("a")
+    assert "has changed" in rerun(out)["a"]["message"] and not segmented
+    assert volume_ml(sitk.ReadImage(path)) == volume
+
+
+def test_scans_that_were_moved_apart_are_asked_for_once(out, tmp_path):
+    scans = (out.parent / "scans").rename(tmp_path / "archive")
+    with pytest.raises(ScanNotFoundError):
+        open_batch(out).load("a")
+    batch = open_batch(out, scans)
+    batch.save("a", batch.load("a").result)
+    assert open_batch(out).load("dicom").result.scan.dicom_files
+
+
+def test_a_table_that_cannot_be_written_loses_no_save_and_catches_up(out):
+    batch = open_batch(out)
+    (out / "results.csv").chmod(0o444)
+    batch.save("a", approve(batch.load("a").result))
+    assert "table does not show it yet" in batch.notes[0] and read_table(out)["a"]["review"] == "automatic"
+    (out / "results.csv").chmod(0o644)
+    open_batch(out)
+    assert read_table(out)["a"]["review"] == "approved" and "edited_review" not in read_table(out)["a"]
+
+
+def test_exports_and_references_are_added_to_a_finished_folder_without_segmenting(out, segmented, tmp_path):
+    truth = tmp_path / "truth"
+    truth.mkdir()
+    sitk.WriteImage(without_base(PHANTOM.zones), truth / "a_seg.nii")
+    shutil.copy(folder_of(out, "dicom") / "seg.dcm", truth / "1-1.dcm")
+    rows = rerun(out, export=["rtstruct", "sectors"], references=truth)
+    assert not segmented and rows["a"]["status"] == "ok" and rows["a"]["volume_error_percent"] > 10
+    assert rows["a"]["message"] == "Not exported as seg, rtstruct: the scan is not DICOM."
+    assert [rows["dicom"][name] for name in ("dice", "dice_peripheral", "dice_transition")] == [1, 1, 1]
+    names = {path.name for path in folder_of(out, "dicom").iterdir()}
+    assert names > {"seg.dcm", "rtstruct.dcm", "gland.stl", "sectors.nii.gz"}
+    assert rerun(out) == rows
+
+
+def test_scans_and_masks_lie_in_flat_folders_that_no_run_takes_for_input(out):
+    dataset = out / "nifti-export"
+    assert json.loads((dataset / "dataset.json").read_text())["numTraining"] == 2
+    lines = list(csv.DictReader((dataset / "pyradiomics.csv").read_text().splitlines()))
+    assert [line["case"] for line in lines] == ["a", "dicom"]
+    for line in lines:
+        assert Path(line["Image"]).name == Path(line["Mask"]).name.replace(".nii.gz", "_0000.nii.gz")
+        image, mask = (sitk.ReadImage(dataset / line[column]) for column in ("Image", "Mask"))
+        assert image.IsSameImageGeometryAs(mask) and sitk.GetArrayViewFromImage(mask).max() == 1
+        assert np.allclose(*map(sitk.GetArrayFromImage, (image, PHANTOM.image)), atol=0.1)
+    assert len(segment_folder(out.parent, out.parent / "second", frame=9)) == 2
+
+
+def test_a_long_name_in_a_zip_makes_no_long_or_nested_path(tmp_path, segmented, monkeypatch):
+    write_series(PHANTOM.image, tmp_path / "loose")
+    shutil.make_archive(tmp_path / "scans" / LONG, "zip", tmp_path / "loose")
+    out, paths, opened = tmp_path / "out", [], Path.open
+    monkeypatch.setattr(Path, "open", lambda path, *a, **k: paths.append(path) or opened(path, *a, **k))
+    (row,) = rerun(out, export="seg,stl,scan").values()
+    assert open_batch(out).load(row["case"]).result.volume_ml == row["volume_ml"]
+    inside = [str(path.relative_to(out)) for path in paths if path.is_relative_to(out) and "-lock" not in path.name]
+    assert 60 < max(map(len, inside)) <= 120 and max(path.count(".partial") for path in inside) == 1
+
+
+@pytest.fixture
+def released(tmp_path, segmented):
+    """Scans and results of release 0.2.0, which lay in /study."""
+    with zipfile.ZipFile(Path(__file__).parents[1] / "released/batch-0.2.0.zip") as archive:
+        archive.extractall(tmp_path)
+    return tmp_path / "results"
+
+
+def test_a_folder_of_release_0_2_opens_whole_for_review(released):
+    before = {path: path.read_bytes() for path in released.rglob("*") if path.is_file()}
+    batch = open_batch(released)
+    assert [(row["case"], row["status"]) for row in batch.cases()] == [("broken", "refused"), ("north/p1", "ok")]
+    loaded = batch.load("north/p1")
+    assert (loaded.psa, loaded.result.review, loaded.result.quality.estimated_dice) == (6.5, "automatic", 0.89)
+    assert not loaded.result.scan.notes and loaded.result.zones is not None
+    assert before == {path: path.read_bytes() for path in released.rglob("*") if path.is_file()}
+    old = read_table(released)
+    batch.save("north/p1", approve(loaded.result))
+    for case, line in read_table(released).items():
+        assert list(line) == [*old[case], *list(line)[len(old[case]) :]] and len(line) == 32
+        assert all(line[name] == text for name, text in old[case].items() if name != "scan")
+    assert open_batch(released).load("north/p1").result.review == "approved"
+
+
+def test_a_folder_of_release_0_2_keeps_its_edits_under_a_rerun(released, segmented):
+    folder = folder_of(released, "north/p1")
+    save_table(released, [line | {"reader": case} for case, line in read_table(released).items()])
+    volume = edit(folder / "gland.nii.gz")
+    row = rerun(released)["north/p1"]
+    assert (row["review"], row["psa"], row["volume_ml"]) == ("corrected", 6.5, pytest.approx(volume)) and not segmented
+    kept = [row["automatic_volume_ml"], volume_ml(sitk.ReadImage(folder / "automatic.nii.gz"))]
+    assert kept == pytest.approx([46.1765] * 2, rel=1e-4)
+    assert [line["reader"] for line in read_table(released).values()] == ["broken", "north/p1"]
+
+
+def test_a_result_of_release_0_2_outlasts_a_mistaken_option_and_is_then_redone(released, segmented):
+    assert rerun(released, frame=3)["north/p1"]["volume_ml"] == pytest.approx(46.1765, rel=1e-4)
+    row = rerun(released)["north/p1"]
+    assert (row["psa"], row["volume_low_ml"], len(segmented)) == (6.5, 40, 1)
+    assert not list(released.rglob("edited-*"))
+
+
+def test_a_scan_that_changed_since_release_0_2_is_refused(released):
+    path = released.parent / "scans/north/p1.nii.gz"
+    sitk.WriteImage(255 - sitk.ReadImage(path), path)
+    with pytest.raises(ScanChangedError):
+        open_batch(released).load("north/p1")
