@@ -18,6 +18,7 @@ from ..io.labels.roles import MIN_SOLIDITY, solidity
 from ..network.appearance import AppearanceModel
 from ..registration.search import best_places, likeness, thumbnail
 from ..results.metrics import dice
+from ..stages.pelvis import header_flags
 from ..structures import TRANSITION
 
 _VOLUMES_ML = (2, 800)
@@ -59,6 +60,8 @@ def _faults(voxels: Array, labels: Array, grid: Grid) -> Iterator[str]:
     ((found_mm, match),) = best_places(voxels, grid, _built_in()[1], 1)
     if gland.any():
         yield from _flips(voxels, grid, moments(gland, grid)[0])
+    for flag in header_flags(voxels, grid, match):
+        yield f"belongs to a scan with a wrong header. {flag.message}"
     yield from _shape_faults(gland, grid)
     centre_mm, spread_mm = moments(gland, grid)
     away_mm = np.linalg.norm(centre_mm - found_mm)

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.metrics import dice, evaluate
-from Testing.shapes import ellipsoid, image_of, lopsided_zones, result_of
+from Testing.images import saved, voxels
+from Testing.label_files import named, sphere, write_rtstruct, write_seg
+from Testing.shapes import CENTRE_MM, ellipsoid, image_of, lopsided_zones, result_of, turn, usual_zones
 
 
 def by_itk(a, b):
@@ -73,6 +75,76 @@ def test_an_empty_mask_or_one_from_elsewhere_is_refused():
         evaluate(mask * 0, mask)
     with pytest.raises(InputError, match="far apart"):
         evaluate(far, mask)
+
+
+def test_a_rectum_is_not_gland_and_an_unnamed_one_must_be_explained():
+    gland = ellipsoid()
+    organs = gland + 2 * (ellipsoid((22, 22, 60), shift=(0, 25, 0)) > gland)
+    assert evaluate(gland, named(organs, "Prostate", "Rectum"))["dice"] == 1
+    assert evaluate(named(organs, "Prostate", "Rectum"), gland)["dice"] == 1
+    with pytest.raises(InputError, match="values 1, 2"):
+        evaluate(gland, organs)
+    assert evaluate(usual_zones(), organs, labels="gland=1")["dice"] == 1
+    assert evaluate(organs, organs, labels="gland=1")["dice"] == 1
+
+
+def test_unnamed_zones_are_one_gland_and_have_their_own_dice_only_where_their_meaning_is_certain():
+    found, truth = usual_zones(), lopsided_zones()
+    swapped = sitk.ChangeLabel(truth, {1: 2, 2: 1})
+    expected = [dice(voxels(found) == value, voxels(truth) == value) for value in (1, 2)]
+    plain = evaluate(found != 0, truth != 0)
+    for certain in (
+        evaluate(result_of(found), swapped, "pz=2,tz=1"),
+        evaluate(result_of(found), named(swapped, "TZ", "PZ")),
+        evaluate(found, truth, "pz=1,tz=2"),
+    ):
+        assert [certain.pop("dice_peripheral"), certain.pop("dice_transition")] == expected
+        assert certain == pytest.approx(plain)
+    for uncertain in (
+        evaluate(result_of(found), truth),
+        evaluate(found, swapped, "pz=2,tz=1"),
+        evaluate(sitk.ChangeLabel(found, {1: 2, 2: 1}), truth, "pz=1,tz=2"),
+    ):
+        assert uncertain == pytest.approx(plain)
+
+
+def test_a_mask_that_lost_its_position_is_refused_but_a_true_miss_scores_0():
+    mask = ellipsoid()
+    bare = sitk.GetImageFromArray(voxels(mask))
+    for pair in ((mask, bare), (bare, mask), (result_of(mask), bare)):
+        with pytest.raises(InputError, match="lost its position"):
+            evaluate(*pair)
+    with pytest.raises(InputError, match="kept their position"):
+        evaluate(mask, bare[:-1, :, :])
+    left, right = (ellipsoid((20, 20, 20), shift=(x, 0, 0)) for x in (-15, 15))
+    assert evaluate(left, right)["dice"] == evaluate(left, right[40:, :, :])["dice"] == 0
+
+
+def test_two_pictures_are_compared_by_their_outlines(tmp_path):
+    a, b = np.zeros((2, 20, 30), np.uint8)
+    a[5:15, 5:15] = b[5:15, 5:25] = 255
+    paths = [saved(sitk.GetImageFromArray(x), tmp_path / f"{n}.png") for n, x in enumerate((a, b, b[1:]))]
+    scores = evaluate(*paths[:2])
+    assert [scores[key] for key in ("dice", "hausdorff_mm", "volume_error_percent")] == pytest.approx([2 / 3, 10, -50])
+    with pytest.raises(InputError, match="size"):
+        evaluate(*paths[1:])
+
+
+def test_contours_are_drawn_whole_on_the_others_grid_or_on_their_own_planes(tmp_path):
+    small = ellipsoid((30, 30, 30))
+    inner, outer = (
+        write_rtstruct(tmp_path / str(radius), {"Prostate": sphere(CENTRE_MM, radius, 1, turn(17, -6, 4))})
+        for radius in (15, 20)
+    )
+    cropped, seg = small[25:65, 28:75, 6:18], write_seg(tmp_path / "seg", {"Prostate": small})
+    for pair in ((cropped, outer), (outer, cropped), (seg, outer), (result_of(small), outer), (inner, outer)):
+        assert evaluate(*pair)["dice"] == pytest.approx(2 * 15**3 / (15**3 + 20**3), abs=0.01)
+
+
+def test_dicom_labels_of_two_studies_are_not_compared(tmp_path):
+    a, b = (write_seg(tmp_path / uid, {"Prostate": ellipsoid()}, StudyInstanceUID=uid) for uid in ("1.1", "1.2"))
+    with pytest.raises(InputError, match="another study"):
+        evaluate(a, b)
 
 
 def test_dice_counts_any_non_zero_value():

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...imaging.geometry import image_like
-from ...structures import LESION, Structure
+from ...structures import CATEGORY_TAG, LESION, Structure
 from ..reading import Scan
 from .opening import LabelSource, is_dicom_label, open_label
 from .placing import check_place, draw_zones
@@ -23,8 +23,6 @@ __all__ = [
     "read_mask",
     "read_regions",
 ]
-
-_CATEGORY = "PI-RADS"
 
 
 def _image(scan: Scan | sitk.Image) -> sitk.Image:
@@ -127,7 +125,7 @@ def read_regions(
         if mask.any():
             regions.append((structure, image_like(mask.view("u1"), image)))
             if segment.category:
-                regions[-1][1].SetMetaData(_CATEGORY, str(segment.category))
+                regions[-1][1].SetMetaData(CATEGORY_TAG, str(segment.category))
         elif lesions:
             raise _too_small(f"'{structure.name}' in {label.name}")
     return regions
@@ -135,7 +133,7 @@ def read_regions(
 
 def pirads_category(mask: sitk.Image) -> int | None:
     """The PI-RADS category, 1 to 5, that the file stored for a mask from `read_regions`; None if it stored none."""
-    return int(mask.GetMetaData(_CATEGORY)) if mask.HasMetaDataKey(_CATEGORY) else None
+    return int(mask.GetMetaData(CATEGORY_TAG)) if mask.HasMetaDataKey(CATEGORY_TAG) else None
 
 
 def _lesions(label: Label) -> list[Segment]:

@@ -14,6 +14,7 @@ from ...structures import (
     OTHER,
     PERIPHERAL,
     SCHEME,
+    TISSUE,
     TRANSITION,
     ZONES,
     Structure,
@@ -44,7 +45,8 @@ _ORGAN = re.compile(
 )
 _FINDING = re.compile(r"lesion|tumou?r|cancer|carcinoma|neoplasm|nodule|\bmass\b|pi ?rads")
 _URETHRA = re.compile("urethra")
-_MARGIN = re.compile(r"margin|\b[cp]tv\b|\bprv\b|^prostate mm$")
+_MARGIN = re.compile(r"margin|\b[cp]tv\b|\bprv\b")
+_GROWN = re.compile(r"\+ ?\d|\d ?mm")
 
 
 def parse_meaning(meaning: str) -> dict[Structure, list[str]]:
@@ -146,16 +148,21 @@ def _says(segment: Segment, pattern: re.Pattern[str]) -> bool:
     return bool(pattern.search(_words(segment.name)))
 
 
+def _is_margin(segment: Segment) -> bool:
+    """Such as "Prostate margin", "PTV" or "Prostate+5"."""
+    is_grown = _GROWN.search(segment.name) and _named(segment.name.replace("mm", "")) == GLAND
+    return bool(is_grown) or _says(segment, _MARGIN)
+
+
 def _is_organ(segment: Segment) -> bool:
-    names = (
-        [segment.name] if _says(segment, _FINDING) or not segment.concept else [segment.name, segment.concept.meaning]
-    )
-    return any(_ORGAN.fullmatch(_words(name)) for name in names)
+    names = segment.name, segment.concept.meaning if segment.concept else ""
+    return not _is_finding(segment) and any(_ORGAN.fullmatch(_words(name)) for name in names)
 
 
 def _is_abnormal(segment: Segment) -> bool:
-    """The category's code has changed over the years, and its meaning between "abnormal" and "altered"."""
-    return segment.kind is not None and segment.kind.meaning.casefold().startswith("morphologically")
+    """By its PI-RADS category or its coded one, which has been called both "abnormal" and "altered"."""
+    is_coded = segment.kind is not None and segment.kind.meaning.casefold().startswith("morphologically")
+    return is_coded or segment.category is not None
 
 
 def _is_finding(segment: Segment) -> bool:
@@ -166,15 +173,27 @@ def _named(name: str) -> Structure | None:
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, _words(name))), None)
 
 
-def _role(segment: Segment) -> Structure | None:
-    """A name outranks a code, which a segment often keeps from the one that it was copied from."""
-    if role := _named(segment.name):
-        return role
-    if not segment.concept or _is_organ(segment) or _is_finding(segment):
-        return None
-    if _says(segment, _MARGIN) or _says(segment, _URETHRA):
+def _coded(segment: Segment) -> Structure | None:
+    if not segment.concept:
         return None
     return next((role for role in _NAMES if role.code == segment.concept.code), _named(segment.concept.meaning))
+
+
+def _role(segment: Segment) -> Structure | None:
+    """A name outranks a code, which a copied segment keeps. But a coded lesion may be named after its zone."""
+    named = _named(segment.name)
+    if _is_margin(segment) or (named != GLAND and _is_finding(segment)):
+        return None
+    return named or (None if _is_organ(segment) or _says(segment, _URETHRA) else _coded(segment))
+
+
+def _without_overlays(roles: Roles) -> Roles:
+    """Two coded zones are complete: a plain tissue that a user drew over them as "Central zone" changes neither."""
+    coded = [one for zone in ZONES for one in roles.get(zone, []) if _coded(one) == zone]
+    if {_coded(one) for one in coded} != set(ZONES):
+        return roles
+    layers = {one.layer for one in coded}
+    return roles | {z: [one for one in roles[z] if one.layer in layers or one.concept != TISSUE] for z in ZONES}
 
 
 def _evident_roles(label: Label, segments: list[Segment]) -> Roles | None:
@@ -183,12 +202,13 @@ def _evident_roles(label: Label, segments: list[Segment]) -> Roles | None:
     for segment in segments:
         if role := _role(segment):
             roles.setdefault(role, []).append(segment)
+    roles = _without_overlays(roles)
     others = [segment for segment in segments if not _role(segment) and not _is_organ(segment)]
     if len(segments) == 1 and others:
         lone = others[0]
-        return None if _is_finding(lone) or _says(lone, _URETHRA) or _says(lone, _MARGIN) else {GLAND: others}
+        return None if _is_finding(lone) or _says(lone, _URETHRA) or _is_margin(lone) else {GLAND: others}
     if len(glands := roles.get(GLAND, [])) > 1 and len({segment.layer for segment in glands}) > 1:
-        # Two readers' outlines, or a copy such as "Prostate+5", must not be merged as two halves are.
+        # Two readers' outlines, or a copy such as "Prostate_1", must not be merged as two halves are.
         plain = [one for one in glands if _named(one.name) and not re.search(r"\d", one.name)]
         if not plain or len(plain) > len({_side(one) for one in plain}):
             return None
@@ -234,7 +254,7 @@ def lesion_segments(label: Label) -> list[Segment]:
     return [
         segment
         for segment in label.segments
-        if not (_role(segment) or _is_organ(segment) or _says(segment, _MARGIN))
+        if not (_role(segment) or _is_organ(segment) or _is_margin(segment))
         and (_is_finding(segment) or not (segment.is_marker or _says(segment, _URETHRA)))
     ]
 
@@ -248,7 +268,9 @@ def further_segments(label: Label, meaning: str | None) -> list[Segment]:
         taken = members(find_roles(label, meaning))
     except UnclearLabelError:
         taken = [segment for segment in named if _role(segment)]
-    return [one for one in named if one not in taken and _role(one) not in ZONES and _words(one.name) != "background"]
+    if meaning:
+        taken += [segment for segment in named if _role(segment) in ZONES]
+    return [one for one in named if one not in taken and _words(one.name) != "background"]
 
 
 def structure_of(segment: Segment, name: str, *, is_lesion: bool) -> Structure:
@@ -257,7 +279,6 @@ def structure_of(segment: Segment, name: str, *, is_lesion: bool) -> Structure:
     concept, kind = segment.concept, ABNORMALITY if _is_abnormal(segment) else segment.kind
     if concept and segment.scheme == SCHEME and concept.code not in (OTHER.code, *(role.code for role in _NAMES)):
         structure = structure._replace(code=concept.code, meaning=concept.meaning, kind=kind or structure.kind)
-    is_lesion = is_lesion or (_is_finding(segment) and not _says(segment, _MARGIN))
-    if is_lesion and not structure.is_lesion:
+    if (is_lesion or _is_abnormal(segment)) and not structure.is_lesion:
         return LESION._replace(name=name, rgb=segment.rgb or LESION.rgb)
     return structure

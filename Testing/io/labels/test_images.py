@@ -156,3 +156,18 @@ def test_a_real_label_fits_the_dicom_series_of_its_scan():
     labels, has_zones = read_labels(path, read_scan(DATA / "dicom" / "radboud34").image, "pz=1,tz=2")
     np.testing.assert_array_equal(voxels(labels), voxels(sitk.ReadImage(str(path))))
     assert has_zones
+
+
+def test_a_4d_label_says_that_it_has_channels_and_they_can_be_named(tmp_path):
+    path = saved(sitk.JoinSeries([placed(mask.astype("u1")) for mask in (GLAND, PZ, TZ)]), tmp_path / "a.nii.gz")
+    for meaning in (None, "gland=1"):
+        with pytest.raises(InputError, match="channels"):
+            read_labels(path, IMAGE, meaning)
+    check(path, ZONES, "pz=channel2,tz=channel3")
+
+
+def test_a_label_that_lost_its_position_is_refused_even_where_it_would_land_on_the_image():
+    image = sitk.GetImageFromArray(voxels(IMAGE))
+    image.SetSpacing((1.5, 1.5, 3))
+    with pytest.raises(InputError, match="lost its position or voxel size"):
+        read_labels(sitk.GetImageFromArray(GLAND.astype("u1")), image)
