@@ -46,9 +46,6 @@ def check_source(scan: Scan) -> Stack:
     return scan.dicom
 
 
-read_source = check_source
-
-
 def _check_uids(stack: Stack) -> None:
     headers = list({piece.header.path: piece.header for piece in stack.slices}.values())
     shared = {
