@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstateSegmentationLib._shared.arrays import smooth
+from ProstateSegmentationLib.imaging.geometry import image_like
 
 
 def _offsets_mm(gland, spacing_mm):
@@ -119,3 +120,24 @@ def spoil(image, label, change, strength=1.0, seed=0):
     )
     spoiled.CopyInformation(image)
     return spoiled
+
+
+def part_of(image, label, axis, low, high):
+    """An image and its label, less the gland's shares ``low`` and ``high`` at the ends of an axis (x, y, z)."""
+    areas = np.moveaxis(sitk.GetArrayFromImage(label) > 0, 2 - axis, 0).sum(axis=(1, 2))
+    before = np.cumsum([0, *areas]) / areas.sum()
+    start, stop = np.abs(before - low).argmin(), np.abs(before - 1 + high).argmin() if high else None
+    box = tuple(slice(start, stop) if n == axis else slice(None) for n in range(3))
+    return image[box], label[box]
+
+
+def with_voxel_size(image, pixel_mm=None, slice_mm=None):
+    """The same voxels under a header that gives another pixel size or slice spacing."""
+    copy, (x, y, z) = sitk.Image(image), image.GetSpacing()
+    copy.SetSpacing((pixel_mm or x, pixel_mm or y, slice_mm or z))
+    return copy
+
+
+def flipped(image, axis):
+    """The voxels reversed along an axis (x, y, z), under the same header."""
+    return image_like(np.flip(sitk.GetArrayFromImage(image), 2 - axis), image)
