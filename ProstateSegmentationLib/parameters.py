@@ -132,7 +132,7 @@ class Parameters:
         "Kernel τ", 1 / 128, "Inverse squared width of the kernel in manifold refinement.",
         1e-5, 10, methods=MANIFOLD_METHODS)
     level_set: bool = _declared(
-        "Level set", False, "Smooth the automatic surface with the learned level set. It is slower, and no more accurate.")
+        "Level set", False, "Smooth the automatic surface with the learned level set: slower, and no more accurate.")
     level_set_step: float = _declared(
         "Level set step", 1.0, "Size of each level set update.", 0.1, 1.5, needs="level_set")
     level_set_gamma: float = _declared(

@@ -38,7 +38,7 @@ def specks(mask: Array, spacing_mm: Array, near: Array | None = None, keep: Arra
     least = max(SPECK_MM2 * spacing_mm[axis] / np.prod(spacing_mm), SPECK_PIXELS)
     found = np.zeros(mask.shape, bool)
     for index in range(mask.shape[axis]):
-        at = (*[slice(None)] * axis, index)
+        at: tuple[slice | int, ...] = (*[slice(None)] * axis, index)
         if not mask[at].any() or (near is not None and not near[at].any()):
             continue
         pieces, count = ndimage.label(mask[at])

@@ -144,7 +144,7 @@ class Corrections:
         free = ~window.on_planes(newer.curves)
         heights, ends = np.arange(window.grid.shape[0])[:, None, None], window.slices(newer.ends)
         between = (ends.get("apex", -np.inf) <= heights) & (heights <= ends.get("base", np.inf))
-        used = window.read(gland).any(axis=(1, 2), keepdims=True)
+        used = np.asarray(window.read(gland).any(axis=(1, 2), keepdims=True))
         below, above = np.cumsum(used, axis=0) == 0, np.cumsum(used[::-1], axis=0)[::-1] == 0
         regained = between & ((below & ("apex" in ends)) | (above & ("base" in ends)))
         return window, [painted * (free & between), erased * (free & ~regained), painted_zones]
