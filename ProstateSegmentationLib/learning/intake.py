@@ -41,7 +41,8 @@ def read_atlases(
     frame: int | None = None,
 ) -> list[Atlas]:
     """An atlas for each (image, label), in ``share`` of the progress, or one refusal that names all that are unfit."""
-    so_far, images = Library(()), {}
+    so_far = Library(())
+    images: dict[str, Path] = {}
     refusals = []
     for number, (image, label) in enumerate(pairs):
         stages.begin("Reading atlases", share * number / len(pairs))

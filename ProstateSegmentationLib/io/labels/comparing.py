@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...errors import InputError
-from ...imaging.geometry import to_index
+from ...imaging.geometry import to_index, to_lps
 from ...imaging.grid import upright
 from ...structures import GLAND, ZONES
 from ..reading import Scan
@@ -83,7 +83,7 @@ def _check_together(found: Label, found_roles: Roles, truth: Label, true_roles: 
 
 def _share_voxels(grid: sitk.Image, other: sitk.Image) -> bool:
     """Whether the voxel centres of two grids coincide, in any order of axes."""
-    index = to_index(grid, [other.TransformIndexToPhysicalPoint(voxel) for voxel in np.eye(4, 3, dtype=int).tolist()])
+    index = to_index(grid, to_lps(other, np.eye(4, 3)))
     return bool(np.allclose(index, index.round(), atol=0.02))
 
 

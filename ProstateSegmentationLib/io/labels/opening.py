@@ -58,12 +58,13 @@ def _dicom_file(path: Path) -> Path | None:
 
 def _read_dicom(path: Path, name: str, image: sitk.Image | None) -> Label:
     from pydicom import dcmread
+    from pydicom.dataelem import RawDataElement
 
     try:
         with warnings.catch_warnings(action="ignore"):
             dataset = dcmread(path, force=True)
             for _, raw in dataset.items():
-                if raw.is_raw and raw.length != _UNDEFINED_LENGTH and len(raw.value or b"") < raw.length:
+                if isinstance(raw, RawDataElement) and len(raw.value or b"") < raw.length < _UNDEFINED_LENGTH:
                     raise damaged(name)
             if dicom_label_kind(path) == "SEG":
                 return seg_label(dataset, name, image)

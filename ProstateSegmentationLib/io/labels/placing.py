@@ -32,7 +32,7 @@ def _lost_position(grid: sitk.Image, other: sitk.Image) -> bool:
     """Whether ``grid`` is ``other`` saved as a bare array: of the same size, but with no origin or no voxel size."""
     if sorted(grid.GetSize()) != sorted(other.GetSize()):
         return False
-    if np.allclose(*(np.sort(corners_mm(image), axis=0) for image in (grid, other)), atol=0.25):
+    if np.allclose(np.sort(corners_mm(grid), axis=0), np.sort(corners_mm(other), axis=0), atol=0.25):
         return False
     no_origin = not any(grid.GetOrigin()) and any(other.GetOrigin())
     no_size = grid.GetSpacing() == (1, 1, 1) and other.GetSpacing() != (1, 1, 1)
