@@ -12,6 +12,10 @@ from ProstateSegmentationLib.stages import likelihood
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
 
+# Constants that are replaced to leave a part out.
+EVEN_ODDS = {"surface._LOWERED_EDGE": 0.5}
+UNFUSED = EVEN_ODDS | {"likelihood._COARSE_SHARE": 0, "likelihood._FINE_SHARE": 0, "likelihood._RESTORED": 0}
+NETWORK_ALONE = UNFUSED | {"likelihood._APPEARANCE_SHARES": (1, 1)}
 # Each row: its name, its parameters, and the row that it is compared with.
 PAPER = [
     ("Weighted vote", {"method": "vote"}, None),
@@ -20,15 +24,17 @@ PAPER = [
     ("CL", {"method": "cl"}, "Weighted vote"),
     ("SDA+CL", {"method": "sda-cl"}, "CL"),
     ("SDA+CL+FL", {"method": "sda-cl-fl"}, "SDA+CL"),
-    ("Both blended with the vote", {}, "Weighted vote"),
-    ("+ level set (default)", {"level_set": True}, "Both blended with the vote"),
+    ("Both blended with the vote (default)", {}, "Weighted vote"),
+    ("+ level set", {"level_set": True}, "Both blended with the vote (default)"),
 ]
 DEFAULT = [
-    ("Vote and appearance model", {"unfused": True}, None),
-    ("+ SDA+CL+FL", {}, "Vote and appearance model"),
-    ("+ level set (default)", {"level_set": True}, "+ SDA+CL+FL"),
+    ("The network alone", {"patch": NETWORK_ALONE}, None),
+    ("+ the atlases' vote", {"patch": UNFUSED}, "The network alone"),
+    ("+ SDA+CL+FL", {"patch": EVEN_ODDS}, "+ the atlases' vote"),
+    ("+ the surface at 0.47 (default)", {}, "+ SDA+CL+FL"),
+    ("+ SDA+CL+FL and the level set", {"patch": EVEN_ODDS, "level_set": True}, "+ SDA+CL+FL"),
 ]
-PRESET = [PAPER[0], ("Paper preset", {"preset": "paper"}, "Weighted vote")]
+PRESET = [(name, {"preset": "paper", **values}, against) for name, values, against in PAPER if "method" in values]
 TABLES = {
     "stages": (PAPER, ["nine"]),
     "built-in": (DEFAULT, ["cross-validation", "other-sites"]),
@@ -50,9 +56,10 @@ def registering_once():
         yield
 
 
-def measure(case, library, unfused=False, **values):
-    skipping = mock.patch.multiple(likelihood, _COARSE_SHARE=0, _FINE_SHARE=0, _RESTORED=0)
-    with skipping if unfused else ExitStack():
+def measure(case, library, patch=(), **values):
+    with ExitStack() as stack:
+        for name, value in dict(patch).items():
+            stack.enter_context(mock.patch(f"ProstateSegmentationLib.stages.{name}", value))
         result = psl.segment(case.image, library=library, parameters={"level_set": False, **values})
     scores = psl.evaluate(result.gland, case.label)
     return scores["dice"], scores["average_surface_mm"], scores["hausdorff_mm"]
@@ -69,7 +76,7 @@ def main():
         pairs = [pair for name in sets for pair in SETS[name](arguments.work)][:: arguments.every]
         found = {name: [] for name, _, _ in rows}
         for case, library in pairs:
-            with ExitStack() if rows is PRESET else registering_once():
+            with registering_once():
                 for name, values, _ in rows:
                     found[name].append(measure(case, library, **values))
         print_header(
