@@ -63,7 +63,10 @@ def divided(parts: list[Part]) -> list[list[Part]]:
 
 
 def _within_folder(parts: list[Part]) -> list[list[Part]]:
-    """Two axial T2 series of one number, or of different days, are of two patients. Whose the other series are cannot be told."""
+    """Two axial T2 series of one number, or of different days, are of two patients.
+
+    Whose the other series are cannot be told.
+    """
     candidates = [part for part in parts if part.is_axial_t2 and len(part.slices) > 1]
     if any(_clash(*pair) for pair in combinations(candidates, 2)):
         return [[part] for part in candidates]

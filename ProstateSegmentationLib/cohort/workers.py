@@ -33,18 +33,20 @@ def _on_one_thread(function: Callable[[Any], Any], item: Any) -> Any:
 
 class _Child:
     def __init__(self, python: str) -> None:
-        self._launcher: Any = subprocess.Popen(
+        self._launcher = subprocess.Popen(
             [python, *protocol.ARGUMENTS], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | _ONE_THREAD
         )
+        assert self._launcher.stdin and self._launcher.stdout
+        self._requests, self._replies = self._launcher.stdin, self._launcher.stdout
         self._interpreter_id = self._launcher.pid
-        self._launcher.stdin.write(protocol.greeting(filter(None, sys.path)))
+        self._requests.write(protocol.greeting(filter(None, sys.path)))
 
     def call(self, function: Callable[[Any], Any], item: Any) -> Any:
         """The function's value or error. Raises `EOFError` if the child ends first."""
         with suppress(OSError, ValueError):
-            self._launcher.stdin.write(protocol.request(_on_one_thread, function, item))
-            self._launcher.stdin.flush()
-            for kind, content in map(protocol.read, self._launcher.stdout):
+            self._requests.write(protocol.request(_on_one_thread, function, item))
+            self._requests.flush()
+            for kind, content in map(protocol.read, self._replies):
                 if kind == "started":
                     self._interpreter_id = content
                 elif kind in ("value", "error"):
@@ -57,7 +59,7 @@ class _Child:
 
     def hang_up(self) -> None:
         with suppress(OSError):
-            self._launcher.stdin.close()
+            self._requests.close()
 
     def stop(self) -> int:
         """End the child, and return its exit status."""
@@ -66,8 +68,8 @@ class _Child:
             self._launcher.wait(2 * protocol.GRACE_S)
         except subprocess.TimeoutExpired:
             self.kill()
-        self._launcher.stdout.close()
-        return int(self._launcher.wait())
+        self._replies.close()
+        return self._launcher.wait()
 
 
 class Pool:
