@@ -23,6 +23,8 @@ _CANDIDATES = 3
 #: The appearance model is asked from a faint match on; without it a fair one is needed, and against it a sure one.
 _FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
+#: In voxels: the part of the window that holds nearly every gland, and the rim that the gland must stay clear of.
+_FIRST_WIDTH, _RIM = 80, 5
 #: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
 _CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 64
 _CLOSE_ZOOMS = (0.6, 1.5)
@@ -65,10 +67,26 @@ class Location:
         return None if self.views is None else np.asarray(self.views.mean(axis=0))
 
 
+def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array, Array]:
+    """Two views of the middle ``width`` rows and columns of a window, zero beyond them, and the gland in them.
+
+    If that gland is missing or reaches their rim, the whole window is viewed.
+    """
+    firsts = (max((length - width) // 2, 0) for length in image.shape[1:])
+    middle = (slice(None), *(slice(first, first + width) for first in firsts))
+    views = np.zeros((2, *image.shape, 2), np.float32)
+    views[:, *middle] = model.views(image[middle], count=2)
+    gland = np.zeros(image.shape, bool)
+    gland[middle] = seen = largest_component(views[:, *middle, 0].mean(axis=0) > 0.5)
+    is_whole = seen.any() and seen[:, _RIM:-_RIM, _RIM:-_RIM].sum() == seen.sum()
+    if is_whole or width >= max(image.shape[1:]):
+        return views, gland
+    return _wide_views(model, image, max(image.shape[1:]))
+
+
 def _look(model: AppearanceModel, target: Target, match: float) -> tuple[Location, Array] | None:
     """The gland that the model sees in a window, and its standard deviation along each axis."""
-    views = model.views(target.image, count=2)
-    gland = largest_component(views[..., 0].mean(axis=0) > 0.5)
+    views, gland = _wide_views(model, target.image, _FIRST_WIDTH)
     if millilitres(gland.sum(), target.grid.spacing_mm) < SMALLEST_GLAND_ML:
         return None
     centre_mm, spread_mm = moments(gland, target.grid)

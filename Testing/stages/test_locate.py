@@ -32,3 +32,15 @@ def test_a_close_up_shows_any_gland_at_one_size_and_its_views_land_on_the_gland(
     assert len(views) == 4 and dice(views[0, ..., 0] > 0.5, views[-1, ..., 0] > 0.5) > 0.93
     spread = moments(model.shown[-1], Grid(model.shown[-1].shape, np.ones(3), np.zeros(3)))[1]
     assert np.sqrt(spread[1:].prod()) == pytest.approx(locate._CLOSE_SPREAD, rel=0.08)
+
+
+@pytest.mark.parametrize(
+    ("columns", "looks"), [(slice(40, 72), 1), (slice(60, 104), 2), (slice(0, 12), 2)], ids=["usual", "wide", "aside"]
+)
+def test_the_whole_window_is_viewed_only_if_the_gland_is_not_within_its_middle(columns, looks):
+    image, model = np.ones((8, 112, 112), np.float32), Copier()
+    model.views = lambda part, count: model.shown.append(part) or np.stack([np.stack([1 - part] * 2, axis=-1)] * count)
+    image[2:6, 40:72, columns] = 0
+    views, gland = locate._wide_views(model, image, 80)
+    assert len(model.shown) == looks
+    assert np.array_equal(gland, image == 0) and np.array_equal(views[1, ..., 0], image == 0)
