@@ -50,6 +50,10 @@ class Structure(NamedTuple):
         return self.kind == ABNORMALITY
 
     @property
+    def is_anatomy(self) -> bool:
+        return self.kind == ANATOMY
+
+    @property
     def slicer_entry(self) -> str:
         """The value of a Slicer segment's TerminologyEntry tag."""
         kind, concept = f"{SCHEME}^{self.kind.code}^{self.kind.meaning}", f"{SCHEME}^{self.code}^{self.meaning}"

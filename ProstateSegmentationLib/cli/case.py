@@ -20,7 +20,7 @@ _FILE_OUTPUTS = {
     "surface": "a smooth surface (.stl), and one beside it for each lesion",
     "dicom_seg": "a DICOM Segmentation (the scan must be DICOM)",
     "rtstruct": "a DICOM RT Structure Set (the scan must be DICOM)",
-    "dicom_sr": "a DICOM structured report of the measurements (the scan must be DICOM)",
+    "dicom_sr": "a DICOM structured report, which refers to --dicom-seg if that is given (the scan must be DICOM)",
 }
 
 
@@ -128,7 +128,7 @@ class Request:
     def show(self, findings: "Findings") -> None:
         """Print what was measured, and the files that the user did not name."""
         outputs = self.outputs
-        show_findings(findings, reported=bool(outputs.reports or outputs.dicom_report))
+        show_findings(findings, reported=bool(outputs.reports or outputs.dicom_report or outputs.dicom_sr))
         for path in sorted({*outputs.paths(findings.result.regions)} - {*outputs.paths()}):
             say(f"Also wrote {path}")
         if findings.result.zones is None and (outputs.sectors or findings.lesions):

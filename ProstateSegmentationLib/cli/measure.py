@@ -53,8 +53,14 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         say(note)
     with progress_display() as progress:
         if library and needs_zones and result.zones is None and (library.knows_zones or arguments.zones):
-            estimate = {"estimate_zones": True, "library": library, "progress": progress}
-            result = from_outline(request.scan, arguments.outline, labels=arguments.labels, **estimate)
+            result = from_outline(
+                request.scan,
+                arguments.outline,
+                labels=arguments.labels,
+                estimate_zones=True,
+                library=library,
+                progress=progress,
+            )
         if corrections:
             result = refine(result, progress=progress, **corrections)
     if result.library:

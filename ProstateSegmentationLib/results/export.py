@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._shared.files import PathLike, check_writable, replacing
 from ..errors import InputError
@@ -24,7 +25,11 @@ from .sectors import SECTORS
 from .segnrrd import with_segments
 from .surfaces import stl, whole_surface
 
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
 _IMAGES = ("gland", "zones", "likelihood", "sectors")
+#: In the order of writing, since the SR refers to the SEG.
 _DICOM = ("dicom_seg", "rtstruct", "dicom_sr")
 _SUFFIXES = {"surface": (".stl",), "report": (".json", ".html", ".txt", ".htm")}
 #: DICOM files may have any name but those of the other files around a scan.
@@ -61,9 +66,9 @@ class Outputs:
     surface
         An STL file.
     dicom_seg, rtstruct, dicom_sr
-        DICOM files that refer to the scan's series.
+        DICOM files that refer to the scan's series. The SR refers to the SEG too if both are written together.
     dicom_report
-        A folder for the report's pages as DICOM images.
+        A folder for the report's pages as DICOM images. They replace the pages of an earlier export, and no other file.
     reports
         JSON, HTML or text files, by suffix.
     psa
@@ -91,6 +96,14 @@ class Outputs:
     def paths(self, regions: Sequence[Region] = ()) -> list[Path]:
         """Every file that is written for a result with these regions, but for those in ``dicom_report``."""
         return [file.path for file in self._files(regions)]
+
+    def pages(self) -> list[Path]:
+        """The report's pages that are in ``dicom_report`` now, in order."""
+        if not self.dicom_report:
+            return []
+        from .dicom.capture import own_pages
+
+        return own_pages(Path(self.dicom_report))
 
     def check(self, scan: Scan, inputs: Iterable[PathLike] = (), regions: Sequence[Region] = ()) -> None:
         """Refuse whatever would fail or destroy an input.
@@ -126,8 +139,12 @@ class Outputs:
 
             check_source(scan)
             check_names([region.structure.name for region in regions if not region.is_empty])
-        if self.dicom_sr or self.dicom_report:
-            raise InputError("This version cannot write a report as DICOM; leave out that output.")
+        if self.dicom_sr and not find_spec("highdicom"):
+            raise InputError("A structured report needs the package highdicom; install it, or leave out that output.")
+        if self.dicom_report:
+            from .dicom.capture import check_folder
+
+            check_folder(Path(self.dicom_report), self.paths(regions))
 
     def write(self, result: Result, inputs: Iterable[PathLike] = ()) -> Findings:
         """Write every file under a scratch name, and put them in place only once all are whole.
@@ -150,9 +167,14 @@ class Outputs:
         for kind, refusal in _LACKING.items():
             if getattr(self, kind) and getattr(result, kind) is None:
                 raise InputError(refusal)
+        writer = _Writer(report)
         with ExitStack() as finished:
+            if self.dicom_report:
+                from .dicom.capture import writing_pages
+
+                finished.enter_context(writing_pages(findings, report.pages(), Path(self.dicom_report)))
             for file in self._files(result.regions):
-                _write(file, finished.enter_context(replacing(file.path)), findings, report)
+                writer.write(file, finished.enter_context(replacing(file.path)))
         return findings
 
     def _files(self, regions: Sequence[Region]) -> Iterator[_File]:
@@ -205,23 +227,36 @@ def _check_path(kind: str, path: Path) -> None:
         raise InputError(f"Cannot write a {kind} as {path}; end the name with {' or '.join(_SUFFIXES[kind][:3])}.")
 
 
-def _write(file: _File, scratch: Path, findings: Findings, report: Report) -> None:
-    if file.kind in _IMAGES:
-        _write_image(file, scratch, findings)
-    elif file.kind == "surface":
-        scratch.write_bytes(stl(*(whole_surface(file.region.mask) if file.region else findings.surface)))
-    elif file.kind == "dicom_seg":
-        from .dicom.seg import write_dicom_seg
+class _Writer:
+    """Writes the files of one export, each format's code being imported at first need."""
 
-        write_dicom_seg(findings.result, scratch)
-    elif file.kind == "rtstruct":
-        from .dicom.rtstruct import write_rtstruct
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._seg: Dataset | None = None
 
-        write_rtstruct(findings.result, scratch)
-    elif file.path.suffix.lower() == ".json":
-        scratch.write_text(json.dumps(report.facts(), indent=2) + "\n", "utf-8")
-    else:
-        scratch.write_text(report.text() if file.path.suffix.lower() == ".txt" else report.html(), "utf-8", "replace")
+    def write(self, file: _File, scratch: Path) -> None:
+        report, findings = self._report, self._report.findings
+        if file.kind in _IMAGES:
+            _write_image(file, scratch, findings)
+        elif file.kind == "surface":
+            scratch.write_bytes(stl(*(whole_surface(file.region.mask) if file.region else findings.surface)))
+        elif file.kind == "dicom_seg":
+            from .dicom.seg import write_dicom_seg
+
+            self._seg = write_dicom_seg(findings.result, scratch)
+        elif file.kind == "rtstruct":
+            from .dicom.rtstruct import write_rtstruct
+
+            write_rtstruct(findings.result, scratch)
+        elif file.kind == "dicom_sr":
+            from .dicom.sr import write_dicom_sr
+
+            write_dicom_sr(findings, scratch, self._seg)
+        elif file.path.suffix.lower() == ".json":
+            scratch.write_text(json.dumps(report.facts(), indent=2) + "\n", "utf-8")
+        else:
+            text = report.text() if file.path.suffix.lower() == ".txt" else report.html()
+            scratch.write_text(text, "utf-8", "replace")
 
 
 def _write_image(file: _File, scratch: Path, findings: Findings) -> None:

@@ -26,6 +26,8 @@ from .sectors import SECTORS, Sector, sector_map
 OUTSIDE = "outside"
 #: A mean ADC is given only if the map has values in this share of the lesion.
 _LEAST_COVERED = 0.5
+#: Sectors that hold less of a lesion are counted in a report, not named.
+_LEAST_NAMED_SHARE = 0.05
 
 #: A label file or image, in which each value or segment is one lesion, or a mask for each name.
 Lesions = PathLike | sitk.Image | Mapping[str, PathLike | sitk.Image]
@@ -80,6 +82,11 @@ class Lesion:
     @property
     def diameter_mm(self) -> float:
         return self.axial.length_mm
+
+    @property
+    def main_sectors(self) -> tuple[tuple[Sector, float], ...]:
+        """Those of `sectors` that a report names."""
+        return tuple(pair for pair in self.sectors if pair[1] >= _LEAST_NAMED_SHARE) or self.sectors[:1]
 
     def as_dict(self) -> dict[str, Any]:
         """Its entry in the JSON report."""
@@ -182,10 +189,11 @@ def measure_lesions(
         result = as_it_stands(result)
         sectors = sector_map(result.gland, result.zones)
     adc_image = adc_for(result.scan, adc).image
-    return tuple(_measure(region, result, sectors, adc_image) for region in regions)
+    return tuple(measure_region(region, result, sectors, adc_image) for region in regions)
 
 
-def _measure(region: Region, result: Result, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
+def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
+    """A lesion's figures for any region that is not empty, from a result's `sector_map` and ADC in 10^-6 mm²/s."""
     mask, box, zones = region.mask, box_around(region.mask), result.zones
     index = np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box]
 

@@ -1,12 +1,8 @@
 """SEG and RTSTRUCT, judged by a validator and by readers that share no code with the writers."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -23,51 +19,21 @@ from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.result import Quality, Region
 from ProstateSegmentationLib.results.review import approve
 from ProstateSegmentationLib.structures import structure_named
+from Testing.dicom_results import CODES, ZONES, series_result, with_regions
 from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped
+from Testing.dicom_tools import assert_valid, run
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.shapes import CENTRE_MM, ellipsoid, lopsided_zones, result_of, scan_of
+from Testing.shapes import result_of, scan_of
 
-ZONES = lopsided_zones()[::2, ::2, 2:19]
-CODES = {"Prostate": "41216001", "Peripheral zone": "279706003", "Transition zone": "399384005"}
-CODES |= {"Lesion 1": "52988006", "Lesion 2": "52988006", "PTV 5 mm": "85756007", "Rectum": "34402009"}
 TYPE_2 = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
           "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator", "SliceThickness", "SeriesNumber",
           "InstanceNumber", "Manufacturer")  # fmt: skip
-
-
-def run(tool, *arguments):
-    program = shutil.which(tool, path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
-    if not program:
-        pytest.skip(f"{tool} is not installed (dicom3tools and plastimatch from Debian, dcmqi from PyPI)")
-    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def export(result, folder):
     write_dicom_seg(result, folder / "seg.dcm")
     write_rtstruct(result, folder / "rt.dcm")
     return pydicom.dcmread(folder / "seg.dcm"), pydicom.dcmread(folder / "rt.dcm")
-
-
-def with_regions(result):
-    """Two lesions that overlap, a margin around the gland, and an organ outside it."""
-    gland, centre = result.gland, sitk.LabelShapeStatisticsImageFilter()
-    centre.Execute(gland)
-
-    def blob(diameter, shift):
-        shape = ellipsoid((diameter,) * 3, shift=shift)
-        shape.SetOrigin(np.add(shape.GetOrigin(), centre.GetCentroid(1)) - CENTRE_MM)
-        return sitk.Resample(shape, gland, interpolator=sitk.sitkNearestNeighbor)
-
-    masks = [blob(14, (8, 4, 0)), blob(12, (13, 4, 3)), sitk.BinaryDilate(gland, (2, 2, 0)), blob(9, (-4, 27, 0))]
-    regions = [Region(structure_named(name), mask) for name, mask in zip(list(CODES)[3:], masks, strict=True)]
-    return replace(result, regions=(replace(regions[0], category=4), *regions[1:]))
-
-
-def series_result(folder, order="LPS", **tags):
-    write_series(sitk.DICOMOrient(scan_of(ZONES), order), folder / "series", **tags)
-    return result_of(ZONES, folder / "series")
 
 
 def assert_holds(result, name, path):
@@ -122,15 +88,15 @@ SOURCES = {
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dicom")
     result = approve(with_regions(SOURCES[request.param](folder)))
-    export(result, folder)
+    files = {"dicom_seg": "seg.dcm", "rtstruct": "rt.dcm", "dicom_sr": "sr.dcm", "dicom_report": "pages"}
+    Outputs(**{kind: folder / name for kind, name in files.items()}, psa=6.5).write(result)
     return result, folder
 
 
 def test_dciodvfy_finds_no_error(exported):
-    for name, kind in (("seg.dcm", "Segmentation"), ("rt.dcm", "RTStructureSet")):
-        remarks = run("dciodvfy", exported[1] / name).splitlines()
-        assert kind in remarks
-        assert [line for line in remarks if line.startswith("Error")] == []
+    kinds = {"seg.dcm": "Segmentation", "rt.dcm": "RTStructureSet", "sr.dcm": "ComprehensiveSR"}
+    for name, kind in (kinds | {"pages/page-01.dcm": "SCImage"}).items():
+        assert_valid(exported[1] / name, kind)
 
 
 def test_dcmqi_reads_back_every_voxel_code_and_colour(exported, tmp_path):
@@ -304,7 +270,7 @@ def test_a_scan_that_exports_cannot_refer_to_is_refused_before_the_work(plain, t
         ("differ in their series UID", anonymised(SeriesInstanceUID=lambda _: generate_uid())),
         ("share an instance UID", anonymised(SOPInstanceUID="2.25.42")),
     ):
-        for kind in ("dicom_seg", "rtstruct"):
+        for kind in ("dicom_seg", "rtstruct", "dicom_sr", "dicom_report"):
             with pytest.raises(InputError, match=cause):
                 Outputs(**{kind: tmp_path / "out.dcm"}).check(bad)
 

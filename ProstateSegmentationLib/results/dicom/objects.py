@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import pydicom
+import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import DA, TM
 
 from ... import __version__
 from ..._shared.arrays import Array
+from ...imaging.geometry import volume_ml
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...structures import PRODUCT, SCHEME, Structure
@@ -36,7 +38,6 @@ _MAY_BE_EMPTY: dict[str, Callable[[Any], object]] = {
     "StudyID": str,
     "StudyDate": DA,
     "StudyTime": TM,
-    "PositionReferenceIndicator": str,
 }
 _UNICODE = "ISO_IR 192"
 
@@ -54,6 +55,9 @@ class Segment:
     algorithm_type: str
     #: The same in every export of a series, as long as the structure keeps its name.
     tracking_uid: str
+    volume_ml: float
+    #: None for the gland and its zones.
+    region: Region | None
 
 
 def segments(result: Result, stack: Stack) -> list[Segment]:
@@ -63,14 +67,22 @@ def segments(result: Result, stack: Stack) -> list[Segment]:
         outlined = "MANUAL"
     else:
         outlined = "SEMIAUTOMATIC" if result.corrected else "AUTOMATIC"
-    parts = [(structure, mask, outlined) for structure, mask in structures(result.gland, result.zones).items()]
-    parts += [(_described(region), region.mask, "MANUAL") for region in result.regions]
+    parts: list[tuple[Structure, sitk.Image, Region | None]] = [
+        *((structure, mask, None) for structure, mask in structures(result.gland, result.zones).items()),
+        *((_described(region), region.mask, region) for region in result.regions),
+    ]
     found, uses = [], Counter[str]()
-    for number, (structure, mask, algorithm_type) in enumerate(parts, 1):
+    for number, (structure, mask, region) in enumerate(parts, 1):
         uses[structure.name] += 1
-        tracking = uuid.uuid5(uuid.NAMESPACE_OID, f"{stack.series.uid} {uses[structure.name]} {structure.name}")
-        found.append(Segment(number, structure, planes(mask, stack), algorithm_type, f"2.25.{tracking.int}"))
+        tracking_uid = uid_of(f"{stack.series.uid} {uses[structure.name]} {structure.name}")
+        made = "MANUAL" if region else outlined
+        found.append(Segment(number, structure, planes(mask, stack), made, tracking_uid, volume_ml(mask), region))
     return found
+
+
+def uid_of(text: str) -> str:
+    """A UID that is always the same for the same text."""
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, text).int}"
 
 
 def _described(region: Region) -> Structure:
@@ -87,13 +99,16 @@ def quietly() -> Iterator[None]:
         yield
 
 
-def new_object(result: Result, stack: Stack, sop_class: str, modality: str, series_number: int) -> Dataset:
-    """The first instance of a new series in the scan's study and frame of reference, with no content yet.
+def new_object(
+    result: Result, stack: Stack, sop_class: str, modality: str, series_number: int, subject: str
+) -> Dataset:
+    """The first instance of a new series in the scan's study, with no content yet.
 
     Patient and study attributes are complete and valid, whatever an anonymiser left. The series description gives
-    the state of review, and any doubt.
+    the ``subject``, the state of review, and any doubt.
     """
     dataset, now = deepcopy(stack.patient_and_study), datetime.now()
+    dataset.pop("PositionReferenceIndicator", None)
     for keyword, check in _MAY_BE_EMPTY.items():
         try:
             check(dataset[keyword].value)
@@ -112,14 +127,21 @@ def new_object(result: Result, stack: Stack, sop_class: str, modality: str, seri
             SeriesNumber=series_number,
             SeriesDate=f"{now:%Y%m%d}",
             SeriesTime=f"{now:%H%M%S}",
-            SeriesDescription=f"Prostate outline (research, {result.review}{', doubtful' * result.quality.doubtful})",
-            FrameOfReferenceUID=stack.series.frame_of_reference,
+            SeriesDescription=f"Prostate {subject} (research, {result.review}{', doubtful' * result.quality.doubtful})",
             Manufacturer=PRODUCT,
             ManufacturerModelName=PRODUCT,
             DeviceSerialNumber="0",
             SoftwareVersions=__version__,
         )
     )
+    return dataset
+
+
+def new_outline(result: Result, stack: Stack, sop_class: str, modality: str, series_number: int) -> Dataset:
+    """A `new_object` that lies in the scan's frame of reference."""
+    dataset = new_object(result, stack, sop_class, modality, series_number, "outline")
+    dataset.FrameOfReferenceUID = stack.series.frame_of_reference
+    dataset.PositionReferenceIndicator = stack.patient_and_study.get("PositionReferenceIndicator", "")
     return dataset
 
 
@@ -139,6 +161,12 @@ def save(dataset: Dataset, path: Path, transfer_syntax: str = ExplicitVRLittleEn
 def file_reference(piece: Slice) -> Dataset:
     """A reference to the file of a slice."""
     return item(ReferencedSOPClassUID=piece.header.storage_class, ReferencedSOPInstanceUID=piece.header.instance)
+
+
+def series_reference(stack: Stack, keyword: str) -> Dataset:
+    """A reference to the scan's series, with its files in the sequence of that keyword."""
+    files = {piece.header.instance: file_reference(piece) for piece in stack.slices}
+    return item(SeriesInstanceUID=stack.series.uid, **{keyword: list(files.values())})
 
 
 def slice_reference(piece: Slice) -> Dataset:

@@ -3,17 +3,16 @@
 import re
 from pathlib import Path
 
-import numpy as np
 from pydicom import Dataset
 from pydicom.uid import ImplicitVRLittleEndian, RTStructureSetStorage
 
-from ..._shared.arrays import Array, millilitres
+from ..._shared.arrays import Array
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
-from ...structures import ANATOMY, PRODUCT, RESEARCH_NOTICE, Structure
+from ...structures import PRODUCT, RESEARCH_NOTICE, Structure
 from ..outlines import keyhole_outlines
 from ..result import Result
-from .objects import Segment, code, item, new_object, quietly, save, segments, slice_reference
+from .objects import Segment, code, item, new_outline, quietly, save, segments, slice_reference
 from .source import check_source
 
 _SERIES_NUMBER = 9002
@@ -34,7 +33,7 @@ def write_rtstruct(result: Result, path: Path) -> None:
     """
     stack = check_source(result.scan)
     parts = segments(result, stack)
-    dataset = new_object(result, stack, RTStructureSetStorage, "RTSTRUCT", _SERIES_NUMBER)
+    dataset = new_outline(result, stack, RTStructureSetStorage, "RTSTRUCT", _SERIES_NUMBER)
     dataset.update(
         item(
             OperatorsName="",
@@ -69,13 +68,12 @@ def _frame_of_reference(stack: Stack) -> Dataset:
 
 
 def _roi(part: Segment, stack: Stack) -> Dataset:
-    volume_ml = millilitres(np.count_nonzero(part.planes), np.linalg.norm(stack.steps_mm, axis=0).tolist())
     return item(
         ROINumber=part.number,
         ReferencedFrameOfReferenceUID=stack.series.frame_of_reference,
         ROIName=part.structure.name,
         ROIDescription=part.structure.description or None,
-        ROIVolume=f"{volume_ml:.3f}",
+        ROIVolume=f"{part.volume_ml:.3f}",
         ROIGenerationAlgorithm=part.algorithm_type,
         ROIGenerationDescription=None if part.algorithm_type == "MANUAL" else PRODUCT,
     )
@@ -99,7 +97,7 @@ def _interpreted_type(structure: Structure) -> str:
         return target[0]
     if structure.is_lesion:
         return "GTV"
-    return "ORGAN" if structure.kind == ANATOMY else ""
+    return "ORGAN" if structure.is_anatomy else ""
 
 
 def _contours(part: Segment, stack: Stack) -> Dataset:

@@ -18,7 +18,7 @@ from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...structures import PRODUCT
 from ..result import Result
-from .objects import Segment, code, file_reference, item, new_object, quietly, save, segments, slice_reference
+from .objects import Segment, code, item, new_outline, quietly, save, segments, series_reference, slice_reference
 from .source import check_source
 
 _SERIES_NUMBER = 9001
@@ -46,8 +46,7 @@ def write_dicom_seg(result: Result, path: Path) -> Dataset:
     frames = [(part, index) for part in parts for index in _occupied(part) or [0]]
     # Dimension indices count from 1 without gaps.
     ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}), 1)}
-    dataset = new_object(result, stack, SegmentationStorage, "SEG", _SERIES_NUMBER)
-    files = {piece.header.instance: file_reference(piece) for piece in stack.slices}
+    dataset = new_outline(result, stack, SegmentationStorage, "SEG", _SERIES_NUMBER)
     content = item(
         ImageType=["DERIVED", "PRIMARY"],
         ContentDate=dataset.SeriesDate,
@@ -58,9 +57,7 @@ def write_dicom_seg(result: Result, path: Path) -> Dataset:
         SegmentationType="BINARY",
         SegmentsOverlap="YES" if _overlap(parts) else "NO",
         SegmentSequence=[_description(part) for part in parts],
-        ReferencedSeriesSequence=[
-            item(SeriesInstanceUID=stack.series.uid, ReferencedInstanceSequence=list(files.values()))
-        ],
+        ReferencedSeriesSequence=[series_reference(stack, "ReferencedInstanceSequence")],
         SharedFunctionalGroupsSequence=[_shared_groups(stack)],
         PerFrameFunctionalGroupsSequence=[
             _frame_groups(part, stack.slices[index], ranks[index]) for part, index in frames

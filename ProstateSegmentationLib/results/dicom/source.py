@@ -40,7 +40,7 @@ def check_source(scan: Scan) -> Stack:
         If the scan is not DICOM, no longer lies on its slices, or has UIDs that cannot be referred to.
     """
     if scan.dicom is None:
-        raise InputError("DICOM SEG and RTSTRUCT refer to the scan's DICOM files; give the scan as a DICOM series.")
+        raise InputError("DICOM outputs refer to the scan's DICOM files; give the scan as a DICOM series.")
     _check_uids(scan.dicom)
     _check_grid(scan.image, scan.dicom)
     return scan.dicom

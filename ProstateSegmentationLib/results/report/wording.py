@@ -31,8 +31,6 @@ _STATES = {
     "approved": "Outline approved by a user",
 }
 _LEVELS = {"base": "Base", "mid": "Middle", "apex": "Apex"}
-#: Sectors that hold less of a lesion are counted, not named.
-_LEAST_NAMED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -142,7 +140,7 @@ def _zone(lesion: Lesion) -> str:
 
 
 def _sectors(lesion: Lesion) -> str:
-    named = [pair for pair in lesion.sectors if pair[1] >= _LEAST_NAMED_SHARE] or list(lesion.sectors[:1])
+    named = lesion.main_sectors
     more = len(lesion.sectors) - len(named)
     return ", ".join([f"{sector.name} {share:.0%}" for sector, share in named] + [f"and {more} more"] * bool(more))
 
@@ -163,19 +161,21 @@ def measurements(findings: Findings) -> Section:
 
 
 def lesions(findings: Findings) -> list[Section]:
-    """A section for each lesion, with the source of its ADC or the reason for none."""
-    sections = []
-    for lesion in findings.lesions:
-        rows, adc = dict(lesion_rows(lesion)), findings.adc
-        if adc.image is None:
-            rows["Mean ADC"] = f"none. {adc.note}"
-        elif lesion.adc_mean is None:
-            rows["Mean ADC"] = f"none, as {adc.report_name} has no values in most of the lesion"
-        else:
-            partly = f", which has values in {lesion.adc_share:.0%} of the lesion" if lesion.adc_share < 0.99 else ""
-            rows["Mean ADC"] += f", from {adc.report_name}{partly}"
-        sections.append(Section(lesion.name, list(rows.items()), notes=[adc.note] * (lesion.adc_mean is not None)))
-    return sections
+    """A section for each lesion."""
+    return [lesion_section(findings, lesion) for lesion in findings.lesions]
+
+
+def lesion_section(findings: Findings, lesion: Lesion) -> Section:
+    """A lesion's figures, with the source of its ADC or the reason for none."""
+    rows, adc = dict(lesion_rows(lesion)), findings.adc
+    if adc.image is None:
+        rows["Mean ADC"] = f"none. {adc.note}"
+    elif lesion.adc_mean is None:
+        rows["Mean ADC"] = f"none, as {adc.report_name} has no values in most of the lesion"
+    else:
+        partly = f", which has values in {lesion.adc_share:.0%} of the lesion" if lesion.adc_share < 0.99 else ""
+        rows["Mean ADC"] += f", from {adc.report_name}{partly}"
+    return Section(lesion.name, list(rows.items()), notes=[adc.note] * (lesion.adc_mean is not None))
 
 
 def other_structures(findings: Findings) -> list[Section]:
