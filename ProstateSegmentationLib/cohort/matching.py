@@ -37,7 +37,9 @@ def match_psa(entries: PsaList, cases: Sequence[Case]) -> dict[str, str]:
 
     Entries without a value count too, as they show who else a name could mean.
     """
-    values, by_id = entries.values, _unique((case.patient_id, case.name) for case in cases if case.patient_id)
+    written = _with_lost_zeros(entries.values, cases)
+    values = {key: entries.values[entry] for key, entry in written.items()}
+    by_id = _unique((case.patient_id, case.name) for case in cases if case.patient_id)
     ids = {by_id[key]: [key] for key in values if key in by_id}
     if ids and entries.keyed_by == "patient id":
         # A name may still serve a scan that has no ID.
@@ -55,8 +57,20 @@ def match_psa(entries: PsaList, cases: Sequence[Case]) -> dict[str, str]:
         stated = [key for key in keys if values[key] is not None]
         _check_one(case, list({values[key]: key for key in stated}.values()), "PSA entry")
         if stated == keys:
-            matched[case] = keys[0]
+            matched[case] = written[keys[0]]
     return matched
+
+
+def _with_lost_zeros(keys: Collection[str], cases: Sequence[Case]) -> dict[str, str]:
+    """Each key, under the name that it had before a spreadsheet turned 007 into 7.
+
+    That is certain only if no key has kept a leading zero, and the cases spell the number in one way.
+    """
+    if any(re.fullmatch(r"0\d+", key) for key in keys):
+        return {key: key for key in keys}
+    words = {word for case in cases for word in (case.patient_id, *_forms(case.name)[2]) if word.isdigit()}
+    spellings = _unique((word.lstrip("0"), word) for word in words)
+    return {spellings.get(key, key): key for key in keys}
 
 
 def match_references(references: dict[str, Path], cases: Sequence[Case]) -> dict[str, str]:

@@ -84,3 +84,17 @@ def test_a_patient_id_is_a_key_if_one_case_alone_has_it(cases, keyed_by, expecte
 def test_names_and_patient_ids_that_disagree_are_refused():
     with pytest.raises(InputError, match="head that column"):
         match_psa(PsaList({"a": 1, "b": 2}), studies(a="b", b="a"))
+
+
+@pytest.mark.parametrize(
+    ("cases", "keys", "expected"),
+    [
+        (studies(x="0007", y="0120"), ["7", "120"], {"x": "7", "y": "120"}),
+        (studies(**{"007/t2": "", "120/t2": ""}), ["7", "120"], {"007/t2": "7", "120/t2": "120"}),
+        (studies(x="0007", y="0120"), ["7", "0120"], {"y": "0120"}),
+        (studies(x="0007", y="07", z="120"), ["7", "120"], {"z": "120"}),
+        (studies(**{"17/002": "", "120/t2": ""}), ["2", "120"], {"120/t2": "120"}),
+    ],
+)
+def test_a_number_that_lost_its_zeros_in_a_spreadsheet_finds_its_case_if_that_is_certain(cases, keys, expected):
+    assert match_psa(PsaList({key: float(key) for key in keys}), cases) == expected
