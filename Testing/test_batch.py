@@ -264,14 +264,14 @@ def test_a_folder_without_scans_is_refused(tmp_path, out):
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT", "SIGHUP"])
 def test_a_stopped_run_leaves_no_worker_and_resumes(scans, out, tmp_path, name):
     busy, number = tmp_path / "busy", getattr(signal, name)
     (scans / "b/t2.nii").write_text(f"hang {busy}")
     script = (
         "import signal, sys; from ProstateSegmentationLib import batch, cli;"
         "from Testing.cohort.stand_ins import work;"
-        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); signal.signal(signal.SIGHUP, signal.SIG_DFL);"
         "batch.segment_folder.__kwdefaults__['work'] = work; sys.exit(cli.main())"
     )
     command = [sys.executable, "-c", script, "batch", scans, "-o", out, "--jobs", "1"]
@@ -284,7 +284,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(scans, out, tmp_path, name):
             process.send_signal(number)
         errors = process.communicate()[1]
     wait_for(lambda: is_gone(int(busy.read_text())))
-    if name == "SIGINT":
+    if name != "SIGKILL":
         assert process.returncode == 128 + number and errors.endswith("Stopped before the end.\n")
         assert not list(out.rglob(".partial-*"))
 

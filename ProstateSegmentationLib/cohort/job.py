@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import __version__
 from .cases import Case, image_digests
 from .listing import blank_row
-from .store import Record, digest_of
+from .store import Record, Saved, Store, digest_of
 from .table import COLUMNS, Row
 
 
@@ -27,13 +27,6 @@ class Settings:
         return digest_of([__version__, vars(replace(self, library=None))])
 
 
-class Earlier(NamedTuple):
-    """A case's files in the output."""
-
-    folder: Path
-    record: Record
-
-
 @dataclass(frozen=True)
 class Job:
     """One case, below the cohort's folder ``root``, and the empty ``folder`` that its files go in."""
@@ -44,18 +37,21 @@ class Job:
     #: None in a review, which never segments.
     settings: Settings | None = None
     #: If given, its outline stands, and only the files that come from it are written again.
-    earlier: Earlier | None = None
+    earlier: Saved | None = None
     exports: tuple[str, ...] = ()
     #: What the values of the reference mean.
     labels: str | None = None
 
-    def record(self, cells: Row, scan_digest: str, typed_psa: bool) -> Record:
-        """The record of the finished job, but for its files."""
-        case = self.case
-        return Record(
+    def commit(self, store: Store, cells: Row, scan_digest: str, *, typed_psa: bool, follows: bool = True) -> Row:
+        """Put the finished job's files in place, and return the case's row.
+
+        ``follows`` says that they show the earlier case as people left it, and not another result.
+        """
+        case, earlier = self.case, self.earlier
+        record = Record(
             row=row_of(case, cells),
             scan=scan_digest,
-            settings=self.earlier.record.settings if self.earlier else self.settings.digest if self.settings else "",
+            settings=earlier.record.settings if earlier else self.settings.digest if self.settings else "",
             first_file=case.first_file.relative_to(self.root).as_posix(),
             version=__version__,
             typed_psa=typed_psa,
@@ -63,7 +59,9 @@ class Job:
             reference_digest=reference_digest(case),
             labels=self.labels,
             exports=list(self.exports),
+            follows=earlier.revision if follows and earlier and earlier.is_changed and earlier.psa == case.psa else "",
         )
+        return store.commit(self.folder, record, earlier.draft.files if earlier and earlier.draft else ())
 
 
 def reference_digest(case: Case) -> str:

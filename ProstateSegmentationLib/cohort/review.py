@@ -4,9 +4,11 @@ Opening and listing import nothing heavy, unless there is an edited mask to foll
 """
 
 import os
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._shared.files import PathLike
 from .._shared.progress import Progress
@@ -14,10 +16,11 @@ from ..errors import InputError
 from . import released
 from .cases import Case
 from .cases import ScanChangedError as ScanChangedError
-from .job import Earlier, Job
+from .drafts import write_draft
+from .job import Job
 from .listing import Listing, publish, read_listing, relative_path
 from .running import failure_row
-from .store import MARKER, Record, Store, digest_of, edited_masks, read_state
+from .store import MARKER, Record, Saved, Store, digest_of, read_state
 from .summary import in_review_order
 from .table import Row
 
@@ -41,8 +44,10 @@ class LoadedCase:
     result: "Result"
     #: In ng/mL.
     psa: float | None
-    #: Changes whenever the case's files are written again.
+    #: Changes whenever anybody changes the case.
     revision: str
+    #: What `Batch.keep` was given with this result, if anything.
+    history: Any = None
 
 
 @dataclass(frozen=True)
@@ -102,14 +107,11 @@ class Batch:
         Returns
         -------
         list of dict
-            By column. A case can be loaded if it has a ``folder``. ``edited`` is true if another program has changed
-            its masks and `follow_edits` has not been called since; its figures are then the earlier ones.
+            By column. A case can be loaded if it has a ``folder``. ``edited`` is true if `follow_edits` has yet to
+            follow a `keep` or another program's edit. The case can be loaded then too, but has its earlier figures.
         """
-        rows = []
-        for row in self._listing().rows:
-            edited = self._is_edited(row["case"])
-            rows.append(row | {"edited": edited} | ({"review": "corrected"} if edited else {}))
-        return in_review_order(rows)
+        rows = [row | {"edited": self._store.is_changed(row["case"])} for row in self._listing().rows]
+        return in_review_order([row | {"review": self._review(row["case"])} if row["edited"] else row for row in rows])
 
     def load(self, name: str) -> LoadedCase:
         """Read a case's scan and masks. Nothing is segmented or written.
@@ -124,11 +126,47 @@ class Batch:
         ScanNotFoundError, ScanChangedError
             If the scan that was segmented cannot be had.
         """
-        from .saved import read_result
+        from .saved import read_history, read_result
 
-        earlier = self._earlier(name)
-        result = read_result(*earlier, self._source(earlier).scan)
-        return LoadedCase(name, result, earlier.record.row["psa"], earlier.record.row["revision"])
+        saved = self._saved(name)
+        result = read_result(saved, self._source(saved).scan)
+        history = read_history(saved, result)
+        return LoadedCase(name, result, saved.psa, saved.revision, history and history["steps"])
+
+    def revision(self, name: str) -> str:
+        """The `LoadedCase.revision` that a case would have if it were loaded now."""
+        return self._saved(name).revision
+
+    def is_changed(self, name: str) -> bool:
+        """Whether `follow_edits` has anything to follow in a case."""
+        return self._store.is_changed(name)
+
+    def keep(self, name: str, result: "Result", *, psa: float | None, revision: str, history: Any = None) -> str:
+        """Put a result safely on disk, quickly enough to follow every click, even while a run uses the folder.
+
+        It is the case's result from now on. The next `follow_edits` or run writes the case's files from it.
+
+        Parameters
+        ----------
+        name
+            As in the column ``case``.
+        result
+            On the grid of the loaded case.
+        psa
+            In ng/mL. If it is not the loaded case's, no later PSA list replaces it.
+        revision
+            From `load` or the last `keep`. Nothing is kept if the case was changed from elsewhere since.
+        history
+            An editor's account of its steps, as JSON values. `load` returns it for as long as the masks stay.
+
+        Returns
+        -------
+        str
+            The new revision.
+        """
+        from .saved import packed
+
+        return write_draft(self._saved(name, revision).folder, psa, packed(result, history))
 
     def save(self, name: str, result: "Result", *, psa: float | str | None = None, revision: str | None = None) -> Row:
         """Replace a case's masks, reports, thumbnail and exports, all or none, and then its row and the index page.
@@ -153,26 +191,27 @@ class Batch:
         from .saved import same_image
 
         with self._store.held(_WAIT_S):
-            earlier = self._earlier(name)
-            if revision not in (None, earlier.record.row["revision"]):
-                raise InputError(f"{name} was saved from elsewhere since it was loaded; load it again.")
-            source = self._source(earlier)
+            saved = self._saved(name, revision)
+            source = self._source(saved)
             if not same_image(result.scan.image, source.scan.image):
                 raise InputError(f"This outline is of another scan than that of {name}; load the case again.")
-            value = earlier.record.row["psa"] if psa is None else None if psa == "" else check_psa(psa)
-            row = self._write(replace(result, scan=source.scan), earlier, source, value)
+            value = saved.psa if psa is None else None if psa == "" else check_psa(psa)
+            row = self._write(replace(result, scan=source.scan), saved, source, value, follows=False)
             self._publish([row])
         return row
 
-    def follow_edits(self, progress: Progress | None = None) -> list[Row]:
-        """Bring the reports, exports, table and index page into line with masks that another program has changed.
+    def follow_edits(self, progress: Progress | None = None, *, only: Collection[str] | None = None) -> list[Row]:
+        """Bring the cases' files, the table and the index page into line with `keep` and with edited masks.
 
-        Such a case becomes corrected and loses any approval. One whose mask cannot be read is refused until it can.
+        A case whose mask another program has changed becomes corrected and loses any approval. One whose mask cannot
+        be read is refused until it can.
 
         Parameters
         ----------
         progress
             Called with a sentence and the share done.
+        only
+            The names of the cases to follow. The default is all.
 
         Returns
         -------
@@ -180,16 +219,17 @@ class Batch:
             The new rows of those cases.
         """
         listing = self._listing()
-        names = [row["case"] for row in listing.rows if self._is_edited(row["case"])]
+        names = list(filter(self._store.is_changed, [row["case"] for row in listing.rows] if only is None else only))
         is_finished = not any(row["status"] == "pending" for row in listing.rows)
         rows: list[Row] = []
+        self.notes = []
         try:
             if names or (is_finished and listing.rows != listing.written):
-                with self._store.held():
+                with self._store.held(_WAIT_S if only else 0):
                     for position, name in enumerate(names):
                         if progress:
                             progress(f"Measuring {name}", position / len(names))
-                        rows.append(self._follow(self._earlier(name)))
+                        rows.append(self._follow(name))
                     self._publish(rows)
         except InputError as refusal:
             self.notes = [str(refusal)]
@@ -209,40 +249,47 @@ class Batch:
         for row in listing.rows:
             may_have_result = row["folder"] or row["status"] == "pending" or row.get("retry")
             record = self._store.record(row["case"]) if may_have_result else None
-            if record and record.row["revision"] != row["revision"] and not self._is_edited(row["case"]):
+            if record and record.row["revision"] != row["revision"] and not self._store.is_changed(row["case"]):
                 row = record.row | {"scan": row["scan"]}
             rows.append(row)
         return replace(listing, rows=rows)
 
-    def _is_edited(self, name: str) -> bool:
-        record = self._store.record(name)
-        return bool(record and edited_masks(self._store.folder(name), record))
+    def _review(self, name: str) -> str:
+        """Of a case that people have changed since its files were written."""
+        with suppress(InputError):
+            if draft := self._saved(name).draft:
+                return str(draft.content["result"]["review"])
+        return "corrected"
 
-    def _earlier(self, name: str) -> Earlier:
-        if record := self._store.record(name):
-            return Earlier(self._store.folder(name), record)
-        raise InputError(f"{self.output} has no result for the case {name!r}; run the batch to get one.")
+    def _saved(self, name: str, revision: str | None = None) -> Saved:
+        saved = self._store.saved(name)
+        if saved is None:
+            raise InputError(f"{self.output} has no result for the case {name!r}; run the batch to get one.")
+        if revision not in (None, saved.revision):
+            raise InputError(f"{name} was saved from elsewhere since it was loaded; load it again.")
+        return saved
 
-    def _follow(self, earlier: Earlier) -> Row:
+    def _follow(self, name: str) -> Row:
         from .saved import read_result
 
-        row = earlier.record.row
         try:
-            source = self._source(earlier)
-            return self._write(read_result(*earlier, source.scan), earlier, source, row["psa"])
+            saved = self._saved(name)
+            source = self._source(saved)
+            return self._write(read_result(saved, source.scan), saved, source, saved.psa, follows=True)
         except InputError as refusal:
-            case = Case(row["case"], Path(row["scan"]), psa=row["psa"])
-            return failure_row(case, refusal) | {"scan": row["scan"], "retry": True}
+            earlier = next(row for row in self._listing().rows if row["case"] == name)
+            case = Case(name, Path(earlier["scan"]), psa=earlier["psa"])
+            return failure_row(case, refusal) | {"scan": earlier["scan"], "retry": True}
 
-    def _write(self, result: "Result", earlier: Earlier, source: _Source, psa: float | None) -> Row:
+    def _write(self, result: "Result", saved: Saved, source: _Source, psa: float | None, *, follows: bool) -> Row:
         from .saved import write_result
 
-        record = earlier.record
+        record = saved.record
         case = replace(source.case, psa=psa, reference=Path(record.reference) if record.reference else None)
-        job = Job(case, source.root, self._store.stage(), None, earlier, tuple(record.exports), record.labels)
-        cells = write_result(result, job, source.frame)
-        typed_psa = record.typed_psa or psa != record.row["psa"]
-        return self._store.commit(job.folder, job.record(cells, digest_of(case.content_digests()), typed_psa))
+        job = Job(case, source.root, self._store.stage(), None, saved, tuple(record.exports), record.labels)
+        cells, scan_digest = write_result(result, job, source.frame), digest_of(case.content_digests())
+        typed_psa = saved.typed_psa or psa != saved.psa
+        return job.commit(self._store, cells, scan_digest, typed_psa=typed_psa, follows=follows)
 
     def _publish(self, changed: list[Row]) -> None:
         """The cases are safe by now, so a table that is open elsewhere only waits for the next time."""
@@ -254,17 +301,17 @@ class Batch:
         except InputError as refusal:
             self.notes = [f"The case is saved, but the table does not show it yet. {refusal}"]
 
-    def _source(self, earlier: Earlier) -> _Source:
+    def _source(self, saved: Saved) -> _Source:
         """The case's scan, from the first of the likely places that has it unchanged."""
         from .saved import read_saved_scan
 
-        folder, record = earlier
+        folder, record = saved.folder, saved.record
         place = released.scan_place(record) if record.key else read_state(folder)["place"]
         refusal: InputError | None = None
         for root in self._roots(record, place):
-            if case := _case_at(root, place, earlier):
+            if case := _case_at(root, place, saved):
                 try:
-                    return _Source(case, root, *read_saved_scan(folder, record, case, root))
+                    return _Source(case, root, *read_saved_scan(saved, case, root))
                 except InputError as error:
                     refusal = refusal or error
         raise refusal or ScanNotFoundError(
@@ -284,16 +331,16 @@ class Batch:
         return list(dict.fromkeys(Path(os.path.normpath(root)) for root in roots if root.is_absolute()))
 
 
-def _case_at(root: Path, place: str, earlier: Earlier) -> Case | None:
+def _case_at(root: Path, place: str, saved: Saved) -> Case | None:
     """The case as it would be under ``root``, if its files are there."""
     from ..io.dicom.files import on_disk
     from .finding import find_cases
 
-    name, path = earlier.record.row["case"], root / place
+    name, path = saved.record.row["case"], root / place
     if not on_disk(path).exists():
         return None
-    if not earlier.record.key:
-        files = [root / file for file in read_state(earlier.folder)["dicom_files"]]
+    if not saved.record.key:
+        files = [root / file for file in read_state(saved.folder)["dicom_files"]]
         return Case(name, path, tuple(file for file in files if on_disk(file).exists()))
     if path.is_file():
         return Case(name, path)

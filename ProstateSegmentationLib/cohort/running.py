@@ -11,9 +11,9 @@ from ..errors import InputError
 from . import released
 from .cases import Case
 from .exports import EXPORTS, place
-from .job import Earlier, Job, Settings, reference_digest, row_of
+from .job import Job, Settings, reference_digest, row_of
 from .listing import Listing, publish, read_listing, relative_path, write_listing
-from .store import STATE, Record, Store, digest_of, edited_masks
+from .store import STATE, Saved, Store, digest_of
 from .summary import GLAND, TABLE, ZONES
 from .table import Row
 from .workers import Outcomes
@@ -39,7 +39,7 @@ class _Plan:
     case: Case
     scan_digest: str
     #: The case's earlier result, if that is of this scan or is a person's.
-    record: Record | None = None
+    saved: Saved | None = None
     keeps_outline: bool = False
     exports: tuple[str, ...] = ()
     labels: str | None = None
@@ -51,29 +51,30 @@ def some(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _same_scan(folder: Path, record: Record, case: Case, scan_digest: str) -> bool:
-    if not record.key:
-        return record.scan == scan_digest
+def _same_scan(saved: Saved, case: Case, scan_digest: str) -> bool:
+    if not saved.record.key:
+        return saved.record.scan == scan_digest
     try:
-        return released.matching_frames(folder, record, case) != []
+        return released.matching_frames(saved.folder, saved.record, case) != []
     except InputError:
         return False
 
 
 def _plan(case: Case, request: Request, store: Store) -> _Plan:
-    folder, record = store.folder(case.name), store.record(case.name)
-    scan_digest = digest_of(case.content_digests())
-    exports = tuple(sorted(request.exports | set(record.exports if record else ())))
-    if record is None:
+    if case.problem:
+        raise InputError(case.problem)
+    saved, scan_digest = store.saved(case.name), digest_of(case.content_digests())
+    exports = tuple(sorted(request.exports | set(saved.record.exports if saved else ())))
+    if saved is None:
         return _Plan(case, scan_digest, exports=exports, labels=request.labels)
-    same_scan, edited = _same_scan(folder, record, case, scan_digest), edited_masks(folder, record)
-    is_a_persons = record.reviewed or bool(edited)
+    folder, record = saved.folder, saved.record
+    same_scan, is_a_persons = _same_scan(saved, case, scan_digest), record.reviewed or saved.is_changed
     if not (same_scan or is_a_persons):
         return _Plan(case, scan_digest, exports=exports, labels=request.labels)
 
     labels = request.labels
-    if record.typed_psa or not request.has_psa_list:
-        case = replace(case, psa=record.row["psa"])
+    if saved.typed_psa or not request.has_psa_list:
+        case = replace(case, psa=saved.psa)
     if not request.has_references:
         case, labels = replace(case, reference=Path(record.reference) if record.reference else None), record.labels
     missing = {file for file in record.files if not place(folder, file).is_file()}
@@ -83,8 +84,8 @@ def _plan(case: Case, request: Request, store: Store) -> _Plan:
     unwritten = any(not place(folder, export.file).exists() for export in possible)
     wanted = (__version__, case.psa, reference_digest(case), labels, list(exports))
     is_current = wanted == (record.version, record.row["psa"], record.reference_digest, record.labels, record.exports)
-    is_done = keeps_outline and same_scan and is_current and not (edited or missing or unwritten)
-    return _Plan(case, scan_digest, record, keeps_outline, exports, labels, is_done)
+    is_done = keeps_outline and same_scan and is_current and not (saved.is_changed or missing or unwritten)
+    return _Plan(case, scan_digest, saved, keeps_outline, exports, labels, is_done)
 
 
 def failure_row(case: Case, error: Exception) -> Row:
@@ -94,11 +95,11 @@ def failure_row(case: Case, error: Exception) -> Row:
 
 def _earlier_row(plan: _Plan, store: Store) -> Row | None:
     """The row of the case's files as they are, if that is still true to the scan and the masks."""
-    folder, record = store.folder(plan.case.name), store.record(plan.case.name)
-    if record is None or edited_masks(folder, record) or not (folder / GLAND).is_file():
+    saved = store.saved(plan.case.name)
+    if saved is None or saved.is_changed or not (saved.folder / GLAND).is_file():
         return None
-    is_true = _same_scan(folder, record, plan.case, plan.scan_digest)
-    return record.row | {"scan": str(plan.case.path)} if is_true else None
+    is_true = _same_scan(saved, plan.case, plan.scan_digest)
+    return saved.record.row | {"scan": str(plan.case.path)} if is_true else None
 
 
 def _after_failure(plan: _Plan, store: Store, error: Exception) -> Row:
@@ -123,17 +124,18 @@ def run_cases(
     shown = {row["case"]: row for row in read_listing(store.output).rows}
     for position, case in enumerate(cases):
         progress("Checking for finished cases", position / len(cases))
-        if case.problem:
-            rows[case.name] = failure_row(case, InputError(case.problem))
+        try:
+            plan = _plan(case, request, store)
+        except InputError as refusal:
+            rows[case.name] = failure_row(case, refusal)
             continue
-        plan = _plan(case, request, store)
-        if plan.record and plan.is_done:
-            rows[case.name] = plan.record.row | {"scan": str(case.path)}
+        if plan.saved and plan.is_done:
+            rows[case.name] = plan.saved.record.row | {"scan": str(case.path)}
         else:
             texts = {name: shown.get(case.name, {}).get(name) for name in ("message", "note", "review")}
             rows[case.name] = row_of(plan.case, texts | {"status": "pending"})
             plans.append(plan)
-        if plan.record and plan.record.typed_psa and case.psa not in (None, plan.case.psa):
+        if plan.saved and plan.saved.typed_psa and case.psa not in (None, plan.case.psa):
             notify(f"{case.name} keeps the PSA that was given in its review, not the list's.")
     if done := sum(bool(row["folder"]) for row in rows.values()):
         notify(f"Resuming: {done} of {len(cases)} cases are up to date.")
@@ -153,7 +155,7 @@ def run_cases(
     except BaseException:
         if has_table:
             # The cases that were not reached show their earlier results again.
-            waiting = (plan for plan in plans if plan.record and rows[plan.case.name]["status"] == "pending")
+            waiting = (plan for plan in plans if plan.saved and rows[plan.case.name]["status"] == "pending")
             rows |= {plan.case.name: row for plan in waiting if (row := _earlier_row(plan, store))}
             with suppress(InputError):
                 publish(store.output, listing())
@@ -174,7 +176,7 @@ def _do(
     """Each case's row goes into ``rows`` as it is finished."""
     jobs = []
     for plan in plans:
-        earlier = Earlier(store.folder(plan.case.name), plan.record) if plan.record and plan.keeps_outline else None
+        earlier = plan.saved if plan.keeps_outline else None
         jobs.append(Job(plan.case, request.root, store.stage(), request.settings, earlier, plan.exports, plan.labels))
     if jobs:
         progress(f"Finished 0 of {len(jobs)} cases", 0.0)
@@ -182,9 +184,9 @@ def _do(
         for count, (index, outcome) in enumerate(outcomes, 1):
             plan, job = plans[index], jobs[index]
             if not isinstance(outcome, Exception):
-                typed_psa = bool(plan.record and plan.record.typed_psa)
+                typed_psa = bool(plan.saved and plan.saved.typed_psa)
                 try:
-                    outcome = store.commit(job.folder, job.record(outcome, plan.scan_digest, typed_psa))
+                    outcome = job.commit(store, outcome, plan.scan_digest, typed_psa=typed_psa)
                 except InputError as refusal:
                     outcome = refusal
             rows[job.case.name] = _after_failure(plan, store, outcome) if isinstance(outcome, Exception) else outcome

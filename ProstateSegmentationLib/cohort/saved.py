@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+import zlib
+from base64 import b64decode, b64encode
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +14,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
+from ..imaging.geometry import image_like
 from ..io.labels import read_mask
 from ..io.reading import Scan, read_image, read_scan
 from ..io.writing import write_image
 from ..results.export import Outputs
-from ..results.measurements import measure
+from ..results.measurements import Measurements
 from ..results.metrics import evaluate
 from ..results.overlay import thumbnail
 from ..results.record import as_record, from_record
@@ -27,9 +30,9 @@ from . import released
 from .cases import Case, ScanChangedError, file_digest, folder_name
 from .exports import write_exports
 from .job import Job
-from .store import STATE, Record, edited_masks, read_state
+from .store import STATE, Record, Saved, read_state
 from .summary import AUTOMATIC, GLAND, JSON_REPORT, REGION, REPORT, THUMBNAIL, ZONES
-from .table import Row
+from .table import SCORES, Row
 
 _GRID_TOLERANCE = 1e-3
 
@@ -53,13 +56,12 @@ def same_image(image: sitk.Image, other: sitk.Image) -> bool:
     return _lies_on(image, _grid(other)) and np.array_equal(voxels, others)
 
 
-def read_saved_scan(
-    folder: Path, record: Record, case: Case, root: Path, frame: int | None = None
-) -> tuple[Scan, int | None]:
+def read_saved_scan(saved: Saved, case: Case, root: Path, frame: int | None = None) -> tuple[Scan, int | None]:
     """The scan that a case's masks belong to, with its frame, or else `ScanChangedError`.
 
     ``frame`` serves only where release 0.2.0 did not keep its own.
     """
+    folder, record = saved.folder, saved.record
     if record.key:
         return _read_released_scan(folder, record, case, frame)
     state = read_state(folder)
@@ -90,16 +92,74 @@ def _unedited(folder: Path, record: Record) -> list[str]:
     return [name for name in (ZONES, GLAND) if file_digest(folder / name) == record.files.get(name)]
 
 
-def read_result(folder: Path, record: Record, scan: Scan) -> Result:
-    """A case's result. It is corrected, and not approved, if another program has changed a voxel of its masks."""
+def packed(result: Result, history: Any) -> dict[str, Any]:
+    """A result without its scan, and an editor's account of its steps, as the content of a draft."""
+
+    def text(mask: sitk.Image) -> str:
+        return b64encode(zlib.compress(sitk.GetArrayViewFromImage(mask).data, 1)).decode()
+
+    result = _as_stored(result)
+    return {
+        "grid": _grid(result.gland),
+        "result": as_record(result),
+        "gland": text(result.gland),
+        "zones": None if result.zones is None else text(result.zones),
+        "regions": [_described(region) | {"mask": text(region.mask)} for region in result.regions],
+        "history": None if history is None else {"digest": result.digest, "steps": history},
+    }
+
+
+def _unpacked(content: dict[str, Any], scan: Scan) -> Result:
+    def mask(text: str) -> sitk.Image:
+        voxels = np.frombuffer(zlib.decompress(b64decode(text)), np.uint8)
+        return image_like(voxels.reshape(scan.image.GetSize()[::-1]), scan.image)
+
+    zones = None if content["zones"] is None else mask(content["zones"])
+    regions = [_region(fields, mask(fields["mask"])) for fields in content["regions"]]
+    return from_record(content["result"], scan, mask(content["gland"]), zones, regions)
+
+
+def _as_stored(result: Result) -> Result:
+    """With masks of 0 and 1, as they are read back, and the same review state."""
+    result = as_it_stands(result)
+    stored = replace(result, regions=tuple(replace(region, mask=region.mask != 0) for region in result.regions))
+    return replace(stored, approval=stored.digest) if result.approval else stored
+
+
+def _described(region: Region) -> dict[str, Any]:
+    return {"structure": region.structure._asdict(), "category": region.category}
+
+
+def _region(described: dict[str, Any], mask: sitk.Image) -> Region:
+    fields = described["structure"]
+    structure = Structure(**fields)._replace(rgb=tuple(fields["rgb"]), kind=Concept(*fields["kind"]))
+    return Region(structure, mask, described["category"])
+
+
+def read_history(saved: Saved, result: Result) -> dict[str, Any] | None:
+    """The ``steps`` that `packed` was last given, if they led to this result's masks."""
+    content = saved.draft.content if saved.draft else {} if saved.record.key else read_state(saved.folder)
+    history = content.get("history")
+    return history if history and history["digest"] == result.digest else None
+
+
+def read_result(saved: Saved, scan: Scan) -> Result:
+    """A case's result: its newest draft, or else what its files hold.
+
+    It is corrected, and not approved, if another program has changed a voxel of its masks.
+    """
+    folder, record, draft, edited = saved
+    if draft and not _lies_on(scan.image, draft.content["grid"]):
+        raise InputError(f"{folder / draft.files[-1]} holds an outline of another scan; delete it.")
+    if draft:
+        return _unpacked(draft.content, scan)
     state = {"result": released.read_report(folder), "regions": {}} if record.key else read_state(folder)
     if not (folder / GLAND).is_file():
         raise InputError(f"{folder / GLAND} is missing; restore it, or delete that folder to segment the scan again.")
-    edited = edited_masks(folder, record)
     gland = read_mask(folder / GLAND, scan)
     zones = _read_zones(folder / ZONES, scan) if ZONES in record.files and (folder / ZONES).exists() else None
     regions = [
-        Region(_structure(fields["structure"]), read_mask(folder / file, scan), fields["category"])
+        _region(fields, read_mask(folder / file, scan))
         for file, fields in state["regions"].items()
         if (folder / file).exists()
     ]
@@ -120,43 +180,35 @@ def _read_zones(path: Path, scan: Scan) -> sitk.Image:
     return sitk.Resample(zones, scan.image, interpolator=sitk.sitkNearestNeighbor, outputPixelType=sitk.sitkUInt8)
 
 
-def _structure(fields: dict[str, Any]) -> Structure:
-    structure = Structure(**fields)
-    return structure._replace(rgb=tuple(fields["rgb"]), kind=Concept(*fields["kind"]))
-
-
 def write_result(result: Result, job: Job, frame: int | None) -> Row:
     """Write all of a case's files in the job's folder, and return its cells of the table."""
     case, folder = job.case, job.folder
-    result = as_it_stands(result)
+    result = _as_stored(result)
     regions = {
         f"{REGION}{number}-{folder_name(region.structure.name)[:-11][-20:]}.nii.gz": region
         for number, region in enumerate(result.regions, 1)
     }
-    masks = {GLAND: result.gland, ZONES: result.zones} | {file: region.mask != 0 for file, region in regions.items()}
+    masks = {GLAND: result.gland, ZONES: result.zones} | {file: region.mask for file, region in regions.items()}
     for file, mask in masks.items():
         if mask is not None:
             _write_mask(mask, file, job)
     _keep_automatic(job)
-    # As `read_result` will find it.
-    binary = replace(result, regions=tuple(replace(region, mask=masks[file]) for file, region in regions.items()))
     state = _fingerprint(result.scan.image) | {
         "place": case.path.relative_to(job.root).as_posix(),
         "dicom_files": [path.relative_to(job.root).as_posix() for path in case.dicom_files],
         "chosen": [path.relative_to(job.root).as_posix() for path in result.scan.dicom_files if case.dicom_files],
         "frame": frame,
         "result": as_record(result),
-        "digest": binary.digest,
-        "regions": {
-            file: {"structure": one.structure._asdict(), "category": one.category} for file, one in regions.items()
-        },
+        "digest": result.digest,
+        "regions": {file: _described(region) for file, region in regions.items()},
+        "history": read_history(job.earlier, result) if job.earlier else None,
     }
     (folder / STATE).write_text(json.dumps(state), "utf-8")
 
     common = Outputs(psa=case.psa, case=case.name)
-    replace(common, reports=(folder / REPORT, folder / JSON_REPORT)).write(result)
+    findings = replace(common, reports=(folder / REPORT, folder / JSON_REPORT)).write(result)
     (folder / THUMBNAIL).write_bytes(thumbnail(result))
-    return _cells(result, job, write_exports(result, job.exports, folder, common))
+    return _cells(result, findings.sizes, job, write_exports(result, job.exports, folder, common))
 
 
 def _write_mask(mask: sitk.Image, file: str, job: Job) -> None:
@@ -172,20 +224,27 @@ def _keep_automatic(job: Job) -> None:
     if job.earlier is None:
         sources = [job.folder / ZONES, job.folder / GLAND]
     else:
-        folder, record = job.earlier
+        folder, record = job.earlier.folder, job.earlier.record
         # Release 0.2.0 kept no copy, but a mask that is still as it wrote it will do.
         sources = [folder / name for name in (AUTOMATIC, *([] if record.reviewed else _unedited(folder, record)))]
     if source := next(filter(Path.exists, sources), None):
         shutil.copyfile(source, job.folder / AUTOMATIC)
 
 
-def _cells(result: Result, job: Job, messages: list[str]) -> Row:
-    sizes, scores = measure(result, psa=job.case.psa), {}
-    if job.case.reference:
-        try:
-            scores = evaluate(result, job.case.reference, job.labels)
-        except InputError as refusal:
-            messages = [f"Not scored: {refusal}", *messages]
+def _scores(result: Result, job: Job) -> Row:
+    """A review that changes no mask keeps the scores, as the reference may be out of a reviewer's reach."""
+    if job.earlier and not job.settings and job.earlier.record.row["dice"] is not None:
+        record = job.earlier.record
+        if all(file_digest(job.folder / name) == record.files.get(name, "") for name in (GLAND, ZONES)):
+            return {column: record.row[column] for column in SCORES}
+    return evaluate(result, job.case.reference, job.labels) if job.case.reference else {}
+
+
+def _cells(result: Result, sizes: Measurements, job: Job, messages: list[str]) -> Row:
+    try:
+        scores = _scores(result, job)
+    except InputError as refusal:
+        scores, messages = {}, [f"Not scored: {refusal}", *messages]
     volume_low, volume_high = sizes.volume_range_ml or (None, None)
     density_low, density_high = sizes.psa_density_range or (None, None)
     return {

@@ -8,16 +8,17 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._shared.files import check_writable, exclusive, replacing, scratch_folder
 from ..errors import InputError
 from .cases import file_digest, folder_name
+from .drafts import Draft, draft_files, read_draft
 from .exports import DATASET, place
 from .summary import GLAND, INDEX, REGION, SCENE, TABLE, ZONES
 from .table import COLUMNS, Row
@@ -50,6 +51,8 @@ class Record:
     reference_digest: str = ""
     labels: str | None = None
     exports: list[str] = field(default_factory=list)
+    #: The `Saved.revision` that these files show, if they were written from a draft or from edited masks.
+    follows: str = ""
     #: The hash of the Slicer scene that was made from these files.
     scene: str = ""
     #: Only release 0.2.0 wrote this, and of the rest only the files and the row.
@@ -58,6 +61,35 @@ class Record:
     @property
     def reviewed(self) -> bool:
         return self.row["review"] != "automatic"
+
+
+class Saved(NamedTuple):
+    """A case in the output, with whatever people have changed since its files were written."""
+
+    folder: Path
+    record: Record
+    draft: Draft | None
+    #: The hash of each mask that another program has changed.
+    edited: dict[str, str]
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.draft or self.edited)
+
+    @property
+    def psa(self) -> float | None:
+        return self.draft.psa if self.draft else self.record.row["psa"]
+
+    @property
+    def typed_psa(self) -> bool:
+        return self.record.typed_psa or self.psa != self.record.row["psa"]
+
+    @property
+    def revision(self) -> str:
+        """Changes with the case, but not when its files merely catch up with a draft or an edit."""
+        if self.draft:
+            return self.draft.files[-1]
+        return digest_of(self.edited) if self.edited else self.record.follows or self.record.row["revision"]
 
 
 def digest_of(facts: Any) -> str:
@@ -86,10 +118,9 @@ def read_state(folder: Path) -> dict[str, Any]:
         raise InputError(f"{folder / STATE} is missing or damaged; restore it.") from error
 
 
-def edited_masks(folder: Path, record: Record) -> list[str]:
-    """The masks that another program has changed since they were written."""
+def _edited_masks(folder: Path, record: Record) -> dict[str, str]:
     masks = (name for name in record.files if name in (GLAND, ZONES) or name.startswith(REGION))
-    return [name for name in masks if file_digest(folder / name) not in (record.files[name], "")]
+    return {name: digest for name in masks if (digest := file_digest(folder / name)) not in (record.files[name], "")}
 
 
 def check_output(output: Path) -> None:
@@ -139,14 +170,26 @@ class Store:
     def record(self, name: str) -> Record | None:
         return read_record(self.folder(name))
 
+    def saved(self, name: str) -> Saved | None:
+        """A case, if it has a result. A draft that cannot be read is refused."""
+        # In this order, as a draft is deleted only after the record that follows it is in place.
+        folder = self.folder(name)
+        draft, record = read_draft(folder), read_record(folder)
+        return record and Saved(folder, record, draft, _edited_masks(folder, record))
+
+    def is_changed(self, name: str) -> bool:
+        """Whether a case has a draft or an edited mask that its other files do not show yet."""
+        folder, record = self.folder(name), self.record(name)
+        return bool(record and (draft_files(folder) or _edited_masks(folder, record)))
+
     def stage(self) -> Path:
         """A new folder to write a case in."""
         folder = next(self._stages)
         folder.mkdir()
         return folder
 
-    def commit(self, stage: Path, record: Record) -> Row:
-        """Replace a case's files by those in ``stage``, all or none. Returns its row."""
+    def commit(self, stage: Path, record: Record, drafts: Sequence[str] = ()) -> Row:
+        """Replace a case's files, and its ``drafts``, by those in ``stage``, all or none. Returns its row."""
         name = record.row["case"]
         folder = self.folder(name)
         paths = {path.relative_to(stage).as_posix(): path for path in stage.rglob("*") if path.is_file()}
@@ -163,6 +206,9 @@ class Store:
             folder.mkdir(exist_ok=True)
             stage.rename(folder / _NEXT)
         _move_into_place(folder)
+        with _explained(folder):
+            for draft in drafts:
+                (folder / draft).unlink(missing_ok=True)
         return (self.record(name) or record).row
 
     def record_scene(self, name: str) -> None:

@@ -19,6 +19,8 @@ COLUMNS = (
     "study_date", "volume_error_percent", *(f"dice_{zone.key}" for zone in ZONES),
 )
 # fmt: on
+#: The columns that come from a reference.
+SCORES = tuple(name for name in COLUMNS if re.match("dice|hausdorff|average_surface|reference|volume_error", name))
 #: These tell which case a line is, the surest first. A spreadsheet may turn the name 007 into 7.
 _KEYS = ("folder", "scan", "case")
 #: A person's text stays in these, as long as ours does not change.

@@ -29,8 +29,8 @@ def do_job(job: Job) -> Row:
 
     settings = job.settings
     if job.earlier:
-        scan, frame = read_saved_scan(*job.earlier, job.case, job.root, settings.frame if settings else None)
-        return write_result(read_result(*job.earlier, scan), job, frame)
+        scan, frame = read_saved_scan(job.earlier, job.case, job.root, settings.frame if settings else None)
+        return write_result(read_result(job.earlier, scan), job, frame)
     from ..pipeline import segment
 
     assert settings

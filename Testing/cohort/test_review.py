@@ -5,6 +5,7 @@ import json
 import shutil
 import zipfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -150,6 +151,81 @@ def test_a_mask_that_was_edited_elsewhere_is_followed_and_loses_its_approval(out
     assert line["review"] == report["review"] == "corrected" and not segmented
     assert [float(line["volume_ml"]), report["volume_ml"]] == pytest.approx([volume] * 2, rel=1e-4)
     assert (folder / name).read_bytes() == content and not any(row["edited"] for row in batch.cases())
+
+
+def keep_corrected(batch, name, **options):
+    """Keeps an approved correction with a lesion, and returns it with the new revision."""
+    loaded = batch.load(name)
+    lesion = Region(structure_named("Lesion 1"), 7 * without_base(loaded.result.zones == 1), 4)
+    corrected = with_outline(loaded.result, without_base(loaded.result.gland), loaded.result.zones)
+    result = approve(replace(corrected, regions=(lesion,)))
+    return result, batch.keep(name, result, **{"psa": loaded.psa, "revision": loaded.revision} | options)
+
+
+@pytest.mark.parametrize("notice", [open_batch, partial(rerun, parameters={"window": 3}, psa={"a": 5})])
+def test_what_was_kept_before_a_crash_is_the_result_and_every_file_catches_up(out, segmented, notice):
+    result, revision = keep_corrected(open_batch(out), "a", psa=9.0, history=["a click"])
+    batch = open_batch(out, follow_edits=False)
+    assert (batch.cases()[1]["review"], read_table(out)["a"]["review"]) == ("approved", "automatic")
+    before = batch.load("a")
+    notice(out)
+    for loaded in (before, batch.load("a")):
+        assert (loaded.result.review, loaded.result.volume_ml) == ("approved", result.volume_ml)
+        assert (loaded.psa, loaded.history, loaded.revision) == (9, ["a click"], revision)
+        assert [region.category for region in loaded.result.regions] == [4]
+    line, folder = read_table(out)["a"], folder_of(out, "a")
+    assert (line["review"], line["psa"]) == ("approved", "9") and all(scan.dicom_files for scan in segmented)
+    assert volume_ml(sitk.ReadImage(folder / "gland.nii.gz")) == pytest.approx(result.volume_ml)
+    assert not list(folder.glob(".draft-*")) and not list(folder.glob("edited-*"))
+    sitk.WriteImage(PHANTOM.gland, folder / "gland.nii.gz")
+    assert batch.load("a").history is None
+
+
+def test_a_click_that_comes_while_the_files_are_written_is_not_lost(out, monkeypatch):
+    batch = open_batch(out)
+    automatic = batch.load("a").result
+    _, revision = keep_corrected(batch, "a")
+
+    def meanwhile(result):
+        batch.keep("a", automatic, psa=5, revision=revision)
+        return b""
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ProstateSegmentationLib.cohort.saved.thumbnail", meanwhile)
+        assert [row["review"] for row in batch.follow_edits(only=["a", "dicom"])] == ["approved"]
+    assert [(row["review"], row["volume_ml"]) for row in batch.follow_edits()] == [("automatic", automatic.volume_ml)]
+
+
+@pytest.mark.parametrize("other", [lambda out: keep_corrected(open_batch(out), "a"), "gland.nii.gz"])
+def test_nothing_is_kept_over_the_work_of_another_reviewer_or_program(out, other):
+    batch = open_batch(out)
+    mine = batch.load("a")
+    other(out) if callable(other) else edit(folder_of(out, "a") / other)
+    for _ in range(2):
+        with pytest.raises(InputError, match="saved from elsewhere"):
+            batch.keep("a", approve(mine.result), psa=5, revision=mine.revision)
+        batch.follow_edits()
+
+
+def test_a_damaged_draft_costs_its_case_no_file_and_stops_no_other(out, segmented):
+    _, draft = keep_corrected(open_batch(out), "a")
+    (folder_of(out, "a") / draft).write_text("{")
+    assert [row["status"] for row in open_batch(out).cases()] == ["doubtful", "refused"]
+    rows = rerun(out, parameters={"window": 3})
+    assert draft in rows["a"]["message"] and rows["dicom"]["folder"] and len(segmented) == 1
+
+
+def test_an_approval_keeps_the_scores_of_a_reference_that_is_out_of_reach(out, tmp_path):
+    (tmp_path / "truth").mkdir()
+    sitk.WriteImage(without_base(PHANTOM.zones), tmp_path / "truth/a.nii")
+    scored = rerun(out, references=tmp_path / "truth")["a"]
+    shutil.rmtree(tmp_path / "truth")
+    batch = open_batch(out)
+    row = batch.save("a", approve(batch.load("a").result))
+    assert 0.5 < row["dice"] == scored["dice"] < 1 and row["dice_transition"] == scored["dice_transition"]
+    keep_corrected(batch, "a")
+    (row,) = batch.follow_edits()
+    assert row["dice"] is None and "Not scored" in row["message"]
 
 
 def test_a_mask_that_was_only_saved_again_keeps_its_approval(out):
