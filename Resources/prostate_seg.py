@@ -1,6 +1,7 @@
-"""Segment one scan or a folder in 3D Slicer, without a window.
+"""Segment or measure one scan, or segment a folder, in 3D Slicer, without a window.
 
 Slicer --no-splash --no-main-window --python-script prostate_seg.py -- segment SCAN -o GLAND [--scene FILE.mrb]
+Slicer --no-splash --no-main-window --python-script prostate_seg.py -- measure SCAN OUTLINE [--scene FILE.mrb]
 Slicer --no-splash --no-main-window --python-script prostate_seg.py -- batch FOLDER -o DIR [--scenes]
 
 The other options are those of `prostate-seg`. Slicer reads this file in the system's encoding: keep it ASCII.

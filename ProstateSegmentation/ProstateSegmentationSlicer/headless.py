@@ -1,20 +1,20 @@
-"""The command line's `segment` and `batch` inside Slicer, where they can also save scenes."""
+"""The command line's `segment`, `measure` and `batch` inside Slicer, where they can also save scenes."""
 
 import argparse
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import slicer
 
 from ProstateSegmentationLib import cli
 from ProstateSegmentationLib._shared.files import replacing
-from ProstateSegmentationLib.cli import batch, segment
-from ProstateSegmentationLib.cohort.summary import GLAND, REPORT, ZONES
+from ProstateSegmentationLib.cli import batch, measure, segment
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.io.reading import read_image, read_scan, stem
+from ProstateSegmentationLib.io.reading import stem
 from ProstateSegmentationLib.io.writing import check_output_path
+from ProstateSegmentationLib.results.result import Result
 
 from . import tasks
 from .background import conversion
@@ -25,55 +25,56 @@ from .scene import nodes, views
 from .scene.outline import Outline
 from .settings import Settings
 
-if TYPE_CHECKING:
-    from ProstateSegmentationLib.results.result import Result
-
 SCENE = "scene.mrb"
 
 
 def main(argv: Sequence[str]) -> int:
     """Run a command line, and return its exit status."""
     parser, commands = cli.new_parser("prostate_seg.py")
-    one, many = segment.add_parser(commands), batch.add_parser(commands)
-    one.add_argument("--scene", metavar="FILE.mrb", type=Path, help="save the scan and its result as a Slicer scene")
-    one.set_defaults(run=_segment)
+    for command, write in ((segment, segment.segment_and_write), (measure, measure.measure_and_write)):
+        one = command.add_parser(commands)
+        one.add_argument(
+            "--scene", metavar="FILE.mrb", type=Path, help="save the scan and its result as a Slicer scene"
+        )
+        one.set_defaults(run=partial(_one_case, write))
+    many = batch.add_parser(commands)
     many.add_argument("--scenes", action="store_true", help=f"save {SCENE}, which holds the scan, for each case")
     many.set_defaults(run=_batch)
     return cli.execute(parser, argv)
 
 
-def _segment(arguments: argparse.Namespace) -> None:
+def _one_case(write: Callable[[argparse.Namespace], Result], arguments: argparse.Namespace) -> None:
     if arguments.scene:
         check_output_path(arguments.scene)
         if arguments.scene.suffix != ".mrb":
             raise InputError(f"Cannot save a scene as {arguments.scene}; end the name with .mrb.")
-    result = segment.segment_and_write(arguments)
+    result = write(arguments)
     if arguments.scene:
         _save_scene(arguments.scene, stem(arguments.scan), result, arguments.psa, arguments)
 
 
 def _batch(arguments: argparse.Namespace) -> int:
+    from ProstateSegmentationLib.cohort.review import open_batch
+
     arguments.python = python_slicer()
     rows = batch.segment_and_show(arguments)
-    for row in rows:
-        folder = arguments.output / (row["folder"] or "")
-        if arguments.scenes and row["folder"] and not (folder / SCENE).exists():
-            scan = read_scan(row["source"], frame=arguments.frame)
-            zones = read_image(folder / ZONES) if (folder / ZONES).exists() else None
-            labels = Volume.of(scan.image).holding(conversion.labels_of(read_image(folder / GLAND), zones).voxels)
-            report = json.loads((folder / REPORT).with_suffix(".json").read_bytes())
-            result = conversion.result_of(scan, labels, report)
-            _save_scene(folder / SCENE, row["case"], result, report["psa"], arguments)
+    if arguments.scenes:
+        results = open_batch(arguments.output, arguments.folder, follow_edits=False)
+        # A scene that is still there is of the present result, since the batch removes it when a case is redone.
+        for row in rows:
+            if row["folder"] and not (path := arguments.output / row["folder"] / SCENE).exists():
+                case = results.load(row["case"])
+                _save_scene(path, case.name, case.result, case.psa, arguments)
+                results.record_scene(case.name)
     return batch.status(rows)
 
 
-def _save_scene(path: Path, name: str, result: "Result", psa: Any, arguments: argparse.Namespace) -> None:
+def _save_scene(path: Path, name: str, result: Result, psa: Any, arguments: argparse.Namespace) -> None:
     slicer.mrmlScene.Clear(0)
     # Slicer cannot load a scene again if the name of a node with a file holds an ampersand.
     name = name.replace("&", "+")
-    volume, outcome = nodes.add_volume(Volume.of(result.scan.image), name), conversion.outcome_of(result)
-    outcome.record["options"] = tasks.method_options(arguments.library, result.parameters, arguments.atlases)
-    outline, settings = Outline.create(volume, outcome), Settings(ProstateSegmentationLogic())
+    volume, settings = nodes.add_volume(Volume.of(result.scan.image), name), Settings(ProstateSegmentationLogic())
+    outline = Outline.create(volume, conversion.plain(result), library_file=tasks.absolute(arguments.library) or "")
     settings.choose(volume, outline)
     settings.set_psa("" if psa is None else str(psa))
     views.show(volume, outline)

@@ -1,21 +1,30 @@
 """The module's scripting interface. It needs no panel and no views."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from ProstateSegmentationLib._shared.files import PathLike
 from ProstateSegmentationLib._shared.progress import Progress
+from ProstateSegmentationLib.errors import InputError
 
 from . import tasks
+from .background.exchange import Array, Exported
 from .background.worker import Worker, shared_worker
-from .scene.nodes import Node
-from .scene.outline import Outline
+from .scene import nodes, other_outlines
+from .scene.marks import Marks
+from .scene.nodes import FLIP, Node
+from .scene.outline import Outline, preload
+
+if TYPE_CHECKING:
+    from ProstateSegmentationLib.results.measurements import Measurements
 
 
 class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
-    """Each call returns when the work is done, and keeps Slicer responsive meanwhile.
+    """Each call returns when its work is done. The long ones keep Slicer responsive meanwhile.
 
     A refusal raises `ProstateSegmentationLib.InputError`. A crash or a cancellation raises a `RuntimeError`.
     """
@@ -39,34 +48,182 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         likelihood: bool = False,
         progress: Progress | None = None,
     ) -> Outline:
-        """Segment a volume into new nodes: ``.labelmap``, ``.model``, ``.segmentation`` and ``.lines``.
+        """Segment a volume into new nodes, whatever the panel shows.
 
-        ``library`` is an .atlas file (default: the built-in library), and ``atlases`` are ids to choose from in it.
-        ``curves`` are closed curve nodes on the gland's edge. ``likelihood`` adds the node ``.likelihood``.
+        Parameters
+        ----------
+        volumeNode
+            The axial T2 scan.
+        library
+            An .atlas file. The default is the built-in library.
+        parameters
+            `Parameters`, or a dictionary of those that differ from the defaults.
+        curves
+            Closed curve nodes on the gland's edge. The outline gets its own copies.
+        atlases
+            Ids of the atlases to choose from. The default is all of them.
+        likelihood
+            Whether to add the likelihood map, as ``.likelihood``.
+        progress
+            Called with each stage's name and the share done, 0 to 1. An exception raised in it cancels the work.
+
+        Returns
+        -------
+        Outline
+            With ``.segmentation``, ``.labelmap``, ``.model``, ``.lines`` and ``.record``.
         """
-        options = tasks.method_options(library, parameters, atlases)
-        return self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), progress)
 
-    def refine(self, outline: Outline, curves: Node | Iterable[Node], *, progress: Progress | None = None) -> Outline:
-        """Correct an outline in place, starting from any edits. ``outline.restore()`` takes it back."""
-        return self.worker.run(tasks.refine(outline, curves), progress)
+        def meanwhile(stage: str, done: float) -> None:
+            preload()
+            if progress:
+                progress(stage, done)
+
+        options = tasks.method_options(library, parameters, atlases)
+        return self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), meanwhile)
+
+    def fromOutline(self, volumeNode: Node, outlineNode: Node, *, labels: str | None = None) -> Outline:
+        """Copy any outline into a new result, which is measured as it is and corrected like any other.
+
+        Parameters
+        ----------
+        volumeNode
+            The scan.
+        outlineNode
+            A segmentation or labelmap node, on any grid. It counts where it is displayed, and is not changed.
+        labels
+            What its values or segments mean, as in "pz=1,tz=2" or "gland=Segment_1", if their names do not say.
+
+        Returns
+        -------
+        Outline
+            Its review is "corrected". Named segments that are neither gland nor zone are copied too.
+        """
+        from ProstateSegmentationLib.pipeline import from_outline
+
+        from .background import conversion, sources
+
+        scan = sources.scan_of(nodes.read_source(volumeNode))
+        result = from_outline(scan, other_outlines.read_label(outlineNode, volumeNode), labels=labels)
+        return Outline.create(volumeNode, conversion.plain(result))
+
+    def refine(
+        self,
+        outline: Outline,
+        curves: Node | Iterable[Node] = (),
+        *,
+        edge_points: Any = None,
+        apex_slice: int | None = None,
+        base_slice: int | None = None,
+        progress: Progress | None = None,
+    ) -> Outline:
+        """Add corrections to an outline, as one step that ``outline.undo()`` takes back.
+
+        Earlier corrections and brush edits stay, except where a new one contradicts them.
+
+        Parameters
+        ----------
+        outline
+            It is changed in place, and loses any approval.
+        curves
+            Closed curve nodes on the gland's edge. The outline gets its own copies.
+        edge_points
+            Points on the gland's edge: a point list node, or an (n, 3) array of world (RAS) positions in mm.
+        apex_slice, base_slice
+            The lowest and the highest slice of the gland, counted from 0 along ``outline.record["slice_axis"]``.
+        progress
+            Called once, at the end.
+
+        Returns
+        -------
+        Outline
+            The same outline.
+        """
+        outline.follow_marks()
+        drawn = [curve.tolist() for curve in tasks.read_curves(curves, outline.volume)]
+        points = _read_edge_points(edge_points, outline.volume).tolist()
+        ends = (index.item() if isinstance(index, np.integer) else index for index in (apex_slice, base_slice))
+        marks = Marks(points, drawn, *ends)
+        if not marks:
+            raise InputError("There is nothing to apply; give an edge point, an end slice or a curve.")
+        outline.correct(marks)
+        if progress:
+            progress("Applying the corrections", 1.0)
+        return outline
+
+    def approve(self, outline: Outline) -> Outline:
+        """Record that a person has checked an outline as it is now, and return it. Any later edit withdraws this."""
+        outline.approve()
+        return outline
 
     def outlines(self, volumeNode: Node = None) -> list[Outline]:
-        """The results in the scene, or those of one volume, the oldest first."""
+        """The results in the scene, or those of one volume node, the oldest first."""
         return [outline for outline in Outline.all() if volumeNode is None or outline.volume is volumeNode]
 
-    def measure(self, outline: Outline, psa: float | str | None = None) -> Any:
-        """The library's `Measurements` of an outline as it is now. The other nodes are brought up to date too."""
+    def measure(self, outline: Outline, psa: float | str | None = None) -> "Measurements":
+        """Measure an outline as it is now. Its other nodes are brought up to date too.
+
+        Parameters
+        ----------
+        outline
+            Any result.
+        psa
+            In ng/mL, for the PSA density.
+
+        Returns
+        -------
+        Measurements
+            Volumes in mL and lengths in mm. Only an automatic outline has ranges, and a cut-off one has no density.
+        """
         from ProstateSegmentationLib.results.measurements import measure
 
-        from .background.conversion import masks
+        outline.follow_marks()
+        outline.update()
+        return measure(outline.shown_result(), psa=psa)
 
-        return measure(*masks(outline.update()), psa)
+    def export(self, outline: Outline, **outputs: Any) -> Exported:
+        """Write an outline as it is now, with its review and the segments that the user has added.
 
-    def export(self, outline: Outline, **outputs: Any) -> None:
-        """Write an outline as it is now: gland, zones, surface, dicom_seg, rtstruct and reports, with psa and case."""
-        self.worker.run(tasks.export(outline, **outputs))
+        Parameters
+        ----------
+        outline
+            Any result.
+        **outputs
+            Keywords of the library's `Outputs`: the files ``gland``, ``zones``, ``surface``, ``dicom_seg``,
+            ``rtstruct`` and ``reports``, which are replaced if they exist, and ``psa`` and ``case`` for the reports.
 
-    def addToLibrary(self, outline: Outline, library: PathLike) -> str:
-        """Add the scan and its outline to a library, which is created if need be. Returns the new atlas's id."""
-        return str(self.worker.run(tasks.add_atlas(outline, library)))
+        Returns
+        -------
+        Exported
+            The ``.files`` written, and ``.warnings`` on anything left out.
+        """
+        exported: Exported = self.worker.run(tasks.export(outline, outputs))
+        return exported
+
+    def addToLibrary(self, outline: Outline, library: PathLike, *, replace: bool = False) -> str:
+        """Add a scan and its outline to a library.
+
+        Parameters
+        ----------
+        outline
+            Any result.
+        library
+            An .atlas file, which is created if need be.
+        replace
+            Whether to replace the scan's atlas if the library has one. Otherwise that raises `DuplicateScanError`.
+
+        Returns
+        -------
+        str
+            The atlas's id.
+        """
+        return str(self.worker.run(tasks.add_atlas(outline, library, replace=replace)))
+
+
+def _read_edge_points(points: Any, volume: Node) -> Array:
+    if isinstance(points, slicer.vtkMRMLMarkupsFiducialNode):
+        return nodes.read_points(points, volume)
+    from ProstateSegmentationLib.io.markups import read_points
+
+    if isinstance(points, str | slicer.vtkMRMLNode):
+        raise InputError("Edge points must be a point list node or an (n, 3) array; load a file into the scene first.")
+    return np.asarray(FLIP * nodes.moved(read_points(points), nodes.transform_between(None, volume)))

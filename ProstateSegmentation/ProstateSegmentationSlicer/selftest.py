@@ -31,6 +31,13 @@ class ProstateSegmentationTest(ScriptedLoadableModuleTest):
         volume_ml = logic.measure(outline).volume_ml
         self.assertAlmostEqual(mass.GetVolume() / 1000, volume_ml, delta=0.05 * volume_ml)
 
+        self.delayDisplay("Clicking outside the edge, and taking it back")
+        ends = slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"])
+        logic.refine(outline, edge_points=[ends[1] + 0.1 * (ends[1] - ends[0])])
+        self.assertGreater(logic.measure(outline).volume_ml, volume_ml)
+        outline.undo()
+        self.assertEqual(logic.measure(outline).volume_ml, volume_ml)
+
         self.delayDisplay("Erasing half of the gland")
         gland[: len(gland) // 2] = 0
         slicer.util.updateSegmentBinaryLabelmapFromArray(gland, outline.segmentation, "Prostate", outline.volume)

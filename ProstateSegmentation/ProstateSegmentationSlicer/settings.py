@@ -8,15 +8,15 @@ import slicer
 
 from . import tasks
 from .logic import ProstateSegmentationLogic
+from .scene import nodes
 from .scene.nodes import Node
 from .scene.outline import Outline
 
 _LIBRARY, _OWN_LIBRARY = "ProstateSegmentation/Library", "ProstateSegmentation/OwnLibrary"
-_PSA, _CURVE = "ProstateSegmentation.psa", "ProstateSegmentation.curve"
 
 
 class Settings:
-    """The PSA and the seed curves belong to the volume, so they never carry over to another patient."""
+    """The PSA, the case name and the seed curves belong to the volume, so they never carry over to another patient."""
 
     def __init__(self, logic: ProstateSegmentationLogic) -> None:
         self._logic = logic
@@ -43,7 +43,13 @@ class Settings:
         chosen = Outline(self.node.GetNodeReference("result"))
         return chosen if chosen in found else found[-1] if found else None
 
-    def choose(self, volume: Node, outline: Outline | None = None) -> None:
+    @property
+    def preselected(self) -> bool:
+        """Whether the volume is only the panel's guess, which a better series of its study may replace."""
+        return bool(self.get("preselected"))
+
+    def choose(self, volume: Node, outline: Outline | None = None, *, preselected: bool = False) -> None:
+        self.set("preselected", preselected)
         self.node.SetNodeReferenceID("volume", volume.GetID() if volume else None)
         self.node.SetNodeReferenceID("result", outline.segmentation.GetID() if outline else None)
 
@@ -71,15 +77,24 @@ class Settings:
 
     @property
     def psa(self) -> str:
-        return (self.volume and self.volume.GetAttribute(_PSA)) or ""
+        return nodes.kept_text(self.volume, "psa") if self.volume else ""
 
     def set_psa(self, text: str) -> None:
-        self.volume.SetAttribute(_PSA, text.strip())
+        nodes.keep_text(self.volume, "psa", text.strip())
+
+    @property
+    def case(self) -> str:
+        """The name on the reports."""
+        return str(nodes.kept(self.volume, "case") or "") if self.volume else ""
+
+    def set_case(self, text: str) -> None:
+        nodes.keep(self.volume, "case", text.strip())
 
     @property
     def curves(self) -> list[Node]:
-        count = self.volume.GetNumberOfNodeReferences(_CURVE) if self.volume else 0
-        return [curve for index in range(count) if (curve := self.volume.GetNthNodeReference(_CURVE, index))]
+        """The result's curves or, until there is a result, those that are to guide Segment."""
+        outline = self.outline
+        return outline.curves if outline else nodes.all_linked(self.volume, "curve") if self.volume else []
 
     @property
     def drawn_curves(self) -> list[Node]:
@@ -87,6 +102,7 @@ class Settings:
         return [curve for curve in self.curves if curve.GetNumberOfDefinedControlPoints()]
 
     def choose_curves(self, curves: Iterable[Node]) -> None:
-        self.volume.RemoveNodeReferenceIDs(_CURVE)
-        for curve in curves:
-            self.volume.AddNodeReferenceID(_CURVE, curve.GetID())
+        if outline := self.outline:
+            outline.choose_curves(list(curves))
+        else:
+            nodes.link_all(self.volume, "curve", curves)

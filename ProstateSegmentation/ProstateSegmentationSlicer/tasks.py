@@ -9,10 +9,11 @@ from ProstateSegmentationLib._shared.files import PathLike
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.parameters import Parameters
 
-from .background.exchange import Array, Outcome, Volume
+from .background.exchange import Array, PlainResult
 from .background.process import python_slicer
 from .background.worker import Task
 from .scene import nodes
+from .scene.marks import Marks
 from .scene.nodes import Node
 from .scene.outline import Outline
 
@@ -41,58 +42,31 @@ def demo() -> Task:
 
 def segment(volume: Node, curves: Node | Iterable[Node], options: dict[str, Any], likelihood: bool = False) -> Task:
     source = nodes.read_source(volume)
-    grid, points = source.volume.grid, _read_curves(curves, volume)
+    grid, points = source.volume.grid, read_curves(curves, volume)
 
-    def finish(outcome: Outcome) -> Outline:
+    def finish(kept: PlainResult) -> Outline:
         if not nodes.read_volume(volume).lies_on(grid):
             raise InputError("The volume was moved or resampled during the run; segment it again.")
-        outcome.record.update(options=options, curves=[one.tolist() for one in points])
-        return Outline.create(volume, outcome)
+        return Outline.create(volume, kept, Marks(curves=[one.tolist() for one in points]), options["library"] or "")
 
     arguments = {"source": source, "seed_curves": points or None, "likelihood": likelihood}
     return Task("segment", arguments | options, finish, needs=(volume,))
 
 
-def refine(outline: Outline, curves: Node | Iterable[Node]) -> Task:
-    labels, record, points = _labels(outline), outline.record, _read_curves(curves, outline.volume)
-    if not points:
-        raise InputError("There is no curve to apply; draw one on the gland's true edge first.")
-
-    def finish(outcome: Outcome) -> Outline:
-        now = outline.labels()
-        if now.digest != labels.digest or not now.lies_on(labels.grid):
-            raise InputError("The outline changed during Refine, so it was left as it is; refine it again.")
-        outcome.record.update(options=record["options"], curves=[one.tolist() for one in points])
-        outline.replace(outcome.drawing, outcome.record)
-        return outline
-
-    arguments = {"source": nodes.read_source(outline.volume), "labels": labels, "record": record, "curves": points}
-    return Task("refine", arguments, finish, needs=(outline.volume, outline.segmentation))
-
-
-def export(
-    outline: Outline, reports: Iterable[PathLike] = (), psa: Any = None, case: str = "", **files: PathLike
-) -> Task:
-    """The keywords are those of the library's `Outputs`."""
-    if "likelihood" in files:
-        raise InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
-    labels, record = _labels(outline), outline.record
-    record["corrected"] |= outline.edited
+def export(outline: Outline, *outputs: Mapping[str, Any]) -> Task:
+    """Each of ``outputs`` holds keywords of the library's `Outputs`. The task's value is an `Exported`."""
     arguments = {
+        "kept": outline.plain(),
         "source": nodes.read_source(outline.volume),
-        "labels": labels,
-        "record": record,
-        "inputs": list(filter(None, [nodes.stored_file(outline.volume), record["options"]["library"]])),
-        "reports": tuple(map(absolute, [reports] if isinstance(reports, str | Path) else reports)),
-        "psa": psa,
-        "case": case,
+        "inputs": list(filter(None, [nodes.stored_file(outline.volume), outline.library_file])),
+        "outputs": [_with_absolute_paths(**keywords) for keywords in outputs],
     }
-    return Task("export", arguments | {kind: absolute(path) for kind, path in files.items()}, cancellable=False)
+    return Task("export", arguments, cancellable=False)
 
 
-def add_atlas(outline: Outline, library: PathLike) -> Task:
-    arguments = {"path": absolute(library), "labels": _labels(outline), "source": nodes.read_source(outline.volume)}
-    return Task("add_atlas", arguments, cancellable=False)
+def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False) -> Task:
+    arguments = {"path": absolute(library), "labels": outline.plain().labels, "replace": replace}
+    return Task("add_atlas", arguments | {"source": nodes.read_source(outline.volume)}, cancellable=False)
 
 
 def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], **files: PathLike | None) -> Task:
@@ -101,13 +75,17 @@ def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], 
     return Task("segment_folder", paths | options | {"python": python_slicer()})
 
 
-def _labels(outline: Outline) -> Volume:
-    labels = outline.update(tidy=True)
-    if outline.measurements is None:
-        raise InputError("The Prostate segment is empty or deleted; undo that edit, or segment the scan again.")
-    return labels
+def _with_absolute_paths(
+    reports: Iterable[PathLike] = (), psa: Any = None, case: str = "", **files: PathLike
+) -> dict[str, Any]:
+    if "likelihood" in files:
+        raise InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
+    reports = [reports] if isinstance(reports, str | Path) else reports
+    paths = {kind: absolute(path) for kind, path in files.items()}
+    return paths | {"reports": tuple(map(absolute, reports)), "psa": psa, "case": case}
 
 
-def _read_curves(curves: Node | Iterable[Node], volume: Node) -> list[Array]:
+def read_curves(curves: Node | Iterable[Node], volume: Node) -> list[Array]:
+    """The control points of one closed curve node or several, in LPS in the volume's own coordinates."""
     given = [] if curves is None else curves if isinstance(curves, Iterable) else [curves]
     return [nodes.read_curve(curve, volume) for curve in given]

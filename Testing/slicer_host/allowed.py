@@ -7,7 +7,7 @@ adding it here. A class also has the names of its bases.
 QT = {
     "Qt": "Checked PlainText Unchecked",
     "QObject": "blockSignals",
-    "QTimer": "interval setSingleShot start stop timeout",
+    "QTimer": "active setSingleShot start stop timeout",
     "QProcess": "NotRunning closeWriteChannel errorString finished readAllStandardError readAllStandardOutput "
     "readyReadStandardError readyReadStandardOutput start state waitForFinished waitForReadyRead waitForStarted write",
     "QByteArray": "data",
@@ -22,7 +22,7 @@ QT = {
     "QVBoxLayout": "",
     "QFormLayout": "AllNonFixedFieldsGrow addRow fieldGrowthPolicy",
     "QLabel": "text textFormat wordWrap",
-    "QAbstractButton": "checked clicked text",
+    "QAbstractButton": "checkable checked clicked text",
     "QPushButton": "",
     "QCheckBox": "",
     "QLineEdit": "placeholderText text textEdited",
@@ -38,7 +38,7 @@ QT = {
     "qSlicerApplication": "aboutToQuit applicationLogic dicomDatabase layoutManager processEvents temporaryPath "
     "userSettings",
     "qSlicerLayoutManager": "mrmlSliceLogics resetThreeDViews",
-    "ctkDICOMDatabase": "fileForInstance isOpen",
+    "ctkDICOMDatabase": "fileForInstance filesForSeries isOpen seriesForFile seriesForStudy studyForSeries",
     "qMRMLSegmentEditorWidget": "mrmlSegmentEditorNode setCurrentSegmentID setSegmentationNode setSourceVolumeNode",
 }
 

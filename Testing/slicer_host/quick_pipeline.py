@@ -8,7 +8,6 @@ import pickle
 import signal
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.learning import validation
 from ProstateSegmentationLib.results.result import Quality, Result
 from ProstateSegmentationLib.stages.locate import NoGlandError
@@ -57,25 +57,22 @@ def segment(scan, *, progress, library, parameters, atlases, seed_curves):
     inside = (z / 0.6) ** 2 + (y / 0.4) ** 2 + (x / 0.5) ** 2 < 1
     zones = sitk.GetImageFromArray((inside * np.where(y > 0.1, 1, 2)).astype(np.uint8))
     zones.CopyInformation(scan.image)
-    flags = scan.flags + ((Flag("unlike", "It is unlike <b>any</b> atlas."),) if behaviour == "doubt" else ())
+    flags = scan.flags + ((Flag("uncertain", "It is unlike <b>any</b> atlas."),) if behaviour == "doubt" else ())
     known = load_library(library)
     return Result(
         scan,
         zones != 0,
         None if behaviour == "no zones" else zones,
         sitk.Cast(zones != 0, sitk.sitkFloat32),
-        Quality(0.6 if flags else 0.9, bool(flags), flags, (5, 14)),
+        Quality(
+            0.6 if flags else 0.9, bool(flags), flags, (5, 14), 2, (0.9 * volume_ml(zones), 1.2 * volume_ml(zones))
+        ),
         {(atlases or [known.atlases[0].id])[0]: 1.0},
         psl.Parameters(**parameters),
         {"name": known.name, "atlases": len(known.atlases), "fingerprint": known.fingerprint},
         {},
+        corrected=bool(seed_curves),
     )
-
-
-def refine(result, curves, *, start, progress):
-    """The start mask, one voxel wider."""
-    behave(progress, curves=curves)
-    return replace(result, gland=sitk.BinaryDilate(start, (1, 1, 0)), corrected=True)
 
 
 def validate_library(source, progress):
@@ -85,4 +82,4 @@ def validate_library(source, progress):
     ]
 
 
-psl.segment, psl.refine, validation.validate_library = segment, refine, validate_library
+psl.segment, validation.validate_library = segment, validate_library

@@ -1,17 +1,23 @@
 """Loading scans by Slicer's own readers, and inspecting and editing nodes, apart from the module's code."""
 
 import numpy as np
-import pydicom
 import SimpleITK as sitk
 import slicer
 import vtk
 from vtk.util import numpy_support
+
+from .pythonqt import real
 
 FLIP = np.array([-1, -1, 1])
 
 
 def load_volume(path, name="T2"):
     return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), name, 0)
+
+
+def load_labelmap(path, name="Label"):
+    logic = slicer.modules.volumes.logic()
+    return logic.AddArchetypeVolume(str(path), name, logic.LabelMap)
 
 
 def edge_points(mask, index, count=8, scale=1.0):
@@ -57,27 +63,35 @@ def segment_voxels(outline, name="Prostate"):
 
 
 def paint(outline, where, name="Prostate", *, erase=False):
-    """Change one segment as Segment Editor's brush does when it may overlap other segments."""
-    logic, brush = slicer.vtkSlicerSegmentationsModuleLogic, slicer.vtkOrientedImageData()
-    voxels = np.zeros(slicer.util.arrayFromVolume(outline.volume).shape, np.uint8)
-    voxels[where] = 1
-    matrix = vtk.vtkMatrix4x4()
-    outline.volume.GetIJKToRASMatrix(matrix)
-    brush.SetDimensions(voxels.shape[::-1])
-    brush.SetImageToWorldMatrix(matrix)
-    brush.GetPointData().SetScalars(numpy_support.numpy_to_vtk((1 - voxels if erase else voxels).ravel(), deep=True))
-    assert logic.SetBinaryLabelmapToSegment(
-        brush, outline.segmentation, name, logic.MODE_MERGE_MIN if erase else logic.MODE_MERGE_MAX
-    )
+    """One stroke of the brush or the eraser, through Segment Editor's own logic, allowing segments to overlap."""
+    editor = real(slicer.util.getModuleWidget("SegmentEditor").editor)
+    editor.setSegmentationNode(outline.segmentation)
+    editor.setSourceVolumeNode(outline.volume)
+    editor.setCurrentSegmentID(name)
+    editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
+    logic = editor.logic
+    assert logic.UpdateReferenceGeometryImage() and logic.ResetModifierLabelmapToDefault()
+    brush = logic.GetModifierLabelmap()
+    numpy_support.vtk_to_numpy(brush.GetPointData().GetScalars()).reshape(brush.GetDimensions()[::-1])[where] = 1
+    brush.Modified()
+    logic.SaveStateForUndo()
+    mode = logic.ModificationModeRemove if erase else logic.ModificationModeAdd
+    logic.ModifySegmentByLabelmap(outline.segmentation, name, brush, mode, False, False)
 
 
-def load_dicom(app, files):
-    """As the DICOM module does for an axial series: sort the files, read them, and note them in the database."""
-    headers = {str(file): pydicom.dcmread(file, stop_before_pixels=True) for file in files}
-    files, names = sorted(headers, key=lambda file: headers[file].ImagePositionPatient[2]), vtk.vtkStringArray()
+def load_segmentation(path):
+    return slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path), False)
+
+
+def load_dicom(app, files, name="T2"):
+    """As the DICOM module does for a series: note the files in the database, sort them, and read them."""
+    app.database.insert(files := list(map(str, files)))
+    headers, names = app.database.headers, vtk.vtkStringArray()
+    normal = np.cross(*np.reshape(headers[files[0]].ImageOrientationPatient, (2, 3)))
+    files.sort(key=lambda file: normal @ headers[file].ImagePositionPatient)
     for file in files:
         names.InsertNextValue(file)
-    volume = slicer.modules.volumes.logic().AddArchetypeScalarVolume(files[0], "T2", 0, names)
-    app.database.files = {headers[file].SOPInstanceUID: file for file in files}
-    volume.SetAttribute("DICOM.instanceUIDs", " ".join(app.database.files))
+    volume = slicer.modules.volumes.logic().AddArchetypeScalarVolume(files[0], name, 0, names)
+    app.processEvents()
+    volume.SetAttribute("DICOM.instanceUIDs", " ".join(headers[file].SOPInstanceUID for file in files))
     return volume

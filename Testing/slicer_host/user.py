@@ -43,8 +43,7 @@ class User:
     def wait(self):
         """Until the worker is idle and the panel has caught up with any edits."""
         self.settle()
-        self.wait_until(lambda: self.panel.idle)
-        self.wait_until(lambda: not real(self.panel._edit_timer).isActive())
+        self.wait_until(lambda: self.panel.idle and self.panel.caught_up)
 
     def _reach(self, control):
         self.settle()
@@ -95,17 +94,43 @@ class User:
         self.rows(table)[name].setCheckState(0, QtCore.Qt.Checked if checked else QtCore.Qt.Unchecked)
         self.settle()
 
-    def draw_curve(self, points_ras):
-        """Press Draw curve, click at each point as it is displayed, and right-click."""
+    def draw_curve(self, points_ras, view="Red"):
+        """Press Draw curve, click at each point in a view, and right-click."""
         self.click(self.panel.correction.draw)
-        interaction = self.app.logic.GetInteractionNode()
-        assert interaction.GetCurrentInteractionMode() == interaction.Place
         curve = slicer.mrmlScene.GetNodeByID(self.app.logic.GetSelectionNode().GetActivePlaceNodeID())
-        for point in points_ras:
-            curve.AddControlPointWorld(*point)
-        interaction.SwitchToViewTransformMode()
-        self.settle()
+        self._place(points_ras, view)
         return curve
+
+    def click_edge(self, *points_ras, view="Red"):
+        """Press Click on the edge, click at each point in a view, and right-click."""
+        self.click(self.panel.correction.points)
+        self._place(points_ras, view)
+
+    def _place(self, points_ras, view):
+        mouse = self.app.layout.mouse(view)
+        for point in points_ras:
+            mouse.click(point)
+            self.settle()
+        mouse.right_click()
+        self.wait()
+
+    def drag(self, start_ras, end_ras, view="Red"):
+        mouse = self.app.layout.mouse(view)
+        mouse.scroll_to(start_ras)
+        mouse.move(start_ras)
+        mouse.send("LeftButtonPress")
+        for share in (0.3, 0.6, 1):
+            mouse.move(start_ras + share * (end_ras - start_ras))
+            self.settle()
+        mouse.send("LeftButtonRelease")
+        self.wait()
+
+    def delete_point(self, point_ras, view="Red"):
+        mouse = self.app.layout.mouse(view)
+        mouse.scroll_to(point_ras)
+        mouse.move(point_ras)
+        mouse.press_delete()
+        self.wait()
 
     def picture(self, views=("Red", "Yellow")):
         """The panel, with slice views beside it."""

@@ -1,5 +1,6 @@
 """Stand-ins for the CTK and Slicer classes that the module uses, with the same properties, signals and defaults."""
 
+import pydicom
 import slicer
 from PySide6 import QtCore, QtWidgets
 
@@ -94,16 +95,28 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
 
 
 class qMRMLSegmentEditorWidget(QtCore.QObject):
+    """The widget is a stand-in around Segment Editor's own logic, which makes the edits and keeps their history."""
+
+    def __init__(self):
+        super().__init__()
+        self.logic = slicer.vtkSlicerSegmentEditorLogic()
+
     def mrmlSegmentEditorNode(self):
         node = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
         if not node:
             node = slicer.vtkMRMLSegmentEditorNode()
             node.SetSingletonTag("SegmentEditor")
             slicer.mrmlScene.AddNode(node)
+        self.logic.SetMRMLScene(slicer.mrmlScene)
+        self.logic.SetSegmentEditorNode(node)
         return node
 
     def setSegmentationNode(self, node):
-        self.mrmlSegmentEditorNode().SetAndObserveSegmentationNode(node)
+        if self.mrmlSegmentEditorNode().GetSegmentationNode() is not node:
+            self.logic.SetSegmentationNode(node)
+            history = slicer.vtkSegmentationHistory()
+            history.SetSegmentation(node.GetSegmentation())
+            self.logic.SetSegmentationHistory(history)
 
     def setSourceVolumeNode(self, node):
         self.mrmlSegmentEditorNode().SetAndObserveSourceVolumeNode(node)
@@ -117,7 +130,26 @@ class ctkDICOMDatabase(QtCore.QObject):
 
     def __init__(self):
         super().__init__()
-        self.files = {}
+        #: By file name.
+        self.headers = {}
+
+    def insert(self, files):
+        self.headers |= {str(file): pydicom.dcmread(file, stop_before_pixels=True) for file in files}
+
+    def _where(self, keyword, uid):
+        return {file: header for file, header in self.headers.items() if header.get(keyword) == uid}
 
     def fileForInstance(self, uid):
-        return self.files.get(uid, "")
+        return next(iter(self._where("SOPInstanceUID", uid)), "")
+
+    def filesForSeries(self, uid):
+        return list(self._where("SeriesInstanceUID", uid))
+
+    def seriesForFile(self, file):
+        return self.headers[file].SeriesInstanceUID if file in self.headers else ""
+
+    def seriesForStudy(self, uid):
+        return list({header.SeriesInstanceUID: 0 for header in self._where("StudyInstanceUID", uid).values()})
+
+    def studyForSeries(self, uid):
+        return next((header.StudyInstanceUID for header in self._where("SeriesInstanceUID", uid).values()), "")

@@ -32,6 +32,7 @@ def slicer(host, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     host.swallowed.clear()
     host.app.settings.clear()
+    host.app.database.headers.clear()
     for record in (host.app.asked, host.app.opened, host.app.installed):
         record.clear()
     host.slicer.mrmlScene.Clear(0)
@@ -111,6 +112,15 @@ def small_scan(tmp_path_factory):
 @pytest.fixture
 def volume(scans, small_scan):
     return scans.load_volume(small_scan.path)
+
+
+@pytest.fixture
+def edge(scans, outline):
+    """Gives eight RAS points around the automatic outline in a slice, ``scale`` times as far out as its edge."""
+    from ProstateSegmentationSlicer.scene.nodes import read_volume
+
+    automatic = read_volume(outline.labelmap).image()
+    return lambda index, scale: scans.edge_points(automatic, index, scale=scale)
 
 
 @pytest.fixture

@@ -56,14 +56,13 @@ def test_an_oblique_phantom_is_segmented_shown_and_refined(real_user, slicer, sc
         assert np.abs((edge.min(axis=0) + edge.max(axis=0)) / 2 - 200).max() < 25
     assert_matches_the_files(outline, tmp_path, slicer, scans)
     assert dice(slicer.util.arrayFromVolume(outline.labelmap), sitk.GetArrayFromImage(phantom.gland)) > 0.8
-    assert panel.result.volume.text == f"Prostate volume {expected.volume_ml:.1f} mL"
+    assert panel.result.volume.text.startswith(f"Volume {expected.volume_ml:.1f} mL (likely")
 
     before = scans.segment_voxels(outline)
     curve = user.draw_curve(scans.edge_points(phantom.gland, 10, scale=1.15))
     storage = slicer.vtkMRMLMarkupsJsonStorageNode()
     storage.SetFileName(str(tmp_path / "curve.mrk.json"))
     assert storage.WriteData(curve)
-    user.press(panel.correction.refine)
     refined = sitk.GetArrayFromImage(psl.refine(expected, tmp_path / "curve.mrk.json").gland)
     assert refined[10].sum() > 1.1 * before[10].sum()
     assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), refined)
@@ -107,7 +106,7 @@ def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
     outline, before = segment()
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
-    user.press(panel.correction.add, True)
+    user.press(panel.approval.add, True)
     assert PATIENT_IMAGE_NOTICE in user.app.asked[0]
     assert (tmp_path / "ProstateSegmentation" / "my-library.atlas").is_file()
 

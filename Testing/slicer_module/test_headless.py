@@ -46,12 +46,14 @@ def test_one_scan_gives_its_files_and_a_scene_that_the_panel_shows(run, host, sc
         logic.GetSliceCompositeNode().SetBackgroundVolumeID(None)
     user = request.getfixturevalue("user")
     user.wait()
-    assert user.panel.outline == outline and user.panel.result.psa.text == "6" and not outline.edited
+    assert user.panel.outline == outline and user.panel.result.psa.text == "6" and outline.review == "automatic"
     assert host.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == outline.volume.GetID()
 
 
 @pytest.mark.slow
-def test_a_folder_gives_a_scene_for_each_result_and_fails_if_a_case_does(run, host, scans, small_scan, tmp_path):
+def test_a_folder_gives_scenes_that_are_redone_with_their_cases_and_fails_if_a_case_does(
+    run, host, scans, small_scan, tmp_path
+):
     write_series(small_scan.image, tmp_path / "scans" / "good")
     (tmp_path / "scans" / "bad.nrrd").write_text("not an image")
     assert run("batch", tmp_path / "scans", "-o", tmp_path / "results", "--scenes", "--jobs", "1", *QUICKLY) == 1
@@ -59,6 +61,20 @@ def test_a_folder_gives_a_scene_for_each_result_and_fails_if_a_case_does(run, ho
     outline, zones = load(host, scene), sitk.GetArrayFromImage(sitk.ReadImage(scene.with_name("zones.nii.gz")))
     assert np.array_equal(scans.segment_voxels(outline, "Transition_zone"), zones == 2)
     assert outline.record["parameters"]["method"] == "vote"
+
+    written = scene.stat().st_mtime_ns
+    run("batch", tmp_path / "scans", "-o", tmp_path / "results", "--scenes", "--jobs", "1", *QUICKLY)
+    assert scene.stat().st_mtime_ns == written
+    run("batch", tmp_path / "scans", "-o", tmp_path / "results", "--scenes", "--jobs", "1", *QUICKLY[:3], "1")
+    assert load(host, scene).record["parameters"]["atlas_count"] == 1
+
+
+def test_measure_saves_a_scene_with_an_approved_outline(run, host, scans, small_scan, tmp_path):
+    sitk.WriteImage(small_scan.gland, label := tmp_path / "gland.nrrd")
+    assert run("measure", small_scan.path, label, "--approve", "--scene", tmp_path / "case.mrb") == 0
+    outline = load(host, tmp_path / "case.mrb")
+    assert np.array_equal(scans.segment_voxels(outline), sitk.GetArrayFromImage(small_scan.gland))
+    assert outline.result().review == "approved"
 
 
 def test_every_failure_exits_with_a_status_and_no_output(run, small_scan, tmp_path, capsys, monkeypatch):

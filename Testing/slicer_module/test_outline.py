@@ -1,5 +1,6 @@
-"""The nodes of a result: edits, Refine and its undo, transforms, and saving."""
+"""The nodes of a result: brush edits, transforms, and saving."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,28 @@ def test_the_segments_carry_terms_that_slicer_finds_in_the_terminology_file(slic
         assert (kind.GetCodeMeaning(), kind.GetRecommendedDisplayRGBValue()) == (structure.meaning, structure.rgb)
 
 
+def test_the_terminology_file_is_the_table_of_structures_and_sorts_after_slicers_own(host, slicer):
+    text = (Path(host.module.__file__).parent / "Resources" / "ProstateSegmentation.term.json").read_text()
+    name, (category,) = (
+        json.loads(text)["SegmentationCategoryTypeContextName"],
+        json.loads(text)["SegmentationCodes"]["Category"],
+    )
+    assert name == terminology.CONTEXT and (category["CodeValue"], category["CodeMeaning"]) == terminology.ANATOMY
+    assert [
+        (one["3dSlicerLabel"], one["CodeValue"], one["CodeMeaning"], tuple(one["recommendedDisplayRGBValue"]))
+        for one in category["Type"]
+    ] == [structure[:4] for structure in (terminology.GLAND, *terminology.ZONES)]
+    # Slicer searches its terminologies in the order of their names, and its picker opens on the first with the term.
+    assert name > "Segmentation category and type - DICOM master list"
+    assert name > "Segmentation category and type - 3D Slicer General Anatomy list"
+
+
+def test_the_outline_does_not_tint_the_tissue(user, outline):
+    pixels = np.asarray(user.app.layout.render("Red")).astype(int)
+    coloured = np.ptp(pixels, axis=2) > 3
+    assert 0.005 < coloured.mean() < 0.04
+
+
 def test_the_nodes_share_a_folder_beside_the_volume(user, slicer, volume):
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
@@ -75,10 +98,27 @@ def test_measurements_lines_labelmap_and_model_follow_edits(user, slicer, scans,
     user.app.select_module("ProstateSegmentation")
     user.wait()
     assert np.array_equal(scans.segment_voxels(outline, "Peripheral_zone"), zone & gland)
-    assert panel.result.volume.text == f"Prostate volume {gland.sum() * VOXEL_ML:.1f} mL"
+    assert panel.result.volume.text == f"Volume {gland.sum() * VOXEL_ML:.1f} mL"
     assert panel.result.lines["width"].text == f"Width {width:.0f} mm"
     assert f"density {6.5 / (gland.sum() * VOXEL_ML):.3f}" in panel.result.density.text
-    assert "before your edits" in panel.result.quality.text
+    assert outline.review == "corrected" and "not yet approved" in panel.result.quality.text
+
+
+def test_the_figures_follow_undo_and_redo_in_segment_editor(user, slicer, scans, outline):
+    def shown():
+        user.wait()
+        voxels = slicer.util.arrayFromVolume(outline.labelmap).sum()
+        return voxels, outline.model.GetPolyData().GetBounds(), user.panel.result.volume.text, outline.review
+
+    automatic = shown()
+    user.click(user.panel.correction.edit)
+    scans.paint(outline, slice(0, 9), erase=True)
+    erased = shown()
+    assert erased[0] < 0.7 * automatic[0] and erased[2] == f"Volume {erased[0] * VOXEL_ML:.1f} mL"
+    user.app.editor.logic.Undo()
+    assert shown() == automatic and outline.review == "automatic"
+    user.app.editor.logic.Redo()
+    assert shown() == erased
 
 
 def test_a_painted_zone_wins_over_the_other_and_extends_the_gland(user, scans, outline):
@@ -128,30 +168,8 @@ def test_a_new_run_keeps_the_edited_result(user, scans, outline):
     assert new != outline and "earlier result is kept" in user.panel.scan.activity.message.text
     assert new.model.GetDisplayVisibility() and not outline.model.GetDisplayVisibility()
     user.pick(user.panel.result.chooser, "Run 1")
-    assert user.panel.outline == outline and user.panel.result.chooser.currentText.endswith("edited")
+    assert user.panel.outline == outline and user.panel.result.chooser.currentText.endswith("corrected")
     assert np.array_equal(scans.segment_voxels(outline), edited) and outline.segmentation.GetDisplayVisibility()
-
-
-@pytest.mark.parametrize("behaviour", ["", "no zones"])
-def test_refine_starts_from_the_edits_and_can_be_undone_and_redone(user, quick, scans, small_scan, volume, behaviour):
-    quick.behave(behaviour)
-    user.press(user.panel.scan.segment)
-    outline, correction = user.panel.outline, user.panel.correction
-    outline.segmentation.GetSegmentation().AddEmptySegment("Lesion")
-    scans.paint(outline, np.s_[10, 28:34, 30:36], "Lesion")
-    scans.paint(outline, slice(0, 8), erase=True)
-    assert not correction.refine.enabled and not correction.undo.enabled
-    user.draw_curve(scans.edge_points(small_scan.gland, 10))
-    edited = scans.segment_voxels(outline)
-    user.press(correction.refine)
-    refined = scans.segment_voxels(outline)
-    assert refined.sum() > edited.sum() and not refined[:8].any() and not outline.edited
-    user.press(correction.undo)
-    assert np.array_equal(scans.segment_voxels(outline), edited) and outline.edited
-    assert correction.undo.text == "Redo Refine"
-    user.press(correction.undo)
-    assert np.array_equal(scans.segment_voxels(outline), refined)
-    assert scans.segment_voxels(outline, "Lesion").sum() == 36
 
 
 @pytest.mark.parametrize("curve_kind", ["linear", "warp", None])
@@ -188,13 +206,19 @@ def test_a_result_follows_a_transform_that_is_added_and_then_hardened(user, slic
     volume.SetAndObserveTransformNodeID(parent.GetID())
     user.wait()
     moved = scans.displayed_voxels(outline.labelmap).mean(axis=0)
-    assert np.linalg.norm(moved - home.mean(axis=0)) > 15 and not outline.edited
+    assert np.linalg.norm(moved - home.mean(axis=0)) > 15 and outline.review == "automatic"
     volume.HardenTransform()
     user.wait()
     assert all(node.GetParentTransformNode() is None for node in outline.nodes)
     assert np.linalg.norm(scans.displayed_voxels(outline.labelmap).mean(axis=0) - moved) < 1
     assert np.linalg.norm(slicer.util.arrayFromModelPoints(outline.model).mean(axis=0) - moved) < 2
     assert np.array_equal(scans.segment_voxels(outline), slicer.util.arrayFromVolume(outline.labelmap))
+    before, (left, right) = (
+        outline.measurements["volume_ml"],
+        slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"]),
+    )
+    user.logic.refine(outline, edge_points=[right + 0.1 * (right - left)])
+    assert before < outline.measurements["volume_ml"] < 1.2 * before and not outline.marks.lines
 
 
 def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, scans, small_scan, volume, tmp_path):
@@ -210,7 +234,6 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     scans.paint(panel.outline, slice(0, 8), erase=True)
     edited = scans.segment_voxels(panel.outline)
     user.draw_curve(scans.edge_points(small_scan.gland, 10))
-    user.press(panel.correction.refine)
 
     def seen():
         labels = (panel.result.volume, panel.result.quality, panel.result.density, panel.advanced.controls["lambda_"])
@@ -220,10 +243,9 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
             outline.volume.GetName(),
             len(outline.nodes),
             outline.record,
-            outline.edited,
         )
 
-    before = seen()
+    before, curved = seen(), scans.segment_voxels(panel.outline)
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear(0)
     user.wait()
@@ -235,24 +257,6 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
 
     user.press(panel.correction.undo)
     assert np.array_equal(scans.segment_voxels(panel.outline), edited)
-    user.press(panel.correction.refine)
-    assert scans.segment_voxels(panel.outline).sum() > edited.sum()
+    user.press(panel.correction.redo)
+    assert np.array_equal(scans.segment_voxels(panel.outline), curved) and not np.array_equal(curved, edited)
     assert panel.outline.record["parameters"]["lambda_"] == 0.25
-
-
-def test_a_scene_saved_by_release_0_1_0_opens_whole(user, quick, slicer, scans):
-    """The file is what the test above saved under that release. Never write it again."""
-    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parents[1] / "released" / "scene-0.1.0.mrb"))
-    user.wait()
-    panel, outline = user.panel, user.panel.outline
-    assert outline.volume.GetName() == 'Second; "100%" <more>' and len(outline.nodes) == 7 and not outline.edited
-    assert panel.result.psa.text == "4.2" and panel.advanced.controls["lambda_"].text == "0.25"
-    refined = scans.segment_voxels(outline)
-    assert outline.measurements["volume_ml"] == pytest.approx(refined.sum() * VOXEL_ML)
-    assert outline.record["corrected"] and outline.record["doubtful"]
-
-    user.press(panel.correction.undo)
-    earlier = scans.segment_voxels(outline)
-    assert 0 < earlier.sum() < refined.sum() and not earlier[:8].any()
-    user.press(panel.correction.refine)
-    assert scans.segment_voxels(outline).sum() > earlier.sum()

@@ -35,7 +35,7 @@ def test_doubts_are_shown_with_jumps_to_the_slices(user, quick, scans, small_sca
     quick.behave("doubt")
     user.press(user.panel.scan.segment)
     result = user.panel.result
-    assert result.quality.text.startswith("Doubtful") and "unlike <b>any</b> atlas" in result.quality.text
+    assert result.quality.text.startswith("DOUBTFUL") and "unlike <b>any</b> atlas" in result.quality.text
     assert [jump.text for jump in result.slices if jump.visible] == ["Slice 6", "Slice 15"]
     user.click(result.slices[1])
     for corner in ((0, 0, 14), (70, 0, 14), (0, 60, 14)):
@@ -62,32 +62,39 @@ def test_nothing_of_one_patient_carries_over_to_the_next(user, quick, scans, sma
     user.draw_curve(scans.edge_points(small_scan.gland, 10))
     second = scans.load_volume(small_scan.path, "Next patient")
     user.pick(panel.scan.selector, "Next patient")
-    assert not panel.result.widget.visible and not outline.segmentation.GetDisplayVisibility()
+    assert not panel.result.widget.visible and not any(
+        node.GetDisplayVisibility() for node in outline.nodes if node is not outline.labelmap
+    )
     assert user.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == second.GetID()
     user.press(panel.scan.segment)
     assert quick.received()["curves"] is None and panel.result.psa.text == panel.result.density.text == ""
     user.pick(panel.scan.selector, "T2")
-    assert panel.result.psa.text == "8" and panel.correction.refine.enabled
+    assert panel.result.psa.text == "8" and panel.correction.undo.enabled and outline.curves[0].GetDisplayVisibility()
 
 
-def test_an_unfinished_curve_is_named_and_can_be_left_out(user, scans, small_scan, outline):
-    correction = user.panel.correction
-    user.draw_curve([])
-    short = user.draw_curve(scans.edge_points(small_scan.gland, 9)[:2])
-    user.draw_curve(scans.edge_points(small_scan.gland, 10))
-    user.press(correction.refine)
-    assert correction.activity.message.text.startswith(f"{short.GetName()} has fewer than three points")
-    user.tick(correction.curves, short.GetName(), False)
-    user.press(correction.refine)
-    assert outline.record["corrected"]
+def test_an_automatic_outline_leads_with_ranges_and_is_never_called_good(user, outline):
+    result, size = user.panel.result, user.logic.measure(outline, psa=6)
+    user.type(result.psa, "6")
+    assert result.volume.text == "Volume {:.1f} mL (likely {:.0f} to {:.0f} mL)".format(
+        size.volume_ml, *size.volume_range_ml
+    )
+    assert "(likely {:.3f} to {:.3f})".format(*size.psa_density_range) in result.density.text
+    assert result.quality.text == "Automatic outline, not yet checked."
+    assert "60, 170, 90" not in result.quality.styleSheet
 
 
-def test_a_curve_of_straight_pieces_reaches_the_library_as_drawn(user, quick, scans, small_scan, outline):
-    corners = scans.edge_points(small_scan.gland, 10, count=4)
-    user.draw_curve(corners).SetCurveTypeToLinear()
-    user.press(user.panel.correction.refine)
-    (received,) = quick.received()["curves"]
-    assert np.linalg.norm(received - scans.FLIP * corners[:2].mean(axis=0), axis=1).min() < 0.01
+def test_a_gland_that_is_cut_off_shows_a_lower_bound_and_no_density(user, scans, small_scan, tmp_path):
+    sitk.WriteImage(small_scan.image[:, :, :11], tmp_path / "half.nrrd")
+    sitk.WriteImage(small_scan.gland[:, :, :11], tmp_path / "gland.nrrd")
+    scans.load_volume(tmp_path / "half.nrrd")
+    scans.load_labelmap(tmp_path / "gland.nrrd")
+    user.press(user.panel.scan.use)
+    result = user.panel.result
+    user.type(result.psa, "6")
+    user.press(user.panel.approval.approve)
+    assert result.volume.text.startswith("Volume at least") and result.ellipsoid.text.startswith("at least")
+    assert result.density.text.startswith("no density") and result.quality.text.startswith("DOUBTFUL")
+    assert user.logic.measure(user.panel.outline, 6).psa_density is None
 
 
 def test_the_parameters_come_from_the_declarations(user):
@@ -152,20 +159,25 @@ def test_a_damaged_library_is_reported_and_never_silently_replaced(user, volume,
 
 
 def test_a_library_is_made_added_to_validated_and_pruned(user, scans, small_scan, outline, tmp_path):
-    library, correction, path = user.panel.library, user.panel.correction, tmp_path / "ward 3.atlas"
+    library, approval, path = user.panel.library, user.panel.approval, tmp_path / "ward 3.atlas"
     truth = sitk.GetArrayFromImage(small_scan.gland) != 0
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
-    user.press(correction.add, False)
+    user.press(approval.add, False)
     assert not list(tmp_path.iterdir())
     user.expand(library)
     user.press(library.new, path.with_suffix(""))
-    user.press(correction.add, True)
+    user.press(approval.add, True)
     (added,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
     assert added.has_zones and added.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06)
     assert library.notice.text == PATIENT_IMAGE_NOTICE and "ward 3" in library.widget.text
-    user.press(correction.add, True)
-    assert "already holds" in correction.activity.message.text
+    scans.paint(outline, np.s_[:, :, :24], erase=True)
+    user.press(approval.add, True, False)
+    assert "already holds this scan" in user.app.asked[-1] and "keeps its earlier" in approval.activity.message.text
+    assert load_library(path).atlases[-1].volume_ml == added.volume_ml
+    user.press(approval.add, True, True)
+    (replaced,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
+    assert replaced.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06) != added.volume_ml
 
     user.press(library.validate)
     assert added.id in library.activity.message.text and user.rows(library.table)[added.id].text(3) == "0.50 suspect"
@@ -193,6 +205,48 @@ def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, 
     user.click(export.formats["reports"])
     user.press(export.export, tmp_path)
     assert (tmp_path / "T2-prostate-2.stl").exists() and not (tmp_path / "T2-prostate-2.html").exists()
+
+
+def test_added_segments_are_exported_under_a_case_name_and_leave_the_gland_alone(user, scans, outline, tmp_path):
+    export, volume_ml, segments = (
+        user.panel.export,
+        outline.measurements["volume_ml"],
+        outline.segmentation.GetSegmentation(),
+    )
+    for name in ("Lesion 1", "Margin 5 mm", "Forgotten"):
+        segments.AddEmptySegment(name, name)
+    scans.paint(outline, np.s_[10, 28:34, 30:36], "Lesion 1")
+    scans.paint(outline, np.s_[3:17, 10:54, 10:62], "Margin 5 mm")
+    segments.GetSegment("Lesion 1").SetTag("PI-RADS", "4")
+    user.expand(export)
+    user.type(export.case, "Case <7>")
+    user.click(export.formats["nifti"])
+    user.press(export.export, tmp_path)
+    assert (
+        "Forgotten" in export.activity.message.text
+        and "Case-7-prostate-Lesion_1.nii.gz" in export.activity.message.text
+    )
+    report = json.loads((tmp_path / "Case-7-prostate.json").read_text())
+    assert (report["case"], report["review"], report["volume_ml"]) == (
+        "Case <7>",
+        "automatic",
+        pytest.approx(volume_ml),
+    )
+    assert [(lesion["name"], lesion["category"]) for lesion in report["lesions"]] == [("Lesion 1", 4)]
+    for ending, name in (("", "Prostate"), ("-Lesion_1", "Lesion 1"), ("-Margin_5_mm", "Margin 5 mm")):
+        written = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"Case-7-prostate{ending}.nii.gz"))
+        assert np.array_equal(written, scans.segment_voxels(outline, name))
+    loaded = scans.load_segmentation(tmp_path / "Case-7-prostate.seg.nrrd").GetSegmentation()
+    assert [loaded.GetNthSegment(n).GetName() for n in range(3)] == ["Prostate", "Lesion 1", "Margin 5 mm"]
+
+
+def test_a_term_from_slicers_picker_codes_a_segment_whose_name_says_nothing(outline):
+    segments = outline.segmentation.GetSegmentation()
+    entry = "Any list~SCT^49755003^Morphologically Altered Structure~SCT^4147007^Mass~^^~Any list~^^~^^"
+    segments.GetSegment(segments.AddEmptySegment("", "Spot")).SetTerminology(entry)
+    segments.AddEmptySegment("", "Plain")
+    spot, plain = (region.structure for region in outline.result().regions)
+    assert (spot.name, spot.code, spot.is_lesion, plain.meaning) == ("Spot", "4147007", True, "Tissue")
 
 
 def test_dicom_exports_lie_on_the_series_whatever_the_volumes_voxel_order(user, slicer, scans, small_scan, tmp_path):

@@ -1,22 +1,16 @@
 """Between the library's results and their plain forms in `exchange`."""
 
-import uuid
-from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.io.reading import Scan
-from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.results.masks import fit_zones
-from ProstateSegmentationLib.results.measurements import measure
-from ProstateSegmentationLib.results.result import Quality, Result
-from ProstateSegmentationLib.results.surfaces import surface
+from ProstateSegmentationLib.results.record import as_record, from_record
+from ProstateSegmentationLib.results.result import Region, Result
 
-from .exchange import NO_ZONE, Drawing, Outcome, Volume
+from .exchange import NO_ZONE, AddedSegment, PlainResult, Volume
 
 
 def masks(labels: Volume) -> tuple[sitk.Image, sitk.Image | None]:
@@ -26,60 +20,41 @@ def masks(labels: Volume) -> tuple[sitk.Image, sitk.Image | None]:
     return gland, fit_zones(gland, image)
 
 
-def labels_of(gland: sitk.Image, zones: sitk.Image | None) -> Volume:
-    return Volume.of(gland * NO_ZONE if zones is None else zones)
+def labels_of(result: Result) -> Volume:
+    """The gland and its zones as one array."""
+    return Volume.of(result.gland * NO_ZONE if result.zones is None else result.zones)
 
 
-def draw(gland: sitk.Image, zones: sitk.Image | None) -> Drawing:
-    zones = fit_zones(gland, zones)
-    return Drawing(labels_of(gland, zones), measure(gland, zones).as_dict(), *surface(gland))
-
-
-def outcome_of(result: Result, *, likelihood: bool = False) -> Outcome:
-    drawing = draw(result.gland, result.zones)
-    record = {
-        "id": uuid.uuid4().hex,
-        "digest": drawing.labels.digest,
-        **asdict(result.quality),
-        "contributions": result.contributions,
-        "parameters": result.parameters.as_dict(),
-        "library": result.library,
-        "corrected": result.corrected,
-        "notes": result.scan.notes,
-    }
-    return Outcome(
-        drawing, record, Volume.of(result.likelihood) if likelihood and result.likelihood is not None else None
+def plain(result: Result, *, likelihood: bool = False) -> PlainResult:
+    """All of a result that a scene keeps. The likelihood is left out unless asked for."""
+    return PlainResult(
+        labels_of(result),
+        as_record(result),
+        tuple(AddedSegment(region.structure, Volume.of(region.mask), region.category) for region in result.regions),
+        Volume.of(result.likelihood) if likelihood and result.likelihood is not None else None,
+        result.scan.notes,
     )
 
 
-def result_of(scan: Scan, labels: Volume, record: Mapping[str, Any]) -> Result:
-    """A result rebuilt from an outline's record or a JSON report. The mask stands in for the likelihood."""
-    gland, zones = masks(labels)
-    return Result(
-        scan=scan,
-        gland=gland,
-        zones=zones,
-        likelihood=labels.holding((labels.voxels != 0).astype(np.float32)).image(),
-        quality=Quality(
-            record["estimated_dice"],
-            record["doubtful"],
-            tuple(Flag(flag["code"], flag["message"]) for flag in record["flags"]),
-            tuple(record["review_slices"]),
-            record["slice_axis"],
-        ),
-        contributions=record["contributions"],
-        parameters=Parameters(**record["parameters"]),
-        library=record["library"],
-        timings_s={},
-        corrected=record["corrected"],
-    )
+def result_of(scan: Scan, kept: PlainResult) -> Result:
+    """The library's result again, for a scan on the same grid."""
+    regions = [Region(one.structure, one.mask.image(), one.category) for one in kept.added]
+    return from_record(kept.record, scan, *masks(kept.labels), regions)
 
 
-def in_voxel_order_of(image: sitk.Image, labels: Volume, record: dict[str, Any]) -> tuple[Volume, dict[str, Any]]:
-    """An outline and its slice numbers, for an image that lies in the same place but has its axes in another order."""
-    moved = sitk.Resample(labels.image(), image, sitk.Transform(), sitk.sitkNearestNeighbor)
-    normal = np.reshape(labels.direction, (3, 3))[:, record["slice_axis"]]
+def in_voxel_order_of(image: sitk.Image, kept: PlainResult) -> PlainResult:
+    """A result with its slice numbers, for an image that lies in the same place but has its axes in another order."""
+
+    def moved(volume: Volume) -> Volume:
+        return Volume.of(sitk.Resample(volume.image(), image, sitk.Transform(), sitk.sitkNearestNeighbor))
+
+    normal = np.reshape(kept.labels.direction, (3, 3))[:, kept.record["slice_axis"]]
     cosines = normal @ np.reshape(image.GetDirection(), (3, 3))
     axis = int(np.abs(cosines).argmax())
-    slices = [index if cosines[axis] > 0 else image.GetSize()[axis] - 1 - index for index in record["review_slices"]]
-    return Volume.of(moved), record | {"slice_axis": axis, "review_slices": slices}
+    last = image.GetSize()[axis] - 1
+    slices = [index if cosines[axis] > 0 else last - index for index in kept.record["review_slices"]]
+    return PlainResult(
+        moved(kept.labels),
+        kept.record | {"slice_axis": axis, "review_slices": slices},
+        tuple(replace(one, mask=moved(one.mask)) for one in kept.added),
+    )

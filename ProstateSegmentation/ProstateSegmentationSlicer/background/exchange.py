@@ -1,7 +1,6 @@
 """What passes between Slicer and the child process. NumPy is all it takes, so Slicer need not load SimpleITK."""
 
 import base64
-import hashlib
 import zlib
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -9,14 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ProstateSegmentationLib.structures import Structure
+
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
 Array = NDArray[Any]
-
-#: Starts each line that the child process addresses to Slicer; libraries may print others.
-PREFIX = "prostate-segmentation:"
-REQUEST, REPLY = "request.pickle", "reply.pickle"
 
 #: In an outline's labels, 1 and 2 are the zones, and this is gland that belongs to neither.
 NO_ZONE = 3
@@ -58,18 +55,23 @@ class Volume:
         """Whether this has the given grid, allowing for the digits that files keep."""
         return bool(np.allclose(self.grid, grid, rtol=0, atol=1e-3))
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(np.ascontiguousarray(self.voxels).data).hexdigest()[:16]
-
     def as_text(self) -> str:
-        """Labels as a few kilobytes of text, which a node's attribute can hold."""
-        return base64.b64encode(zlib.compress(self.voxels.astype(np.uint8).tobytes(), 3)).decode()
+        """Labels as a few kilobytes of text, which a node's attribute can hold: the length and value of each run."""
+        flat = self.voxels.ravel()
+        ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]), flat.size - 1)
+        runs = np.array([np.diff(ends, prepend=-1), flat[ends]], "<u4")
+        return base64.b64encode(zlib.compress(runs.tobytes(), 1)).decode()
 
     def from_text(self, text: str) -> "Volume | None":
         """The labels of `as_text` on this grid, or None if it has been resampled since."""
-        labels = np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8)
+        lengths, values = np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4").reshape(2, -1)
+        labels = np.repeat(values.astype(np.uint8), lengths)
         return self.holding(labels.reshape(self.voxels.shape)) if labels.size == self.voxels.size else None
+
+    @property
+    def steps_mm(self) -> Array:
+        """The LPS step of each index (i, j, k), as columns."""
+        return np.asarray(np.reshape(self.direction, (3, 3)) * self.spacing)
 
 
 @dataclass(frozen=True)
@@ -81,21 +83,33 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Drawing:
-    """An outline, with all that is derived from its voxels."""
+class AddedSegment:
+    """A segment that the user has added beside the gland and its zones. It becomes a `Region` of the result."""
 
-    labels: Volume
-    #: `Measurements.as_dict()`.
-    measurements: dict[str, Any]
-    vertices_lps: Array
-    triangles: Array
+    structure: Structure
+    mask: Volume
+    #: A lesion's PI-RADS category, if the reader has chosen one.
+    category: int | None = None
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The result of Segment or Refine."""
+class PlainResult:
+    """The library's `Result` without its scan."""
 
-    drawing: Drawing
-    #: The rest of the library's `Result`, ready for JSON.
+    #: 0 outside the gland; inside it, a zone's label or `NO_ZONE`.
+    labels: Volume
+    #: From the library's `as_record`.
     record: dict[str, Any]
+    added: tuple[AddedSegment, ...] = ()
     likelihood: Volume | None = None
+    #: The reader's notes on the scan, for the panel alone.
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What an export wrote."""
+
+    files: list[str]
+    #: Sentences on what was left out, such as an empty segment.
+    warnings: list[str]

@@ -1,54 +1,14 @@
 """Each job that Slicer can ask for: a call to the library, between plain arguments and a plain reply."""
 
-from collections import deque
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import SimpleITK as sitk
-
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.progress import Progress
-from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.io.reading import Scan, read_scan
-from ProstateSegmentationLib.results.result import Result
 
-from .conversion import in_voxel_order_of, labels_of, masks, outcome_of, result_of
-from .exchange import Array, Outcome, Source, Volume
-
-#: What Refine reuses, by record id: the latest result, and those that Undo Refine may go back to.
-_recent: deque[tuple[str, Result]] = deque(maxlen=3)
-
-
-def _dicom_scan(source: Source) -> Scan:
-    """The series that a volume came from, or a refusal if the two no longer lie in the same place."""
-    files = source.dicom_files
-    series = read_scan(files if len(files) > 1 else files[0])
-    own, loaded = (Volume.of(sitk.DICOMOrient(image, "LPS")) for image in (series.image, source.volume.image()))
-    if not np.allclose(own.grid, loaded.grid, rtol=0, atol=0.01):
-        raise InputError("The volume was moved, cropped or resampled since it came from DICOM; load the series again.")
-    return series
-
-
-def _scan(source: Source) -> Scan:
-    """The volume as it is in Slicer, with any doubts that its DICOM header raises."""
-    scan = read_scan(source.volume.image())
-    if not source.dicom_files:
-        return scan
-    try:
-        return replace(scan, flags=tuple(dict.fromkeys(scan.flags + _dicom_scan(source).flags)))
-    except InputError as doubt:
-        return replace(scan, notes=(*scan.notes, f"The volume could not be matched with its DICOM files. {doubt}"))
-
-
-def _same(one: sitk.Image, other: sitk.Image) -> bool:
-    return bool(one.IsSameImageGeometryAs(other, 1e-3, 1e-4) and sitk.Hash(one) == sitk.Hash(other))
-
-
-def _remembered(result: Result, outcome: Outcome) -> Outcome:
-    _recent.append((outcome.record["id"], result))
-    return outcome
+from .conversion import in_voxel_order_of, masks, plain, result_of
+from .exchange import Exported, PlainResult, Source, Volume
+from .sources import dicom_scan, scan_of
 
 
 def demo(progress: Progress) -> Volume:
@@ -57,37 +17,27 @@ def demo(progress: Progress) -> Volume:
     return Volume.of(make_phantom().image)
 
 
-def segment(source: Source, likelihood: bool, progress: Progress, **options: Any) -> Outcome:
-    result = psl.segment(_scan(source), progress=progress, **options)
-    return _remembered(result, outcome_of(result, likelihood=likelihood))
-
-
-def refine(source: Source, labels: Volume, record: dict[str, Any], curves: list[Array], progress: Progress) -> Outcome:
-    """If this process does not hold the earlier result, as after loading a scene, it segments the scan again."""
-    result, image = dict(_recent).get(record["id"]), read_scan(source.volume.image()).image
-    if not (result and _same(result.scan.image, image)):
-        guides = curves if record["corrected"] else None
-        result = psl.segment(_scan(source), seed_curves=guides, progress=progress, **record["options"])
-    gland, zones = masks(labels)
-    edited = labels.digest != labels_of(result.gland, result.zones).digest
-    result = psl.refine(result, curves, start=gland, progress=progress)
-    # The user's zones stand; drawing the outcome fits them to the new outline.
-    return _remembered(result, outcome_of(replace(result, zones=zones) if edited else result))
+def segment(source: Source, likelihood: bool, progress: Progress, **options: Any) -> PlainResult:
+    return plain(psl.segment(scan_of(source), progress=progress, **options), likelihood=likelihood)
 
 
 def export(
-    source: Source, labels: Volume, record: dict[str, Any], inputs: list[str], progress: Progress, **files: Any
-) -> None:
+    source: Source, kept: PlainResult, inputs: list[str], outputs: list[dict[str, Any]], progress: Progress
+) -> Exported:
+    """``outputs`` are the keywords of one `Outputs`, or of several if a mask is wanted in several formats."""
     from ProstateSegmentationLib.results.export import Outputs
 
-    outputs = Outputs(**files)
-    if source.dicom_files and (outputs.dicom_seg or outputs.rtstruct):
-        scan = _dicom_scan(source)
-        labels, record = in_voxel_order_of(scan.image, labels, record)
-    else:
-        scan = read_scan(source.volume.image())
-    outputs.check(scan, [*inputs, *source.dicom_files])
-    outputs.write(result_of(scan, labels, record))
+    every, scan = [Outputs(**keywords) for keywords in outputs], scan_of(source)
+    if source.dicom_files and any(one.dicom_seg or one.rtstruct or one.dicom_sr or one.dicom_report for one in every):
+        # The objects and the reports' slice numbers then follow the series, whatever Slicer's voxel order is.
+        scan = dicom_scan(source)
+        kept = in_voxel_order_of(scan.image, kept)
+    result, inputs = result_of(scan, kept), [*inputs, *source.dicom_files]
+    for one in every:
+        one.check(scan, inputs, result.regions)
+    findings = [one.write(result, inputs) for one in every]
+    warnings = dict.fromkeys(flag.message for one in findings for flag in one.warnings)
+    return Exported([str(file) for one in every for file in one.paths(result.regions)], list(warnings))
 
 
 def new_library(path: str, progress: Progress) -> None:
@@ -96,14 +46,14 @@ def new_library(path: str, progress: Progress) -> None:
     editing.new_library(path)
 
 
-def add_atlas(path: str, source: Source, labels: Volume, progress: Progress) -> str:
+def add_atlas(path: str, source: Source, labels: Volume, replace: bool, progress: Progress) -> str:
     from ProstateSegmentationLib.learning import editing
 
     gland, zones = masks(labels)
     if not Path(path).exists():
         editing.new_library(path)
     label, meaning = (gland, "gland=1") if zones is None else (zones, "pz=1,tz=2")
-    return editing.add_atlas(path, _scan(source), label, meaning)
+    return editing.add_atlas(path, scan_of(source), label, meaning, replace=replace)
 
 
 def remove_atlases(path: str, ids: list[str], progress: Progress) -> None:

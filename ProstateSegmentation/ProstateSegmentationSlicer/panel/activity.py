@@ -51,22 +51,34 @@ class Activity:
         make_task: Callable[[], Task],
         done: Callable[[Any], str | None],
         failed: Callable[[Exception], None] = lambda _: None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
-        """``done`` takes the task's value, and may return a message. ``failed`` hears why there is none."""
+        """``done`` takes the task's value, and may return a message. ``failed`` hears why there is none.
+
+        ``meanwhile`` is called at each report of progress, when the child process is sure to be at work.
+        """
+
+        def progress(stage: str, done: float) -> None:
+            self._progress(stage, done)
+            meanwhile()
 
         def finished(value: Any, error: Exception | None) -> None:
             self._running.visible = False
             if isinstance(error, MissingPackage) and error.module in packages.OPTIONAL:
-                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done, failed)))
+                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done, failed, meanwhile)))
             elif error:
                 self._fail(error)
                 failed(error)
             else:
-                self.attempt(lambda: self.say(done(value) or "", "good"))
+                self.attempt(lambda: succeed(value))
+
+        def succeed(value: Any) -> None:
+            if message := done(value):
+                self.say(message, "good")
 
         def begin() -> None:
             task = make_task()
-            self._worker.start(task, finished, self._progress)
+            self._worker.start(task, finished, progress)
             self._running.visible, self.cancel.visible = True, task.cancellable
             self.bar.setRange(0, 0)
             self.say("Working…")

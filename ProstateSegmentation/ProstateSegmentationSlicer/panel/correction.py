@@ -1,17 +1,21 @@
-"""Correcting a result, by seed curves or in Segment Editor, and teaching the library with it."""
+"""Correcting a result: by points, end slices and curves, each applied as it is made, or in Segment Editor."""
 
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 
-import qt
 import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from .. import tasks
-from ..background.worker import Task
-from ..scene import nodes, seeds, views
+from ..scene import nodes, views
+from ..scene.marks import Marks
+from ..scene.outline import Outline
+from ..scene.result_nodes import add_seed_curve
 from .state import PanelState
-from .widgets import Table, button, label, row, section
+from .widgets import Table, button, label, row, say, section
+
+#: Curves that change the outline to a Dice below this show that the atlases were misplaced.
+_FAR_OFF_DICE = 0.7
 
 
 class CorrectionSection:
@@ -19,118 +23,126 @@ class CorrectionSection:
         self._state, self._settings = state, state.settings
         self.activity = state.new_activity()
         self.hint = label()
+        self.points = button(
+            "Click on the edge",
+            "Click the gland's true edge in any view, and the outline goes there. Right-click to stop.",
+            self._toggle_points,
+        )
+        self.points.checkable = True
+        self.ends = {
+            end: button(
+                f"{end.capitalize()} is here",
+                f"Make the axial slice on show the gland's {which}.",
+                partial(self._end_here, end),
+            )
+            for end, which in (("apex", "lowest"), ("base", "highest"))
+        }
+        self.undo = button(
+            "Undo", "Take back the last point, curve, end or line. Brush edits stay.", partial(self._do, Outline.undo)
+        )
+        self.redo = button("Redo", "Apply again what Undo took back.", partial(self._do, Outline.redo))
         self.draw = button(
             "Draw curve", "Click around the gland's edge in one slice of any view; right-click to finish.", self._draw
         )
-        self.refine = button(
-            "Refine", "Move the outline to the ticked curves, in this slice and those nearby.", self._refine
-        )
-        self.undo = button("Undo Refine", "Swap the outline with the one from before the last Refine.", self._undo)
-        self.curves = Table(["Curve"], 64, self._choose_curves)
-        self.curves.widget.toolTip = "The closed curves in the scene. Refine and Segment use the ticked ones."
         self.edit = button(
-            "Edit in Segment Editor", "Paint or erase by hand. The measurements follow your edits.", self._edit
+            "Segment Editor",
+            "Paint or erase by hand, or add a segment. The measurements follow your edits.",
+            partial(self._do, views.open_in_segment_editor),
         )
-        self.add = button(
-            "Add to my library",
-            "Keep this scan and its outline as an atlas, so that later scans from your scanner come out better.",
-            self._add,
-        )
+        self.curves = Table(["Curve"], 64, self._choose_curves)
+        self.curves.widget.toolTip = "The closed curves in the scene. The outline, and Segment, follow the ticked ones."
         self.widget = section(
             "Correct",
             self.hint,
-            row(self.draw, self.refine, self.undo),
+            row(self.points, *self.ends.values()),
+            row(self.undo, self.redo, self.draw, self.edit),
             self.curves.widget,
-            row(self.edit, self.add),
             self.activity.widget,
         )
 
     def redraw(self) -> None:
-        outline, idle = self._state.outline, self._state.idle
-        curves = nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if self._settings.volume else []
-        self.curves.fill({c.GetID(): [c.GetName()] for c in curves}, [c.GetID() for c in self._settings.curves])
-        self.curves.widget.visible = bool(curves)
-        self.hint.text = (
-            "Where the outline is wrong, draw a curve on the gland's true edge and press Refine."
-            if outline
-            else "To show where the gland is, draw a curve on its edge and press Segment."
-        )
-        # Slicer sends the user's clicks to the newest markup, which would be a line of the result that is on its way.
-        self.draw.enabled = bool(self._settings.volume) and idle
-        self.edit.enabled = bool(outline)
-        self.add.enabled = bool(outline) and idle
-        self.refine.enabled = bool(outline and self._settings.drawn_curves) and idle
-        self.undo.enabled = bool(outline and outline.restorable) and idle
-        self.undo.text = "Redo Refine" if outline and outline.restored else "Undo Refine"
+        outline, volume = self._state.outline, self._settings.volume
+        taken = [curve for other in Outline.all() if other != outline for curve in other.curves]
+        curves = [curve for curve in nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if curve not in taken]
+        chosen = self._settings.curves
+        listed = [curve for curve in curves if volume and (curve in chosen or curve.GetDisplayVisibility())]
+        self.curves.fill({c.GetID(): [c.GetName()] for c in listed}, [c.GetID() for c in chosen])
+        self.curves.widget.visible = bool(listed)
+        self.points.checked = self._is_placing_points
+        say(self.hint, self._hint())
+        for control in (self.points, *self.ends.values(), self.edit):
+            control.enabled = bool(outline)
+        # Segment has already been given its curves.
+        self.draw.enabled = bool(volume) and (bool(outline) or self._state.idle)
+        self.undo.enabled, self.redo.enabled = bool(outline and outline.can_undo), bool(outline and outline.can_redo)
 
     def expand(self) -> None:
         self.widget.collapsed = False
 
+    def follow_marks(self) -> None:
+        """Apply what the user has done in the views. This is called at each move of the mouse while placing."""
+        outline = self._state.outline
+        if not outline:
+            return
+        try:
+            curves = outline.marks.curves
+            if not outline.follow_marks():
+                return
+            self.activity.clear()
+            if outline.marks.without(Marks(curves=curves)).curves and outline.overlap_with_start() < _FAR_OFF_DICE:
+                self.activity.say("The first outline was far off. Press Segment to start again from the curves.")
+        except InputError as refusal:
+            self.activity.say(str(refusal), "error")
+        self._state.changed()
+
+    @property
+    def _is_placing_points(self) -> bool:
+        outline = self._state.outline
+        return bool(outline and outline.edge_points and nodes.being_placed() is outline.edge_points)
+
+    def _hint(self) -> str:
+        outline, curves = self._state.outline, self._settings.curves
+        if nodes.being_placed() in curves:
+            then = "" if outline else " Then press Segment."
+            return f"Click about eight points around the gland in one slice, and right-click to finish.{then}"
+        if not outline:
+            return "To show where the gland is, draw a curve on its edge and press Segment."
+        if self._is_placing_points:
+            return "Click the true edge where the outline is wrong. Right-click to stop; you can then drag a point."
+        if short := [curve.GetName() for curve in curves if curve.GetNumberOfDefinedControlPoints() in (1, 2)]:
+            return f"{short[0]} has fewer than three points, so the outline does not follow it."
+        marks = outline.marks
+        ends = {"Apex": marks.apex_slice, "Base": marks.base_slice}
+        stated = [f"{name} on slice {index + 1}." for name, index in ends.items() if index is not None]
+        return " ".join(stated) or "Scroll through the slices. Check both ends first, then the edge."
+
+    def _do(self, action: Callable[[Outline], object]) -> None:
+        """Act on the result, after any clicks that are still waiting."""
+        if outline := self._state.outline:
+            self.activity.attempt(lambda: (outline.follow_marks(), action(outline)))
+
+    def _toggle_points(self) -> None:
+        if self._is_placing_points:
+            self._do(lambda _: views.stop_placing())
+        else:
+            self._do(lambda outline: views.place_in(outline.point_list()))
+
+    def _end_here(self, end: str) -> None:
+        def correct(outline: Outline) -> None:
+            index = views.slice_on_show(outline)
+            outline.correct(Marks(apex_slice=index) if end == "apex" else Marks(base_slice=index))
+
+        self._do(correct)
+
     def _choose_curves(self, ids: list[str]) -> None:
         self._settings.choose_curves(filter(None, map(slicer.mrmlScene.GetNodeByID, ids)))
+        self._state.marks_changed()
         self._state.changed()
 
     def _draw(self) -> None:
-        self._settings.choose_curves([*self._settings.curves, views.start_curve(self._settings.volume)])
-        then = "Refine" if self._state.outline else "Segment"
-        self.activity.say(f"Click about eight points around the gland in one slice, right-click, then press {then}.")
-        self._state.changed()
-
-    def _refine(self) -> None:
-        views.stop_placing()
-        outline, settings = self._state.outline, self._settings
-        if not outline:
-            return
-        names: list[str] = []
-
-        def task() -> Task:
-            outdated = seeds.outdated(outline, settings.drawn_curves)
-            names.extend(curve.GetName() for curve in outdated)
-            settings.choose_curves([curve for curve in settings.curves if curve not in outdated])
-            return tasks.refine(outline, settings.drawn_curves)
-
-        def refined(_: object) -> str:
-            return f"Unticked {', '.join(names)}, so that your later changes stand." if names else ""
-
-        self.activity.start(task, refined)
-
-    def _undo(self) -> None:
-        if outline := self._state.outline:
-            self.activity.attempt(outline.restore)
-
-    def _edit(self) -> None:
-        if outline := self._state.outline:
-            views.open_in_segment_editor(outline)
-
-    def _add(self) -> None:
-        from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
-
-        outline, settings = self._state.outline, self._settings
-        own = settings.own_library if Path(settings.own_library).is_file() else ""
-        path = Path(settings.library or own or Path.home() / "ProstateSegmentation" / "my-library.atlas")
-        where = f"your library, {path}" if path.exists() else f"a new library, {path}"
-        question = (
-            f"Add this scan and its outline to {where}?\n\n"
-            f"Check every slice first, as later results learn from it.\n\n{PATIENT_IMAGE_NOTICE}"
-        )
-        if not (
-            outline and slicer.util.confirmOkCancelDisplay(question, "Add to my library", textFormat=qt.Qt.PlainText)
-        ):
-            return
-
-        def task() -> Task:
-            try:
-                path.parent.mkdir(exist_ok=True)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot create {path.parent} ({error.strerror}); choose a place under Atlas library."
-                ) from error
-            return tasks.add_atlas(outline, path)
-
-        def added(atlas: str) -> str:
-            settings.choose_library(str(path))
-            if chosen := settings.get("atlases"):
-                settings.set("atlases", [*chosen, atlas])
-            return f"Added to {path.name} as {atlas}. The next Segment uses it."
-
-        self.activity.start(task, added)
+        if self._state.outline:
+            self._do(lambda outline: views.place_in(outline.add_curve()))
+        else:
+            curve = add_seed_curve(self._settings.volume)
+            self._settings.choose_curves([*self._settings.curves, curve])
+            self.activity.attempt(lambda: views.place_in(curve))

@@ -7,47 +7,55 @@ import qt
 import slicer
 import vtk
 
+from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
 from ..logic import ProstateSegmentationLogic
-from ..scene import nodes, views
+from ..scene import nodes, study, views
+from ..scene.nodes import Node
 from ..scene.outline import Outline
 from .advanced import AdvancedSection
+from .approval import ApprovalSection
 from .cohort import CohortSection
 from .correction import CorrectionSection
 from .export import ExportSection
 from .library import LibrarySection
 from .result import ResultSection
 from .scan import ScanSection
-from .state import PanelState
+from .state import PanelState, Section
 from .widgets import label
 
 #: Measurements follow an edit once the brush has rested this long.
 _EDIT_PAUSE_MS = 500
+#: After a click, the views are drawn before the panel is.
+_VIEWS_FIRST_MS = 30
 
 
 class Panel:
     """Controls only write to the scene. Redrawing waits for the event loop, so it never sees a half-changed scene."""
 
     def __init__(self, logic: ProstateSegmentationLogic, layout: Any) -> None:
-        state = self._state = PanelState(logic, self.changed)
+        state = self._state = PanelState(logic, self.changed, self._on_mark)
         self.logic, self.settings = logic, state.settings
-        self._entered = False
-        self._volume = None
+        self._volume, self._dragged = None, None
+        #: The volumes that were in the scene when the result's companions were last looked for.
+        self._searched: list[Node] = []
         self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
-        self._redraw_timer = self._timer(0, self._redraw)
-        self._edit_timer = self._timer(_EDIT_PAUSE_MS, self._follow_edits)
+        self._redraw_timer = self._timer(self._redraw)
+        self._edit_timer = self._timer(self._follow_edits)
+        self._marks_timer = self._timer(self._follow_marks)
 
         self.result, self.correction = ResultSection(state), CorrectionSection(state)
-        self.scan = ScanSection(state, self.correction.expand)
         self.export, self.library = ExportSection(state), LibrarySection(state)
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
-        self._sections = (
+        self.scan = ScanSection(state, self.correction.expand)
+        self.approval = ApprovalSection(state, self.export.expand)
+        #: Their messages are about one volume, and go when another is chosen.
+        self._case_sections = (self.result, self.correction, self.approval, self.export)
+        self._sections: tuple[Section, ...] = (
             self.scan,
-            self.result,
-            self.correction,
-            self.export,
+            *self._case_sections,
             self.library,
             self.cohort,
             self.advanced,
@@ -58,30 +66,49 @@ class Panel:
         layout.addWidget(label(RESEARCH_NOTICE))
 
         logic.worker.changed = self.changed
-        scene = slicer.mrmlScene
+        scene, watch = slicer.mrmlScene, self._scene_events.addObserver
         for event in (scene.StartCloseEvent, scene.StartImportEvent):
-            self._scene_events.addObserver(scene, event, self._on_scene_replaced)
-        for event in (scene.EndBatchProcessEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent):
-            self._scene_events.addObserver(scene, event, self._on_change)
+            watch(scene, event, self._on_scene_replaced)
+        for event in (scene.EndBatchProcessEvent, scene.NodeAddedEvent):
+            watch(scene, event, self._on_change)
+        watch(scene, scene.NodeRemovedEvent, self._on_mark_and_change)
+        interaction = slicer.app.applicationLogic().GetInteractionNode()
+        watch(interaction, interaction.InteractionModeChangedEvent, self._on_mark_and_change)
         self._redraw()
 
     @property
     def idle(self) -> bool:
+        """Whether the child process has no task."""
         return self._state.idle
 
     @property
     def outline(self) -> Outline | None:
+        """The result on show."""
         return self._state.outline
 
+    @property
+    def caught_up(self) -> bool:
+        """Whether every change in the scene has been followed and shown."""
+        return not any(timer.active for timer in self._timers)
+
     def changed(self) -> None:
-        self._redraw_timer.start()
+        """Redraw soon."""
+        if not self._redraw_timer.active:
+            self._redraw_timer.start(0)
 
     def enter(self) -> None:
-        self._entered = True
+        self._state.entered = True
+        # Segment says so, if the child process cannot start.
+        with suppress(WorkerError):
+            self.logic.worker.warm_up()
         self._follow_edits()
 
     def exit(self) -> None:
-        self._entered = False
+        self._state.entered = False
+        if self.outline:
+            if nodes.being_placed() in self.outline.mark_nodes:
+                views.stop_placing()
+            views.smooth_across_slices(self.outline, False)
 
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
@@ -90,14 +117,17 @@ class Panel:
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
         self._node_events.removeObservers()
-        self._redraw_timer.stop()
-        self._edit_timer.stop()
+        for timer in self._timers:
+            timer.stop()
+
+    @property
+    def _timers(self) -> tuple[Any, ...]:
+        return self._redraw_timer, self._edit_timer, self._marks_timer
 
     @staticmethod
-    def _timer(milliseconds: int, action: Any) -> Any:
+    def _timer(action: Any) -> Any:
         timer = qt.QTimer()
         timer.setSingleShot(True)
-        timer.interval = milliseconds
         timer.connect("timeout()", action)
         return timer
 
@@ -108,55 +138,117 @@ class Panel:
         self.changed()
 
     def _on_edit(self, *_: object) -> None:
-        self._edit_timer.start()
+        self._edit_timer.start(_EDIT_PAUSE_MS)
+
+    def _on_mark(self, *_: object) -> None:
+        self._marks_timer.start(0)
+
+    def _on_mark_and_change(self, *_: object) -> None:
+        self._on_mark()
+        self.changed()
+
+    def _on_drag_start(self, markups: Node, _event: object) -> None:
+        self._dragged = markups
+
+    def _on_drag_end(self, *_: object) -> None:
+        self._dragged = None
+        self._on_mark()
+
+    def _follow_marks(self) -> None:
+        """A drag is applied when the point is let go."""
+        outline = self.outline
+        if slicer.mrmlScene.IsBatchProcessing() or not outline or outline != self.settings.outline:
+            return
+        if self._dragged not in outline.nodes:
+            self.correction.follow_marks()
+            if self._redraw_timer.active:
+                self._redraw_timer.start(_VIEWS_FIRST_MS)
 
     def _follow_edits(self) -> None:
         if not slicer.mrmlScene.IsBatchProcessing() and (outline := self.settings.outline):
-            # A volume that has been emptied is reported when the user next works on it.
-            with suppress(InputError):
-                outline.update(tidy=self._entered)
+            self._update(outline)
         self.changed()
+
+    def _update(self, outline: Outline) -> None:
+        try:
+            outline.update(tidy=self._state.entered)
+        except InputError as refusal:
+            self.result.activity.say(str(refusal), "error")
 
     def _redraw(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():
             return
         self._state.listening = False
-        self.scan.adopt_first_volume()
+        self.scan.preselect()
         volume, outline = self.settings.volume, self.settings.outline
         if volume is not self._volume:
-            for activity in (self.result.activity, self.correction.activity, self.export.activity):
-                activity.clear()
+            for part in self._case_sections:
+                part.activity.clear()
             if volume:
                 views.hide_results_of_others(volume)
         if outline != self.outline:
-            self._edit_timer.start()
-            if outline:
-                self.correction.expand()
-                if self.outline and volume is self._volume and self.outline not in Outline.all():
-                    views.show(volume, outline)
-                # A scene that was saved without a window has nothing in its views.
-                if not views.backgrounds():
-                    views.show(volume, outline)
-                    views.jump_to_gland(outline)
+            self._change_to(outline, same_volume=volume is self._volume)
         self._volume, self._state.outline = volume, outline
+        if outline and self._state.entered:
+            self._arrange_views(outline)
         self._watch()
-        for part in self._sections:
-            part.redraw()
+        for section in self._sections:
+            section.redraw()
         self._state.listening = True
+
+    def _change_to(self, outline: Outline | None, *, same_volume: bool) -> None:
+        earlier, self._searched = self.outline, []
+        if earlier in Outline.all() and earlier:
+            views.smooth_across_slices(earlier, False)
+            if nodes.being_placed() in earlier.mark_nodes:
+                views.stop_placing()
+        if not outline:
+            return
+        self._update(outline)
+        self.correction.expand()
+        # A volume that has been emptied has been reported above.
+        with suppress(InputError):
+            outline.show_marks()
+            if earlier and same_volume and earlier not in Outline.all():
+                views.show(outline.volume, outline)
+            # A scene that was saved without a window has nothing in its views.
+            if not views.backgrounds():
+                views.show(outline.volume, outline)
+                views.jump_to_gland(outline)
+
+    def _arrange_views(self, outline: Outline) -> None:
+        with suppress(InputError):
+            if any(node not in self._searched for node in study.scans()):
+                outline.find_companions()
+                views.show_companions(outline.volume)
+        self._searched = study.scans()
+        views.smooth_across_slices(outline, True)
 
     def _watch(self) -> None:
         self._node_events.removeObservers()
-        watch = self._node_events.addObserver
-        for node in filter(
-            None, (self.settings.node, self._volume, *nodes.nodes_of_class("vtkMRMLSliceCompositeNode"))
-        ):
+        watch, layers = self._node_events.addObserver, nodes.nodes_of_class("vtkMRMLSliceCompositeNode")
+        # The DICOM module says which files a volume came from only after adding it.
+        volumes = nodes.nodes_of_class("vtkMRMLScalarVolumeNode") if self.settings.preselected else [self._volume]
+        for node in filter(None, (self.settings.node, *volumes, *layers)):
             watch(node, vtk.vtkCommand.ModifiedEvent, self._on_change)
         for curve in self.settings.curves:
             watch(curve, curve.PointPositionDefinedEvent, self._on_change)
-        if self.outline:
-            segmentation, kinds = self.outline.segmentation, slicer.vtkSegmentation
-            watch(segmentation, vtk.vtkCommand.ModifiedEvent, self._on_change)
-            for event in (kinds.SourceRepresentationModified, kinds.SegmentAdded, kinds.SegmentRemoved):
-                watch(segmentation, event, self._on_edit)
-            for node in (self._volume, segmentation):
-                watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)
+        if not self.outline:
+            return
+        segmentation, kinds = self.outline.segmentation, slicer.vtkSegmentation
+        watch(segmentation, vtk.vtkCommand.ModifiedEvent, self._on_change)
+        # Segment Editor's Undo and Redo send SegmentModified alone.
+        for event in (
+            kinds.SourceRepresentationModified,
+            kinds.SegmentModified,
+            kinds.SegmentAdded,
+            kinds.SegmentRemoved,
+        ):
+            watch(segmentation, event, self._on_edit)
+        for node in (self._volume, segmentation):
+            watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)
+        for markups in (*self.outline.mark_nodes, *self.outline.lines.values()):
+            for event in (markups.PointModifiedEvent, markups.PointAddedEvent, markups.PointRemovedEvent):
+                watch(markups, event, self._on_mark)
+            watch(markups, markups.PointStartInteractionEvent, self._on_drag_start)
+            watch(markups, markups.PointEndInteractionEvent, self._on_drag_end)

@@ -1,7 +1,7 @@
 """The result: how far to trust it, where to look, and its measurements."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import qt
 
@@ -9,27 +9,33 @@ from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import ZONE_NOTICE
 
 from ..scene import views
-from ..scene.outline import LINES, Outline
+from ..scene.outline import Outline
+from ..scene.result_nodes import LINES
 from .state import PanelState
 from .widgets import button, check_box, form, label, line_edit, row, say, section, set_items, set_text
+
+if TYPE_CHECKING:
+    from ProstateSegmentationLib.results.result import Result
 
 _MOST_SLICES = 4
 
 
-def verdict(outline: Outline) -> tuple[str, str]:
-    """The quality in words, and its tint."""
-    record = outline.record
-    lead = "Doubtful: this outline may be wrong" if record["doubtful"] else "Likely a good outline"
-    lines = [f"{lead} (estimated Dice {record['estimated_dice']:.2f})."]
-    lines += [f"• {text}" for text in (*(flag["message"] for flag in record["flags"]), *record["notes"])]
-    if outline.edited:
-        lines.append("This estimate is for the outline before your edits. The measurements include them.")
-    return "\n".join(lines), "warning" if record["doubtful"] or record["flags"] or record["notes"] else "good"
+def verdict(outline: Outline, result: "Result") -> tuple[str, str]:
+    """Who has checked the outline and what is in doubt, with the tint of its box. Only an approval makes that green."""
+    from ProstateSegmentationLib.results.report import wording
+
+    notes = [*(flag.message for flag in result.flags), *outline.record["notes"], *outline.motion_warnings]
+    text = "\n".join([f"{wording.verdict(result)}.", *(f"• {note}" for note in dict.fromkeys(notes))])
+    if result.review == "approved":
+        return text, "warning" if result.quality.doubtful else "good"
+    return text, "warning" if result.quality.doubtful or notes else "plain"
 
 
 def _title(outline: Outline) -> str:
     record = outline.record
-    return f"{record['parameters']['method']}, {record['library']['name']} library{', edited' * outline.edited}"
+    library = record["library"]
+    origin = f"{record['parameters']['method']}, {library['name']} library" if library else "another outline"
+    return f"{origin}, {record['review']}"
 
 
 class ResultSection:
@@ -41,9 +47,9 @@ class ResultSection:
         self.chooser.connect("activated(int)", self._choose)
         self._chooser_row = row(label("Result:", wrap=False), self.chooser, stretch=self.chooser)
         self.volume = label()
-        self.volume.styleSheet = "QLabel { font-size: 15pt; font-weight: bold }"
+        self.volume.styleSheet = "QLabel { font-size: 13pt; font-weight: bold }"
         self.quality = label()
-        self.quality.toolTip = "Dice is the overlap with the true gland, from 0 to 1. Here it is only an estimate."
+        self.volume.toolTip = "An automatic outline has a range, meant to hold the true volume on nine scans in ten."
         self.slices = [
             button("", "Go to this slice, counted from 1.", partial(self._jump_to_slice, n))
             for n in range(_MOST_SLICES)
@@ -54,7 +60,9 @@ class ResultSection:
         self.zones.toolTip = ZONE_NOTICE
         self.ellipsoid.toolTip = "Width × height × length × 0.52, as in PI-RADS."
         self.lines = {
-            name: button("", f"Show the line that measures the {name}.", partial(self._jump_to_line, name))
+            name: button(
+                "", f"Show the line that measures the {name}. You can drag its ends.", partial(self._jump_to_line, name)
+            )
             for name in LINES
         }
         self.show_lines = check_box("Show lines", "Show the three measurement lines in the views.", self._show_lines)
@@ -64,16 +72,18 @@ class ResultSection:
             ("Zones:", self.zones),
             ("Size:", row(*self.lines.values())),
             ("Ellipsoid:", row(self.ellipsoid, self.show_lines, stretch=self.ellipsoid)),
-            ("PSA (ng/mL):", row(self.psa, self.density, stretch=self.density)),
         )
         self.transform_note = label(
             "The volume is under a transform. These are the sizes in the scan itself, without it."
         )
-        self._density_of: tuple[object, str] = (None, "")
+        self._psa_row = row(label("PSA (ng/mL):", wrap=False), self.psa, self.density, stretch=self.density)
+        #: What the figures were last worked out from.
+        self._shown: object = None
         self.widget = section(
             "Result",
             self._chooser_row,
             self.volume,
+            self._psa_row,
             self.quality,
             self._slices_row,
             self._figures,
@@ -92,41 +102,49 @@ class ResultSection:
         set_items(self.chooser, names, every.index(outline))
         self._chooser_row.visible = len(every) > 1
         slices = outline.record["review_slices"]
-        self._slices_row.visible = bool(slices)
+        self._slices_row.visible = bool(slices) and outline.review != "approved"
         for place, jump in enumerate(self.slices):
             jump.visible = place < len(slices)
             jump.text = f"Slice {slices[place] + 1}" if place < len(slices) else ""
         self.transform_note.visible = bool(outline.volume.GetParentTransformNode())
-        size = outline.measurements
-        self._figures.visible = self.volume.visible = bool(size)
-        if size:
-            say(self.quality, *verdict(outline))
-            self._show_size(outline, size)
-        else:
-            say(self.quality, "The Prostate segment is empty or deleted, so there is nothing to measure.", "error")
-
-    def _show_size(self, outline: Outline, size: dict[str, Any]) -> None:
-        self.volume.text = f"Prostate volume {size['volume_ml']:.1f} mL"
-        self.zones.text = (
-            "not available"
-            if size["peripheral_ml"] is None
-            else f"peripheral {size['peripheral_ml']:.1f} mL, transition {size['transition_ml']:.1f} mL"
-        )
-        for name, jump in self.lines.items():
-            jump.text = f"{name.capitalize()} {size[f'{name}_mm']:.0f} mm"
-        self.ellipsoid.text = f"{size['ellipsoid_ml']:.1f} mL"
+        self._figures.visible = self.volume.visible = self._psa_row.visible = bool(outline.measurements)
         self.show_lines.checked = any(line.GetDisplayVisibility() for line in outline.lines.values())
         set_text(self.psa, self._settings.psa)
-        key = (self._settings.psa, size["volume_ml"])
-        if key != self._density_of[0]:
-            self._density_of = (key, self._density(outline, self._settings.psa))
-        self.density.text = self._density_of[1]
-
-    def _density(self, outline: Outline, psa: str) -> str:
+        shown = (outline.segmentation, outline.revision, outline.motion_warnings, self._settings.psa)
+        if shown == self._shown:
+            return
+        self._shown = shown
         try:
-            return f"density {self._state.logic.measure(outline, psa).psa_density:.3f} ng/mL per mL" if psa else ""
+            self._show_figures(outline, outline.shown_result())
         except InputError as refusal:
-            return str(refusal)
+            self._shown = None
+            self._figures.visible = self.volume.visible = self._psa_row.visible = False
+            say(self.quality, str(refusal), "error")
+
+    def _show_figures(self, outline: Outline, result: "Result") -> None:
+        from ProstateSegmentationLib.results.measurements import Measurements, measure
+        from ProstateSegmentationLib.results.report import wording
+
+        size = Measurements(**outline.measurements or {})
+        say(self.quality, *verdict(outline, result))
+        self.volume.text = f"Volume {wording.volume(result, size)}"
+        least = "at least " * result.is_cut_off
+        self.zones.text = (
+            "not available"
+            if size.peripheral_ml is None
+            else f"peripheral {least}{size.peripheral_ml:.1f} mL, transition {least}{size.transition_ml:.1f} mL"
+        )
+        for name, jump in self.lines.items():
+            jump.text = f"{name.capitalize()} {getattr(size, f'{name}_mm'):.0f} mm"
+        placed = f", with the {' and '.join(result.lines)} as you placed" if result.lines else ""
+        self.ellipsoid.text = f"{least}{size.ellipsoid_ml:.1f} mL{placed}"
+        self.density.text = ""
+        if psa := self._settings.psa:
+            try:
+                density = wording.density(result, measure(result, psa=psa))
+                self.density.text = f"density {density}" if density else "no density, as the scan cuts the gland off"
+            except InputError as refusal:
+                self.density.text = str(refusal)
 
     def _choose(self, index: int) -> None:
         outline = self._state.logic.outlines(self._settings.volume)[index]
@@ -141,6 +159,7 @@ class ResultSection:
     def _show_lines(self, visible: bool) -> None:
         if outline := self._state.outline:
             views.show_lines(outline, visible)
+            self._state.changed()
 
     def _jump_to_line(self, name: str) -> None:
         if outline := self._state.outline:

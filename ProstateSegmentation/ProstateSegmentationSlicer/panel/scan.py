@@ -1,16 +1,17 @@
-"""The top of the panel: choose a volume and press Segment."""
+"""The top of the panel: choose a volume, and segment it or start from an outline that it already has."""
 
 from collections.abc import Callable
 
+import qt
 import slicer
 
 from .. import tasks
 from ..background.worker import Task
-from ..scene import views
+from ..scene import nodes, other_outlines, study, views
 from ..scene.nodes import Node
-from ..scene.outline import Outline
+from ..scene.outline import Outline, preload
 from .state import PanelState
-from .widgets import button, column, label, row, say
+from .widgets import button, column, emphasise, label, line_edit, main_button, row, say, set_items
 
 
 class ScanSection:
@@ -29,19 +30,42 @@ class ScanSection:
         self.demo = button(
             "Load demo scan", "Add a synthetic scan, which shows no patient, to try the module on.", self._load_demo
         )
-        self.segment = button(
+        self.segment = main_button(
             "Segment", "Outline the prostate. Earlier results and your edits are kept.", self._segment
         )
-        self.segment.minimumHeight = 36
-        self.segment.styleSheet = "QPushButton { font-weight: bold }"
+        self._others: list[Node] = []
+        self.others = qt.QComboBox()
+        self.others.toolTip = "The segmentations and labelmaps in the scene, such as an earlier export."
+        self.use = button(
+            "Use", "Measure that outline as it is, in a copy that you can correct and approve.", self._use
+        )
+        self.labels = line_edit("such as pz=1,tz=2 or gland=1", "What its values or segments mean.", lambda _: None)
+        self.others.connect("activated(int)", self._forget_labels)
+        self._others_row = row(label("Or start from:", wrap=False), self.others, self.use, stretch=self.others)
+        self._labels_row = row(label("Its labels:", wrap=False), self.labels)
+        self._labels_row.visible = False
+        #: The volumes among which the preselected one was chosen.
+        self._compared: object = None
         self._hint = label("Load a T2 scan with Slicer's Add Data or Add DICOM Data, or try the demo scan.")
         chooser = row(label("T2 volume:", wrap=False), self.selector, self.demo, stretch=self.selector)
         self.elsewhere = label()
-        self.widget = column(chooser, self._hint, self.elsewhere, self.segment, self.activity.widget)
+        self.widget = column(
+            chooser, self._hint, self.elsewhere, self.segment, self._others_row, self._labels_row, self.activity.widget
+        )
 
-    def adopt_first_volume(self) -> None:
-        if not self._settings.volume and self.selector.currentNode():
-            self._settings.choose(self.selector.currentNode())
+    def preselect(self) -> None:
+        """Until the user chooses, take the first volume, or the axial T2 of its study."""
+        settings = self._settings
+        if not settings.volume and self.selector.currentNode():
+            settings.choose(self.selector.currentNode(), preselected=True)
+        if not (settings.volume and settings.preselected and self._state.idle) or settings.outline or settings.curves:
+            return
+        loaded = [(node, node.GetAttribute("DICOM.instanceUIDs"), nodes.stored_file(node)) for node in study.scans()]
+        if loaded != self._compared:
+            self._compared = loaded
+            if (best := study.axial_t2(settings.volume)) is not settings.volume:
+                settings.choose(best, preselected=True)
+                self._switched = self._state.entered
 
     def redraw(self) -> None:
         volume = self._settings.volume
@@ -55,14 +79,22 @@ class ScanSection:
         warning = f"The views show {', '.join(shown)}, but Segment and the result belong to the T2 volume chosen here."
         say(self.elsewhere, warning if shown else "", "warning")
         self.segment.enabled = bool(volume) and self._state.idle
+        emphasise(self.segment, not self._state.outline)
         self.demo.enabled = self._state.idle
+        chosen = self._others[self.others.currentIndex] if self._others else None
+        self._others = other_outlines.in_scene() if volume else []
+        names = [node.GetName() for node in self._others]
+        set_items(self.others, names, self._others.index(chosen) if chosen in self._others else len(names) - 1)
+        self._others_row.visible = bool(self._others)
+        if chosen not in self._others:
+            self._forget_labels()
 
     def _choose(self) -> None:
         """The selector also chooses by itself, as soon as a first volume is added and before that has its voxels."""
         volume = self.selector.currentNode()
         if self._state.listening and volume is not self._settings.volume:
             self._switched = bool(self._settings.volume)
-            self._settings.choose(volume)
+            self._settings.choose(volume, preselected=not self._switched)
             self.activity.clear()
             self._state.changed()
 
@@ -86,14 +118,43 @@ class ScanSection:
                 settings.volume, settings.drawn_curves, settings.method_options(), settings.get("likelihood", False)
             )
 
-        def segmented(outline: Outline) -> str:
-            earlier = self._state.logic.outlines(outline.volume)[:-1]
-            self._show(outline.volume, outline)
-            views.jump_to_gland(outline)
-            return "The earlier result is kept, with any edits, in the Result list." if earlier else ""
-
         def failed(error: Exception) -> None:
-            if "seed curve" in str(error).lower():
+            from ProstateSegmentationLib.stages.locate import NoGlandError
+
+            if isinstance(error, NoGlandError):
                 self._ask_for_curve()
 
-        self.activity.start(task, segmented, failed)
+        settings.set("preselected", False)
+        self.activity.start(task, self._show_new, failed, preload)
+
+    def _use(self) -> None:
+        from ProstateSegmentationLib.io.labels import UnclearLabelError
+
+        def start_from(node: Node) -> None:
+            try:
+                outline = self._state.logic.fromOutline(
+                    self._settings.volume, node, labels=self.labels.text.strip() or None
+                )
+            except UnclearLabelError:
+                self._labels_row.visible = True
+                raise
+            views.hide(node)
+            self._forget_labels()
+            self.activity.say(self._show_new(outline))
+
+        views.stop_placing()
+        self.activity.attempt(lambda: start_from(self._others[self.others.currentIndex]))
+
+    def _forget_labels(self) -> None:
+        self.labels.text, self._labels_row.visible = "", False
+
+    def _show_new(self, outline: Outline) -> str:
+        # The outline has its own copies of the curves that guided it.
+        for curve in nodes.all_linked(outline.volume, "curve"):
+            curve.SetDisplayVisibility(False)
+        nodes.link_all(outline.volume, "curve", [])
+        outline.find_companions()
+        self._show(outline.volume, outline)
+        views.jump_to_gland(outline)
+        earlier = self._state.logic.outlines(outline.volume)[:-1]
+        return "The earlier result is kept, with any edits, in the Result list." if earlier else ""

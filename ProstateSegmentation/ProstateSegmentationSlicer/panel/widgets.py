@@ -11,7 +11,12 @@ import qt
 
 Widget = Any
 #: Translucent, so that the text stays readable in the light and the dark theme.
-TINTS = {"good": "rgba(60, 170, 90, 50)", "warning": "rgba(255, 170, 0, 70)", "error": "rgba(230, 60, 50, 60)"}
+TINTS = {
+    "plain": "rgba(128, 128, 128, 40)",
+    "good": "rgba(60, 170, 90, 50)",
+    "warning": "rgba(255, 170, 0, 70)",
+    "error": "rgba(230, 60, 50, 60)",
+}
 
 
 def label(text: str = "", *, wrap: bool = True) -> Widget:
@@ -25,7 +30,9 @@ def label(text: str = "", *, wrap: bool = True) -> Widget:
 def say(widget: Widget, text: str, tint: str = "") -> None:
     """Set a label's text and tint, and hide it if there is nothing to say."""
     widget.text, widget.visible = text, bool(text)
-    widget.styleSheet = f"QLabel {{ background: {TINTS[tint]}; border-radius: 3px; padding: 5px }}" if tint else ""
+    style = f"QLabel {{ background: {TINTS[tint]}; border-radius: 3px; padding: 5px }}" if tint else ""
+    if widget.styleSheet != style:
+        widget.styleSheet = style
 
 
 def button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
@@ -33,6 +40,20 @@ def button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
     widget.toolTip = tip
     widget.connect("clicked()", pressed)
     return widget
+
+
+def main_button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
+    """A button for one of the steps that every case takes."""
+    widget = button(text, tip, pressed)
+    widget.minimumHeight = 32
+    return widget
+
+
+def emphasise(widget: Widget, is_next: bool) -> None:
+    """Set a button in bold if it is the next step."""
+    style = "QPushButton { font-weight: bold }" if is_next else ""
+    if widget.styleSheet != style:
+        widget.styleSheet = style
 
 
 def check_box(text: str, tip: str, clicked: Callable[[bool], object]) -> Widget:

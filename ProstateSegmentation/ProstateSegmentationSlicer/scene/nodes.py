@@ -1,5 +1,7 @@
 """Reading and writing single nodes. Slicer's coordinates are RAS and the library's are LPS."""
 
+import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,88 @@ from ..background.exchange import Array, Source, Volume
 Node = Any
 #: Multiplies a point to take it from RAS to LPS, or back.
 FLIP = np.array([-1.0, -1.0, 1.0])
+#: Begins the name of every attribute and reference that the module gives a node.
+_KEY = "ProstateSegmentation."
 _MOST_CURVE_POINTS = 200
+
+
+def kept_text(node: Node, name: str) -> str:
+    """Text that is saved and deleted with a node, or ""."""
+    return node.GetAttribute(_KEY + name) or ""
+
+
+def keep_text(node: Node, name: str, text: str | None) -> None:
+    node.SetAttribute(_KEY + name, text)
+
+
+def kept(node: Node, name: str) -> Any:
+    """A JSON value that is saved and deleted with a node, or None."""
+    return json.loads(kept_text(node, name) or "null")
+
+
+def keep(node: Node, name: str, value: Any) -> None:
+    keep_text(node, name, None if value is None else json.dumps(value))
+
+
+def linked(node: Node, role: str) -> Node:
+    """The node that has a role for another, or None. Slicer keeps the link true when scenes are merged."""
+    return node.GetNodeReference(_KEY + role)
+
+
+def link(node: Node, role: str, other: Node) -> None:
+    node.SetNodeReferenceID(_KEY + role, other.GetID() if other else None)
+
+
+def all_linked(node: Node, role: str) -> list[Node]:
+    found = (node.GetNthNodeReference(_KEY + role, n) for n in range(node.GetNumberOfNodeReferences(_KEY + role)))
+    return [other for other in found if other]
+
+
+def link_all(node: Node, role: str, others: Iterable[Node]) -> None:
+    ids = [other.GetID() for other in others]
+    node.RemoveNodeReferenceIDs(_KEY + role)
+    for other in ids:
+        node.AddNodeReferenceID(_KEY + role, other)
 
 
 def add_node(kind: str, name: str) -> Node:
     node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
     node.CreateDefaultDisplayNodes()
     return node
+
+
+def add_markups(kind: str, name: str, colour: tuple[float, float, float], glyph_scale: float) -> Node:
+    """Slicer would send the user's next clicks to the new node. Here they keep going where they went."""
+    selection = slicer.app.applicationLogic().GetSelectionNode()
+    active, active_kind = selection.GetActivePlaceNodeID(), selection.GetActivePlaceNodeClassName()
+    node = add_node(kind, name)
+    if active:
+        selection.SetReferenceActivePlaceNodeClassName(active_kind)
+        selection.SetActivePlaceNodeID(active)
+    node.GetDisplayNode().SetSelectedColor(colour)
+    node.GetDisplayNode().SetGlyphScale(glyph_scale)
+    return node
+
+
+def being_placed() -> Node:
+    """The markups node that the user's clicks go to, or None if they place nothing."""
+    logic = slicer.app.applicationLogic()
+    interaction, active = logic.GetInteractionNode(), logic.GetSelectionNode().GetActivePlaceNodeID()
+    placing = interaction.GetCurrentInteractionMode() == interaction.Place
+    return slicer.mrmlScene.GetNodeByID(active) if placing and active else None
+
+
+def put_beside(node: Node, neighbour: Node) -> None:
+    """File a node in the same folder or study of the Data module as another."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy.CreateItem(folder_of(neighbour), node)
+
+
+def folder_of(node: Node) -> int:
+    """The item above a node's in the Data module."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    return int(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID())
 
 
 def nodes_of_class(kind: str) -> list[Node]:
@@ -48,6 +125,16 @@ def write_volume(node: Node, volume: Volume) -> None:
     node.SetSpacing(volume.spacing)
     node.SetIJKToRASDirections(FLIP[:, None] * np.reshape(volume.direction, (3, 3)))
     slicer.util.updateVolumeFromArray(node, volume.voxels)
+
+
+def oriented_image(volume: Volume) -> Node:
+    """A copy of a volume as the image that Slicer's segmentations hold."""
+    carrier, image, ijk_to_ras = slicer.vtkMRMLLabelMapVolumeNode(), slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
+    write_volume(carrier, volume)
+    carrier.GetIJKToRASMatrix(ijk_to_ras)
+    image.ShallowCopy(carrier.GetImageData())
+    image.SetImageToWorldMatrix(ijk_to_ras)
+    return image
 
 
 def add_volume(volume: Volume, name: str) -> Node:
@@ -80,25 +167,49 @@ def read_source(node: Node) -> Source:
     return Source(read_volume(node), dicom_files(node))
 
 
+def transform_between(node: Node, other: Node) -> Any:
+    """Takes RAS points from one node's own coordinates to another's. None stands for the world."""
+    transform = vtk.vtkGeneralTransform()
+    parents = (one.GetParentTransformNode() if one else None for one in (node, other))
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    return transform
+
+
+def moved(points_ras: Any, transform: Any) -> Array:
+    """(n, 3) points under a transform."""
+    return np.reshape([transform.TransformDoublePoint(*point) for point in points_ras], (-1, 3))
+
+
+def read_points(markups: Node, volume: Node) -> Array:
+    """The (n, 3) placed control points of a markups node, in LPS in the volume's own coordinates."""
+    placed = [
+        markups.GetNthControlPointPosition(index)
+        for index in range(markups.GetNumberOfControlPoints())
+        if markups.GetNthControlPointPositionStatus(index) == markups.PositionDefined
+    ]
+    return np.asarray(FLIP * moved(placed, transform_between(markups, volume)))
+
+
+def write_points(markups: Node, volume: Node, points_lps: Any) -> None:
+    """The reverse of `read_points`. The node then moves with the volume."""
+    markups.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    # This also removes the point that follows the mouse in place mode, which must not be moved and taken as placed.
+    markups.RemoveAllControlPoints()
+    slicer.util.updateMarkupsControlPointsFromArray(markups, FLIP * np.reshape(points_lps, (-1, 3)))
+
+
 def read_curve(curve: Node, volume: Node) -> Array:
     """LPS control points, in the volume's own coordinates, of the spline that matches a curve as it is displayed."""
     if not isinstance(curve, slicer.vtkMRMLMarkupsClosedCurveNode):
         raise InputError("A seed curve must be a closed curve node; draw it with Slicer's Closed Curve tool.")
-    placed = [
-        curve.GetNthControlPointPosition(index)
-        for index in range(curve.GetNumberOfControlPoints())
-        if curve.GetNthControlPointPositionStatus(index) == curve.PositionDefined
-    ]
-    if len(placed) < 3:
+    points, to_volume = read_points(curve, volume), transform_between(curve, volume)
+    if len(points) < 3:
         raise InputError(f"{curve.GetName()} has fewer than three points; place more around the edge, or delete it.")
-    parents = curve.GetParentTransformNode(), volume.GetParentTransformNode()
-    to_volume = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, to_volume)
     is_spline = curve.GetCurveType() == slicer.vtkCurveGenerator.CURVE_TYPE_CARDINAL_SPLINE
-    if not (is_spline and slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(to_volume)):
-        drawn = numpy_support.vtk_to_numpy(curve.GetCurvePoints().GetData())
-        placed = drawn[:: -(-len(drawn) // _MOST_CURVE_POINTS)].tolist()
-    return np.asarray(FLIP * [to_volume.TransformDoublePoint(*point) for point in placed])
+    if is_spline and slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(to_volume):
+        return points
+    drawn = numpy_support.vtk_to_numpy(curve.GetCurvePoints().GetData())
+    return np.asarray(FLIP * moved(drawn[:: -(-len(drawn) // _MOST_CURVE_POINTS)].tolist(), to_volume))
 
 
 def write_model(node: Node, vertices_lps: Array, triangles: Array) -> None:

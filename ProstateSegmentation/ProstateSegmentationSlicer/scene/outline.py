@@ -1,215 +1,347 @@
-"""One result in the scene.
+"""One result in the scene, on its way from automatic, through corrected, to approved.
 
-The segmentation node is what the user edits. The labelmap, the model and the measurement lines follow it. All else
-that is known of the result is kept in the segmentation node's attributes, so it is saved and deleted with it.
+The library's numerical code is imported at first need, since Slicer loads this file at every start.
 """
 
-import json
-from typing import Any
-
-import numpy as np
-import slicer
+from dataclasses import replace
+from functools import lru_cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.structures import GLAND
 
-from ..background.exchange import Drawing, Outcome, Volume
-from . import nodes, segments
-from .nodes import FLIP, Node
+from ..background.exchange import PlainResult, Volume
+from . import nodes, segments, study, upgrade
+from .history import History, Start
+from .marks import Marks
+from .nodes import Node
+from .result_nodes import ResultNodes
 
-LINES = ("width", "height", "length")
-_KEY = "ProstateSegmentation."
-_LINE_COLOUR = (0.35, 1.0, 0.55)
+if TYPE_CHECKING:
+    from ProstateSegmentationLib.results.result import Result
+
+    from .replay import Replay
+
+#: More new points than this were pasted or imported, and are one step.
+_MOST_CLICKS_AT_ONCE = 10
+_EMPTY = "The Prostate segment is empty or deleted; undo that edit, or segment the scan again."
 
 
-class Outline:
-    """The nodes of one result. A node that the user has deleted is None."""
-
-    def __init__(self, segmentation: Node) -> None:
-        self.segmentation = segmentation
+class Outline(ResultNodes):
+    """A result's nodes, with its record and the history of its corrections."""
 
     @classmethod
     def all(cls) -> list["Outline"]:
         """Every result in the scene, the oldest first."""
         found = nodes.nodes_of_class("vtkMRMLSegmentationNode")
-        return [cls(node) for node in found if node.GetAttribute(_KEY + "record")]
+        return [cls(node) for node in found if nodes.kept_text(node, "record")]
 
     @classmethod
-    def create(cls, volume: Node, outcome: Outcome) -> "Outline":
-        """New nodes for a result. Earlier results stay in the scene, so no edit is ever overwritten."""
-        name = slicer.mrmlScene.GetUniqueNameByString(f"{volume.GetName()} prostate")
-        outline = cls(nodes.add_node("vtkMRMLSegmentationNode", name))
-        outline._link("volume", volume)
-        outline._link("labelmap", nodes.add_node("vtkMRMLLabelMapVolumeNode", f"{name} label"))
-        outline._link("model", nodes.add_node("vtkMRMLModelNode", f"{name} model"))
-        outline.model.GetDisplayNode().SetColor(segments.colour(GLAND))
-        outline.segmentation.GetDisplayNode().SetOpacity2DFill(0.15)
-        outline.segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
-        if outcome.likelihood:
-            outline._link("likelihood", nodes.add_volume(outcome.likelihood, f"{name} likelihood"))
-        for line in LINES:
-            outline._link(line, _add_line(line.capitalize()))
-        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        item = hierarchy.GetItemByDataNode(volume)
-        folder = hierarchy.CreateFolderItem(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID(), name)
-        for node in outline.nodes:
-            hierarchy.CreateItem(folder, node)
-            node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-        outline._take(outcome.drawing, outcome.record)
+    def create(cls, volume: Node, kept: PlainResult, marks: Marks | None = None, library_file: str = "") -> "Outline":
+        """New nodes for a result. Earlier results stay in the scene, so no edit is ever overwritten.
+
+        Parameters
+        ----------
+        volume
+            The scan's node.
+        kept
+            The result, on the volume's grid. It stays approved if it is.
+        marks
+            Curves that the result already follows.
+        library_file
+            The library that made it, which no export may replace.
+        """
+        outline = cls.add_for(volume, kept.likelihood)
+        outline._keep("origin", {"notes": kept.notes, "library_file": library_file})
+        marks = replace(marks or Marks(), lines=kept.record.get("placed_lines", {}))
+        history = History.starting(kept.labels.grid, Start(kept.labels.as_text(), _unapproved(kept.record), marks))
+        outline._write_segments(kept.labels)
+        segments.write_added(outline.segmentation, kept.added)
+        outline._keep("history", history.as_json())
+        outline.write_marks(marks)
+        outline._show(kept.labels, outline._replay.result(kept.labels, kept.record), tidy=True)
         return outline
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Outline) and self.segmentation is other.segmentation
-
-    @property
-    def volume(self) -> Node:
-        return self._linked("volume")
-
-    @property
-    def labelmap(self) -> Node:
-        return self._linked("labelmap")
-
-    @property
-    def model(self) -> Node:
-        return self._linked("model")
-
-    @property
-    def likelihood(self) -> Node:
-        return self._linked("likelihood")
-
-    @property
-    def lines(self) -> dict[str, Node]:
-        return {name: node for name in LINES if (node := self._linked(name))}
-
-    @property
-    def nodes(self) -> list[Node]:
-        every = (self.segmentation, self.labelmap, self.model, self.likelihood, *self.lines.values())
-        return [node for node in every if node]
 
     @property
     def record(self) -> dict[str, Any]:
-        """Its quality, flags, parameters, library and contributions, named as in the JSON report."""
-        return dict(self._get("record"))
+        """Its review, doubts, parameters, library and contributions, named as in the JSON report, and ``notes``."""
+        upgrade.upgrade(self)
+        return dict(self._kept("record"), notes=self._kept("origin")["notes"])
+
+    @property
+    def review(self) -> str:
+        """As of the last `update`: "automatic", "corrected" or "approved"."""
+        return str(self.record["review"])
 
     @property
     def measurements(self) -> dict[str, Any] | None:
         """As of the last `update`. None if the user has erased the whole gland."""
-        return self._get("shown")["measurements"]
+        return self._kept("shown")["measurements"]
 
     @property
-    def edited(self) -> bool:
-        """Whether, as of the last `update`, the user had changed the segments."""
-        return bool(self._get("shown")["digest"] != self.record["digest"])
+    def library_file(self) -> str:
+        upgrade.upgrade(self)
+        return str(self._kept("origin")["library_file"])
 
     @property
-    def restorable(self) -> bool:
-        return self._get("previous") is not None
+    def motion_warnings(self) -> list[str]:
+        """What `find_companions` found, if the patient moved between the series."""
+        return list(self._kept("motion") or []) if study.companions(self.volume) else []
 
     @property
-    def restored(self) -> bool:
-        """Whether the last Refine has been taken back."""
-        return self.restorable and bool(self._get("previous")["undone"])
+    def revision(self) -> str:
+        """Changes whenever the figures or the record do."""
+        return "".join(nodes.kept_text(self.segmentation, name) for name in ("shown", "record"))
 
     @property
-    def undone_record(self) -> dict[str, Any]:
-        """The record of the Refine that has been taken back, if any."""
-        return dict(self._get("previous")["record"]) if self.restored else {}
+    def marks(self) -> Marks:
+        """The points, curves, end slices and placed lines that the outline follows."""
+        return self._history.step.marks
+
+    @property
+    def can_undo(self) -> bool:
+        return self._history.position > 0
+
+    @property
+    def can_redo(self) -> bool:
+        history = self._history
+        return history.position < len(history.steps) - 1
 
     def labels(self) -> Volume:
-        """The segments as they are now, on the volume's grid."""
-        self._follow_transform()
-        return segments.read_labels(self.segmentation, self.volume, self._get("written"))
+        """The gland and its zones as their segments are now, on the volume's grid."""
+        nodes.read_volume(self.volume)
+        upgrade.upgrade(self)
+        self._follow_transform(self._kept("shown")["grid"])
+        return segments.read_labels(self.segmentation, self.volume, self._kept("written"))
 
-    def update(self, *, tidy: bool = False) -> Volume:
-        """Bring the other nodes up to date with the segments, and return their labels.
+    def plain(self) -> PlainResult:
+        """The result as it is now, with the segments that the user has added. An empty outline is refused."""
+        self.follow_marks()
+        labels = self._whole(self.update(tidy=True))
+        return PlainResult(labels, self._kept("record"), segments.read_added(self.segmentation, self.volume))
 
-        ``tidy`` also fits the zones' segments to the gland's, which must not happen while the user paints.
-        """
-        labels, shown = self.labels(), self._get("shown")
-        stale = labels.digest != shown["digest"] or not labels.lies_on(shown["grid"])
-        if not labels.voxels.any():
-            self._show(labels, None)
-        elif stale or (tidy and not shown["tidy"]):
-            from ..background import conversion
-
-            drawing = conversion.draw(*conversion.masks(labels))
-            has_zones = drawing.measurements["peripheral_ml"] is not None
-            if tidy and has_zones and self.segmentation.GetTransformNodeID() == self.volume.GetTransformNodeID():
-                self._take(drawing, self.record)
-                return drawing.labels
-            self._show(labels, drawing, tidy=tidy)
-        return labels
-
-    def replace(self, drawing: Drawing, record: dict[str, Any], *, undoing: bool = False) -> None:
-        """Take another outline, keeping the present one for `restore`."""
-        self._set("previous", {"labels": self.update().as_text(), "record": self.record, "undone": undoing})
-        self._take(drawing, record)
-
-    def restore(self) -> None:
-        """Swap the outline with the one before the last Refine. A second call swaps them back."""
+    def result(self) -> "Result":
+        """The library's `Result`, as it is now."""
         from ..background import conversion
 
-        previous = self._get("previous")
-        labels = nodes.read_volume(self.volume).from_text(previous["labels"]) if previous else None
+        return conversion.result_of(self._replay.scan, self.plain())
+
+    def shown_result(self) -> "Result":
+        """The library's `Result` as of the last `update`, without added segments. It reads no segment."""
+        labels = nodes.read_volume(self.volume).from_text(self._kept("shown")["labels"])
         if labels is None:
-            raise InputError("There is no earlier outline on this volume's grid to go back to.")
-        self.replace(conversion.draw(*conversion.masks(labels)), previous["record"], undoing=not previous["undone"])
+            raise InputError("The volume was resampled; open the module again to measure it.")
+        return self._replay.result(self._whole(labels), self._kept("record"))
 
-    def _take(self, drawing: Drawing, record: dict[str, Any]) -> None:
-        segments.write_labels(self.segmentation, self.volume, drawing.labels)
-        self._link("transform", self.volume.GetParentTransformNode())
-        self._set("written", drawing.labels.as_text())
-        self._show(drawing.labels, drawing, tidy=True)
-        self._set("record", record)
+    def update(self, *, tidy: bool = False) -> Volume:
+        """Bring the record and the other nodes up to date with the segments, and return their labels.
 
-    def _show(self, labels: Volume, drawing: Drawing | None, *, tidy: bool = False) -> None:
-        measurements = drawing.measurements if drawing else None
-        if self.labelmap:
-            nodes.write_volume(self.labelmap, labels.holding(labels.voxels != 0))
-        if self.model:
-            mesh = (drawing.vertices_lps, drawing.triangles) if drawing else (np.zeros((0, 3)), np.zeros((0, 3), int))
-            nodes.write_model(self.model, *mesh)
-        for name, line in self.lines.items():
-            ends = FLIP * measurements["lines"][name] if measurements else np.zeros(0)
-            slicer.util.updateMarkupsControlPointsFromArray(line, ends)
-        for node in filter(None, (self.labelmap, self.model, *self.lines.values())):
-            node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
-        self._set("shown", {"digest": labels.digest, "grid": labels.grid, "tidy": tidy, "measurements": measurements})
+        Any change withdraws the approval. ``tidy`` also fits the zones' segments to the gland's, which must not
+        happen while the user paints.
+        """
+        from ..background import conversion
 
-    def _follow_transform(self) -> None:
-        """Keep the nodes on the volume when it is put under another transform, or when its transform is hardened."""
+        labels, shown = self.labels(), self._kept("shown")
+        if not labels.voxels.any():
+            if shown["measurements"]:
+                self._show(labels, None)
+            return labels
+        regridded = not labels.lies_on(self._history.grid)
+        if regridded:
+            self._begin_again(labels, regridded=True)
+        if regridded or labels.as_text() != shown["labels"]:
+            self._show(labels, self._with_lines(self._replay.edited(self._history, labels)))
+        elif segments.added_digest(self.segmentation, self.volume) != shown["added"]:
+            self._show(labels, self._replay.result(labels, _unapproved(self._kept("record"))), tidy=shown["tidy"])
+        shown = self._kept("shown")
+        has_zones = shown["measurements"]["peripheral_ml"] is not None
+        on_volume = self.segmentation.GetTransformNodeID() == self.volume.GetTransformNodeID()
+        if tidy and not shown["tidy"] and has_zones and on_volume:
+            labels = conversion.labels_of(self.shown_result())
+            self._write_segments(labels)
+            self._keep("shown", shown | {"labels": labels.as_text(), "tidy": True})
+        return labels
+
+    def correct(self, added: Marks, removed: Marks | None = None) -> None:
+        """Add and remove marks, as one step that `undo` takes back. A refusal changes nothing."""
+        history = self._with_strokes()
+        history.add(self._replay.next_step(history.step, added, removed or Marks()))
+        self._apply(history)
+
+    def follow_marks(self) -> bool:
+        """Apply whatever was done to the nodes of the points, curves and lines. Returns whether anything was.
+
+        What is refused is put back, and a refused curve stays in the scene unused.
+        """
+        if not self._is_on_its_grid():
+            self.update()
+        known, drawn_lines = self.marks, (self.measurements or {}).get("lines", {})
+        marks = self._read_marks(known, drawn_lines)
+        added, removed = marks.without(known), known.without(marks)
+        if not (added or removed):
+            self._draw_lines(drawn_lines)
+            return False
+        # Clicks that came in a burst are undone one at a time, and one that is refused spoils no other.
+        burst = added.edge_points[1:] if len(added.edge_points) <= _MOST_CLICKS_AT_ONCE else []
+        changes = [(added.without(Marks(burst)), removed), *((Marks([point]), Marks()) for point in burst)]
+        refusals = []
+        for change in changes:
+            try:
+                self.correct(*change)
+            except InputError as refusal:
+                refusals.append(refusal)
+                self.show_marks()
+        if refusals:
+            raise refusals[0]
+        return True
+
+    def show_marks(self) -> None:
+        """Make the points, curves and lines show what the outline follows, whatever was done to their nodes."""
+        self.write_marks(self.marks, discard=False)
+        self._draw_lines((self.measurements or {}).get("lines", {}))
+
+    def undo(self) -> None:
+        """Take back the last point, curve, end or line. Brush edits stay."""
+        self._move(-1, "There is no correction to undo.")
+
+    def redo(self) -> None:
+        """Apply again what `undo` took back."""
+        self._move(1, "There is no correction to redo.")
+
+    def restore(self) -> None:
+        """Take back the last correction. A second call brings it back."""
+        self.redo() if self.can_redo else self.undo()
+
+    def approve(self) -> None:
+        """Record that a person has checked the outline as it is now."""
+        from ProstateSegmentationLib.results.review import approve
+
+        labels = self.plain().labels
+        self._show(labels, approve(self.shown_result()), tidy=True)
+
+    def overlap_with_start(self) -> float:
+        """The Dice of the gland with the one that its corrections started from."""
+        from ProstateSegmentationLib.results.metrics import dice
+
+        grid, history = nodes.read_volume(self.volume), self._history
+        start, now = (grid.from_text(text) for text in (history.start.labels, history.applied))
+        return dice(start.voxels != 0, now.voxels != 0) if start and now else 1.0
+
+    def find_companions(self) -> dict[str, Node]:
+        """The study's own "sagittal" and "coronal" T2, which are loaded if need be, and checked for motion."""
+        before, found = study.companions(self.volume), study.link_companions(self.volume)
+        if found and self.measurements and (found != before or self._kept("motion") is None):
+            self._keep("motion", study.motion_warnings(self.volume, self.shown_result().gland))
+        return found
+
+    @property
+    def _history(self) -> History:
+        upgrade.upgrade(self)
+        return History.from_json(self._kept("history"))
+
+    @property
+    def _replay(self) -> "Replay":
+        grid = nodes.read_volume(self.volume).grid
+        return _replay_of(self.volume, self.volume.GetImageData().GetMTime(), tuple(grid))
+
+    def _is_on_its_grid(self) -> bool:
         grid = nodes.read_volume(self.volume)
-        old, new = self._linked("transform"), self.volume.GetParentTransformNode()
-        if old is new:
-            return
-        self._link("transform", new)
-        hardened = not grid.lies_on(self._get("shown")["grid"])
-        for node in self.nodes:
-            if node.GetParentTransformNode() is old:
-                if hardened:
-                    node.HardenTransform()
-                node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
+        same_parent = nodes.linked(self.segmentation, "transform") is self.volume.GetParentTransformNode()
+        return same_parent and grid.lies_on(self._history.grid)
 
-    def _linked(self, role: str) -> Node:
-        return self.segmentation.GetNodeReference(_KEY + role)
+    def _with_strokes(self) -> History:
+        """The history, with all that the brush has done so far."""
+        labels = self._whole(self.update(tidy=True))
+        history = self._replay.with_strokes(self._history, labels)
+        if history is None:
+            self._begin_again(labels)
+        return history or self._history
 
-    def _link(self, role: str, node: Node) -> None:
-        self.segmentation.SetNodeReferenceID(_KEY + role, node.GetID() if node else None)
+    def _move(self, steps: int, refusal: str) -> None:
+        history = self._with_strokes()
+        history.position += steps
+        if not 0 <= history.position < len(history.steps):
+            raise InputError(refusal)
+        self._apply(history)
 
-    def _get(self, name: str) -> Any:
-        return json.loads(self.segmentation.GetAttribute(_KEY + name) or "null")
+    def _apply(self, history: History) -> None:
+        from ..background import conversion
 
-    def _set(self, name: str, value: Any) -> None:
-        self.segmentation.SetAttribute(_KEY + name, json.dumps(value))
+        result = replace(self._replay.outline(history), lines=_placed_lines(history.step.marks))
+        labels = conversion.labels_of(result)
+        self._show(labels, result, tidy=True)
+        self._write_segments(labels)
+        self._keep("history", replace(history, applied=self._kept("written")).as_json())
+        self.write_marks(history.step.marks)
+
+    def _begin_again(self, labels: Volume, *, regridded: bool = False) -> None:
+        """Take the outline as it is for the start of a new history, since the earlier steps no longer lead to it."""
+        record, marks = _unapproved(self._kept("record")), Marks(lines=self.marks.lines)
+        if regridded:
+            # The marks moved with the volume, and the outline follows them still. The range was of the old voxels.
+            marks = self._read_marks(Marks(), {name: [] for name in marks.lines})
+            record["volume_range_ml"] = None
+        self._keep("history", History.starting(labels.grid, Start(labels.as_text(), record, marks)).as_json())
+        self.write_marks(marks)
+
+    def _with_lines(self, result: "Result") -> "Result":
+        return replace(result, lines=_placed_lines(self.marks))
+
+    def _write_segments(self, labels: Volume) -> None:
+        segments.write_labels(self.segmentation, self.volume, labels)
+        nodes.link(self.segmentation, "transform", self.volume.GetParentTransformNode())
+        self._keep("written", labels.as_text())
+
+    def _show(self, labels: Volume, result: "Result | None", *, tidy: bool = False) -> None:
+        """Draw and keep ``result``, which the segments give as ``labels``. None is an erased gland."""
+        from ProstateSegmentationLib.results.measurements import measure
+        from ProstateSegmentationLib.results.record import as_record
+        from ProstateSegmentationLib.results.surfaces import surface
+
+        text, shown = labels.as_text(), self._kept("shown") or {}
+        measurements = measure(result).as_dict() if result else None
+        if text != shown.get("labels") or not labels.lies_on(shown["grid"]):
+            self._draw(labels, surface(result.gland) if result else None)
+        self._draw_lines(measurements["lines"] if measurements else {})
+        added = segments.added_digest(self.segmentation, self.volume)
+        self._keep(
+            "shown", {"labels": text, "grid": labels.grid, "added": added, "tidy": tidy, "measurements": measurements}
+        )
+        self._keep("record", as_record(result) if result else _unapproved(self._kept("record")))
+
+    @staticmethod
+    def _whole(labels: Volume) -> Volume:
+        if not labels.voxels.any():
+            raise InputError(_EMPTY)
+        return labels
+
+    def _kept(self, name: str) -> Any:
+        return nodes.kept(self.segmentation, name)
+
+    def _keep(self, name: str, value: Any) -> None:
+        nodes.keep(self.segmentation, name, value)
 
 
-def _add_line(name: str) -> Node:
-    """A measurement line: hidden until asked for, and locked because the outline sets its ends."""
-    line = nodes.add_node("vtkMRMLMarkupsLineNode", name)
-    line.SetLocked(True)
-    display = line.GetDisplayNode()
-    display.SetVisibility(False)
-    display.SetSelectedColor(_LINE_COLOUR)
-    display.SetGlyphScale(1.5)
-    display.SetTextScale(2.4)
-    return line
+def preload() -> None:
+    """Import what showing and correcting a result needs, at a time when the user is waiting anyway."""
+    for name in (".replay", "ProstateSegmentationLib.results.surfaces"):
+        import_module(name, __package__)
+
+
+def _unapproved(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {"review": "corrected" if record["corrected"] else "automatic"}
+
+
+def _placed_lines(marks: Marks) -> dict[str, Any]:
+    return {name: tuple(map(tuple, ends)) for name, ends in marks.lines.items()}
+
+
+@lru_cache(maxsize=1)
+def _replay_of(volume: Node, _modified: int, _grid: tuple[float, ...]) -> "Replay":
+    """The scan is read once, and again when it changes or another is worked on."""
+    from ProstateSegmentationLib.io.reading import read_scan
+
+    from .replay import Replay
+
+    voxels = nodes.read_volume(volume)
+    return Replay(read_scan(voxels.image()), voxels)

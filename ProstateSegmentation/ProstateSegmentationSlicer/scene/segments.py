@@ -1,14 +1,32 @@
-"""An outline's labels as the three overlapping segments of a segmentation node."""
+"""The segments of a segmentation node: the gland, its two zones, and those that the user has added."""
+
+import hashlib
+from collections.abc import Iterable
 
 import numpy as np
 import slicer
 import vtk
 from vtk.util import numpy_support
 
-from ProstateSegmentationLib.structures import GLAND, PERIPHERAL, TRANSITION, ZONES, Structure
+from ProstateSegmentationLib.structures import (
+    ABNORMALITY,
+    ANATOMY,
+    CATEGORY_TAG,
+    GLAND,
+    OTHER,
+    PERIPHERAL,
+    SCHEME,
+    TISSUE,
+    TRANSITION,
+    ZONES,
+    Structure,
+    structure_named,
+)
 
-from ..background.exchange import NO_ZONE, Array, Volume
-from .nodes import Node, read_volume, write_volume
+from ..background.exchange import NO_ZONE, AddedSegment, Array, Volume
+from .nodes import Node, oriented_image, read_volume
+
+_OWN = (GLAND, *ZONES)
 
 
 def segment_id(structure: Structure) -> str:
@@ -26,7 +44,7 @@ def read_labels(segmentation: Node, volume: Node, written: str) -> Volume:
     the other zone and extends the gland. If a zone is deleted or empty, there are no zones.
     """
     grid = read_volume(volume)
-    gland, peripheral, transition = (_read_segment(segmentation, volume, part) for part in (GLAND, *ZONES))
+    gland, peripheral, transition = (_read_segment(segmentation, volume, segment_id(part)) for part in _OWN)
     labels = gland * np.uint8(NO_ZONE)
     if peripheral.any() and transition.any():
         zones = {PERIPHERAL.label: peripheral, TRANSITION.label: transition}
@@ -42,40 +60,95 @@ def write_labels(segmentation: Node, volume: Node, labels: Volume) -> None:
     """Replace the gland and its zones, leaving alone any segments that the user has added."""
     segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    _write_segment(segmentation, GLAND, labels.holding(labels.voxels != 0))
+    _write_segment(segmentation, segment_id(GLAND), GLAND, labels.holding(labels.voxels != 0))
     for zone in ZONES:
         mask = labels.voxels == zone.label
         if mask.any() or segmentation.GetSegmentation().GetSegment(segment_id(zone)):
-            _write_segment(segmentation, zone, labels.holding(mask))
+            _write_segment(segmentation, segment_id(zone), zone, labels.holding(mask))
 
 
-def _read_segment(segmentation: Node, volume: Node, structure: Structure) -> Array:
+def read_added(segmentation: Node, volume: Node) -> tuple[AddedSegment, ...]:
+    """The segments that the user has added, empty ones too, on the volume's grid."""
+    grid, added = read_volume(volume), []
+    for name in segmentation.GetSegmentation().GetSegmentIDs():
+        if name not in map(segment_id, _OWN):
+            segment = segmentation.GetSegmentation().GetSegment(name)
+            category = tag(segment, CATEGORY_TAG)
+            mask = grid.holding(_read_segment(segmentation, volume, name))
+            added.append(AddedSegment(_structure_of(segment), mask, int(category) if category.isdigit() else None))
+    return tuple(added)
+
+
+def added_digest(segmentation: Node, volume: Node) -> str:
+    """Changes with the name, category or any voxel of an added segment; "" if none has a voxel."""
+    added = [one for one in read_added(segmentation, volume) if one.mask.voxels.any()]
+    described = [(one.structure.name, one.structure.code, one.category, one.mask.as_text()) for one in added]
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:16] if added else ""
+
+
+def write_added(segmentation: Node, added: Iterable[AddedSegment]) -> None:
+    """Add segments beside the gland and its zones."""
+    for one in added:
+        name = segmentation.GetSegmentation().GenerateUniqueSegmentID("Segment")
+        _write_segment(segmentation, name, one.structure, one.mask)
+        if one.category:
+            segmentation.GetSegmentation().GetSegment(name).SetTag(CATEGORY_TAG, str(one.category))
+
+
+def describe_own(segmentation: Node) -> None:
+    """Give the gland and its zones the terms and the look that this release gives them."""
+    for structure in _OWN:
+        if segmentation.GetSegmentation().GetSegment(segment_id(structure)):
+            _describe(segmentation, segment_id(structure), structure)
+
+
+def tag(segment: Node, name: str) -> str:
+    value = vtk.reference("")
+    segment.GetTag(name, value)
+    return str(value.get())
+
+
+def _structure_of(segment: Node) -> Structure:
+    """A segment's name says what it is. Where it does not, a term from Slicer's picker does."""
+    red, green, blue = (round(255 * channel) for channel in segment.GetColor())
+    structure = structure_named(segment.GetName(), (red, green, blue))
+    entry, text = slicer.vtkSlicerTerminologyEntry(), tag(segment, segment.GetTerminologyEntryTagName())
+    if structure.code != OTHER.code or not slicer.modules.terminologies.logic().DeserializeTerminologyEntry(
+        text, entry
+    ):
+        return structure
+    term, kinds = entry.GetTypeObject(), {kind.code: kind for kind in (ANATOMY, ABNORMALITY)}
+    if term.GetCodingSchemeDesignator() != SCHEME or term.GetCodeValue() in [own.code for own in _OWN]:
+        return structure
+    kind = kinds.get(entry.GetCategoryObject().GetCodeValue(), TISSUE)
+    return structure._replace(code=term.GetCodeValue(), meaning=term.GetCodeMeaning(), kind=kind)
+
+
+def _describe(segmentation: Node, name: str, structure: Structure) -> None:
+    segment, display = segmentation.GetSegmentation().GetSegment(name), segmentation.GetDisplayNode()
+    segment.SetTag(segment.GetTerminologyEntryTagName(), structure.slicer_entry)
+    # Lines alone, so that the tissue keeps its own grey. The zones' are faint, as most of each is the gland's too.
+    display.SetSliceIntersectionThickness(2)
+    display.SetSegmentVisibility2DFill(name, False)
+    display.SetSegmentVisibility2DOutline(name, True)
+    display.SetSegmentOpacity2DOutline(name, 0.35 if structure in ZONES else 1.0)
+
+
+def _read_segment(segmentation: Node, volume: Node, name: str) -> Array:
     shape = volume.GetImageData().GetDimensions()[::-1]
-    if not segmentation.GetSegmentation().GetSegment(segment_id(structure)):
+    if not segmentation.GetSegmentation().GetSegment(name):
         return np.zeros(shape, bool)
     ids, image = vtk.vtkStringArray(), slicer.vtkOrientedImageData()
-    ids.InsertNextValue(segment_id(structure))
+    ids.InsertNextValue(name)
     slicer.vtkSlicerSegmentationsModuleLogic.GenerateMergedLabelmapInReferenceGeometry(
         segmentation, volume, ids, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, image
     )
     return np.asarray(numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(shape) != 0)
 
 
-def _write_segment(segmentation: Node, structure: Structure, mask: Volume) -> None:
-    name, segments, logic = (
-        segment_id(structure),
-        segmentation.GetSegmentation(),
-        slicer.vtkSlicerSegmentationsModuleLogic,
-    )
+def _write_segment(segmentation: Node, name: str, structure: Structure, mask: Volume) -> None:
+    segments, logic = segmentation.GetSegmentation(), slicer.vtkSlicerSegmentationsModuleLogic
     if not segments.GetSegment(name):
         segments.AddEmptySegment(name, structure.name, colour(structure))
-        segments.GetSegment(name).SetTag(slicer.vtkSegment.GetTerminologyEntryTagName(), structure.slicer_entry)
-        # The gland is a line and the zones are a tint, so that the scan shows through.
-        hide = "SetSegmentVisibility2DFill" if structure is GLAND else "SetSegmentVisibility2DOutline"
-        getattr(segmentation.GetDisplayNode(), hide)(name, False)
-    carrier, image, ijk_to_ras = slicer.vtkMRMLLabelMapVolumeNode(), slicer.vtkOrientedImageData(), vtk.vtkMatrix4x4()
-    write_volume(carrier, mask)
-    carrier.GetIJKToRASMatrix(ijk_to_ras)
-    image.ShallowCopy(carrier.GetImageData())
-    image.SetImageToWorldMatrix(ijk_to_ras)
-    logic.SetBinaryLabelmapToSegment(image, segmentation, name, logic.MODE_REPLACE)
+        _describe(segmentation, name, structure)
+    logic.SetBinaryLabelmapToSegment(oriented_image(mask), segmentation, name, logic.MODE_REPLACE)

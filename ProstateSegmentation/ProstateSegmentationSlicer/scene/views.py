@@ -4,16 +4,16 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
-from ProstateSegmentationLib.structures import GLAND
+from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.structures import GLAND, ZONES
 
 from ..background.exchange import Array
-from . import nodes, segments
+from . import nodes, segments, study
 from .nodes import Node
 from .outline import Outline
 
 #: The views zoom until their shorter side spans this many times the gland's largest diameter.
 _ZOOM = 2.4
-_CURVE_COLOUR = (1.0, 0.35, 0.85)
 
 
 def backgrounds() -> set[str]:
@@ -34,8 +34,17 @@ def hide_results_of_others(volume: Node) -> None:
             _set_visible(other, False)
 
 
+def hide(node: Node) -> None:
+    """Take a segmentation or a labelmap out of the views."""
+    if node.IsA("vtkMRMLSegmentationNode"):
+        node.SetDisplayVisibility(False)
+    for _, layers in _slice_views():
+        if layers.GetLabelVolumeID() == node.GetID():
+            layers.SetLabelVolumeID(None)
+
+
 def _set_visible(outline: Outline, visible: bool) -> None:
-    for node in filter(None, (outline.segmentation, outline.model)):
+    for node in filter(None, (outline.segmentation, outline.model, *outline.mark_nodes)):
         node.SetDisplayVisibility(visible)
     if not visible:
         show_lines(outline, False)
@@ -52,7 +61,68 @@ def show(volume: Node, outline: Outline | None) -> None:
             view.SetForegroundVolumeID(None)
     if likelihood:
         slicer.util.setSliceViewerLayers(foreground=likelihood, foregroundOpacity=0.3)
-    slicer.util.setSliceViewerLayers(background=volume, fit=backgrounds() != {volume.GetID()})
+    slicer.util.setSliceViewerLayers(background=volume, fit=volume.GetID() not in backgrounds())
+    show_companions(volume)
+
+
+def show_companions(volume: Node) -> None:
+    """In the sagittal and coronal views, put the study's own T2 of that plane in the place of the volume's reformat."""
+    companions = study.companions(volume)
+    for view, layers in _slice_views():
+        companion = companions.get(_plane(view))
+        if companion and layers.GetBackgroundVolumeID() == volume.GetID():
+            layers.SetBackgroundVolumeID(companion.GetID())
+            _turn(view, companion)
+
+
+def smooth_across_slices(outline: Outline, smooth: bool) -> None:
+    """Show the smooth surface in the sagittal and coronal views, or the voxels' own stepped edge in every view.
+
+    The axial views always show the voxels, which are what is measured.
+    """
+    across = [view.GetID() for view, _ in _slice_views() if smooth and outline.model and _plane(view) != "axial"]
+    every, solid = (
+        [view.GetID() for view in nodes.nodes_of_class(kind)] for kind in ("vtkMRMLAbstractViewNode", "vtkMRMLViewNode")
+    )
+    _limit(outline.segmentation.GetDisplayNode(), [view for view in every if view not in across] if across else [])
+    if outline.model:
+        surface = outline.model.GetDisplayNode()
+        surface.SetVisibility2D(bool(across))
+        surface.SetSliceIntersectionThickness(2)
+        _limit(surface, across + solid if across else [])
+    # A second display keeps the segments that the user has added in those views.
+    added = outline.segmentation.GetNthDisplayNode(1) if nodes.kept(outline.segmentation, "added_display") else None
+    if across and not added:
+        added = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationDisplayNode")
+        outline.segmentation.AddAndObserveDisplayNodeID(added.GetID())
+        nodes.keep(outline.segmentation, "added_display", True)
+        added.SetVisibility2DFill(False)
+        added.SetVisibility3D(False)
+        added.SetVisibility(outline.segmentation.GetDisplayNode().GetVisibility())
+    if added:
+        added.SetVisibility2D(bool(across))
+        _limit(added, across)
+        own = [segments.segment_id(structure) for structure in (GLAND, *ZONES)]
+        for name in outline.segmentation.GetSegmentation().GetSegmentIDs():
+            visible = name not in own and outline.segmentation.GetDisplayNode().GetSegmentVisibility(name)
+            if added.GetSegmentVisibility(name) != visible:
+                added.SetSegmentVisibility(name, visible)
+
+
+def slice_on_show(outline: Outline) -> int:
+    """The index of the scan's slice in the first axial view that shows it."""
+    volume = outline.volume
+    for view, layers in _slice_views():
+        if _plane(view) == "axial" and layers.GetBackgroundVolumeID() == volume.GetID():
+            centre = _middle_voxel(outline)
+            grid, axis = nodes.read_volume(volume), outline.record["slice_axis"]
+            # Where the view's plane crosses the gland's own axis, so that a view which is tilted gives the same.
+            ends = [nodes.to_world(volume, _position_lps(outline, centre + n * np.eye(3)[axis])) for n in (0, 1)]
+            heights = (np.array(ends) - _column(view, 3)) @ _column(view, 2)
+            index = round(centre[axis] + heights[0] / (heights[0] - heights[1]))
+            if 0 <= index < grid.voxels.shape[2 - axis]:
+                return int(index)
+    raise InputError("No axial view shows a slice of this scan; scroll to the slice in the axial view first.")
 
 
 def show_lines(outline: Outline, visible: bool) -> None:
@@ -85,16 +155,16 @@ def jump_to_line(outline: Outline, name: str) -> None:
         _jump(outline, np.mean(outline.measurements["lines"][name], axis=0))
 
 
-def start_curve(volume: Node) -> Node:
-    """Add a closed curve that moves with the volume, and let the user place its points."""
-    curve = nodes.add_node("vtkMRMLMarkupsClosedCurveNode", slicer.mrmlScene.GetUniqueNameByString("Seed curve"))
-    curve.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    curve.GetDisplayNode().SetSelectedColor(_CURVE_COLOUR)
-    curve.GetDisplayNode().SetGlyphScale(2.0)
-    curve.GetDisplayNode().SetPropertiesLabelVisibility(False)
-    slicer.modules.markups.logic().SetActiveList(curve)
-    slicer.app.applicationLogic().GetInteractionNode().SwitchToSinglePlaceMode()
-    return curve
+def place_in(markups: Node) -> None:
+    """Send the user's clicks to a point list or a curve, until a right-click."""
+    stop_placing()
+    markups.SetDisplayVisibility(True)
+    slicer.modules.markups.logic().SetActiveList(markups)
+    interaction = slicer.app.applicationLogic().GetInteractionNode()
+    if markups.IsA("vtkMRMLMarkupsFiducialNode"):
+        interaction.SwitchToPersistentPlaceMode()
+    else:
+        interaction.SwitchToSinglePlaceMode()
 
 
 def stop_placing() -> None:
@@ -121,12 +191,39 @@ def _middle_voxel(outline: Outline) -> Array:
 
 def _position_lps(outline: Outline, voxel: ArrayLike) -> Array:
     grid = nodes.read_volume(outline.volume)
-    return np.asarray(grid.origin + np.reshape(grid.direction, (3, 3)) @ np.multiply(voxel, grid.spacing))
+    return np.asarray(grid.origin + grid.steps_mm @ np.asarray(voxel))
 
 
 def _jump(outline: Outline, point_lps: Array) -> None:
-    parent = outline.volume.GetParentTransformNode()
-    for view in nodes.nodes_of_class("vtkMRMLSliceNode"):
-        if not parent or parent.IsTransformToWorldLinear():
-            view.RotateToVolumePlane(outline.volume)
+    companions = {node.GetID(): node for node in study.companions(outline.volume).values()}
+    for view, layers in _slice_views():
+        _turn(view, companions.get(layers.GetBackgroundVolumeID(), outline.volume))
         view.JumpSliceByCentering(*nodes.to_world(outline.volume, point_lps))
+
+
+def _turn(view: Node, volume: Node) -> None:
+    parent = volume.GetParentTransformNode()
+    if not parent or parent.IsTransformToWorldLinear():
+        view.RotateToVolumePlane(volume)
+
+
+def _slice_views() -> list[tuple[Node, Node]]:
+    """Each slice node, with the node that says which volumes it shows."""
+    layers = {node.GetLayoutName(): node for node in nodes.nodes_of_class("vtkMRMLSliceCompositeNode")}
+    views = nodes.nodes_of_class("vtkMRMLSliceNode")
+    return [(view, layers[view.GetLayoutName()]) for view in views if view.GetLayoutName() in layers]
+
+
+def _column(view: Node, column: int) -> Array:
+    """Column 2 is a view's normal, and 3 a point of its plane, in RAS."""
+    return np.array([view.GetSliceToRAS().GetElement(row, column) for row in range(3)])
+
+
+def _plane(view: Node) -> str:
+    return study.PLANES[np.abs(_column(view, 2)).argmax()]
+
+
+def _limit(display: Node, view_ids: list[str]) -> None:
+    """No IDs stand for every view."""
+    if list(display.GetViewNodeIDs()) != view_ids:
+        display.SetViewNodeIDs(view_ids)

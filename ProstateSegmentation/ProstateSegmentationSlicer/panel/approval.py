@@ -1,0 +1,100 @@
+"""Approving a result, and teaching the library with it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+
+from ProstateSegmentationLib.errors import InputError
+
+from .. import tasks
+from ..background.worker import Task
+from ..scene import views
+from ..scene.outline import Outline
+from .state import PanelState
+from .widgets import column, emphasise, main_button, row
+
+
+class ApprovalSection:
+    def __init__(self, state: PanelState, approved: Callable[[], None]) -> None:
+        """``approved`` leads the user to the next step."""
+        self._state, self._settings, self._approved = state, state.settings, approved
+        self.activity = state.new_activity()
+        self.approve = main_button(
+            "Approve", "Record that you have checked every slice. Any later edit withdraws it.", self._approve
+        )
+        self.add = main_button(
+            "Add to my library",
+            "Keep this scan and its outline as an atlas, so that later scans from your scanner come out better.",
+            self._add,
+        )
+        self.widget = column(row(self.approve, self.add, stretch=self.approve), self.activity.widget)
+
+    def redraw(self) -> None:
+        outline = self._state.outline
+        self.widget.visible = bool(outline)
+        if not outline:
+            return
+        approved = outline.review == "approved"
+        self.approve.text = "Approved" if approved else "Approve"
+        self.approve.enabled = bool(outline.measurements) and not approved
+        emphasise(self.approve, not approved)
+        self.add.enabled = self._state.idle
+
+    def _approve(self) -> None:
+        def approve(outline: Outline) -> None:
+            views.stop_placing()
+            outline.approve()
+            self._approved()
+
+        if outline := self._state.outline:
+            self.activity.attempt(lambda: approve(outline))
+
+    def _add(self) -> None:
+        from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
+
+        outline, settings = self._state.outline, self._settings
+        if not outline:
+            return
+        own = settings.own_library if Path(settings.own_library).is_file() else ""
+        path = Path(settings.library or own or Path.home() / "ProstateSegmentation" / "my-library.atlas")
+        where = f"your library, {path}" if path.exists() else f"a new library, {path}"
+        check = "" if outline.review == "approved" else "Check every slice first, as later results learn from it.\n\n"
+        if _agreed(f"Add this scan and its outline to {where}?\n\n{check}{PATIENT_IMAGE_NOTICE}"):
+            self._start_adding(outline, path, replace=False)
+
+    def _start_adding(self, outline: Outline, path: Path, *, replace: bool) -> None:
+        settings = self._settings
+
+        def task() -> Task:
+            try:
+                path.parent.mkdir(exist_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot create {path.parent} ({error.strerror}); choose a place under Atlas library."
+                ) from error
+            return tasks.add_atlas(outline, path, replace=replace)
+
+        def added(atlas: str) -> str:
+            settings.choose_library(str(path))
+            if chosen := settings.get("atlases"):
+                settings.set("atlases", list(dict.fromkeys([*chosen, atlas])))
+            return f"{'Replaced in' if replace else 'Added to'} {path.name} as {atlas}. The next Segment uses it."
+
+        def failed(error: Exception) -> None:
+            from ProstateSegmentationLib.learning.editing import DuplicateScanError
+
+            if not isinstance(error, DuplicateScanError) or replace:
+                return
+            self.activity.say(f"{path.name} keeps its earlier outline of this scan, {error.atlas_id}.")
+            if _agreed(f"{path.name} already holds this scan, as {error.atlas_id}. Replace its outline with this one?"):
+                if chosen := settings.get("atlases"):
+                    settings.set("atlases", [name for name in chosen if name != error.atlas_id] or None)
+                self._start_adding(outline, path, replace=True)
+
+        self.activity.start(task, added, failed)
+
+
+def _agreed(question: str) -> bool:
+    return bool(slicer.util.confirmOkCancelDisplay(question, "Add to my library", textFormat=qt.Qt.PlainText))

@@ -1,0 +1,127 @@
+"""Working out the outline of a step, by the library's corrections.
+
+This runs in Slicer's own process: a click then waits for no other task, and no scan is sent anywhere.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from ProstateSegmentationLib.io.reading import Scan
+from ProstateSegmentationLib.pipeline import apply_corrections
+from ProstateSegmentationLib.results.result import Result
+from ProstateSegmentationLib.results.review import with_outline
+from ProstateSegmentationLib.seeds.planes import Plane
+from ProstateSegmentationLib.stages.corrections import Corrections
+from ProstateSegmentationLib.stages.reshape import is_another_outline
+
+from ..background import conversion
+from ..background.exchange import Array, PlainResult, Volume
+from .history import History, Start, Step
+from .marks import Marks, Points
+
+#: In a step's brush, the two lowest bits hold a painted zone's label.
+_ZONE, _PAINTED, _ERASED = 3, 4, 8
+_SAME_PLANE_MM = 1.5
+
+
+class Replay:
+    """The corrections of one scan. ``grid`` is any volume on its grid."""
+
+    def __init__(self, scan: Scan, grid: Volume) -> None:
+        self.scan, self._grid = scan, grid
+        self._started: tuple[Start, Result] | None = None
+
+    def result(self, labels: Volume, record: dict[str, object]) -> Result:
+        """The library's result for labels that a record describes."""
+        return conversion.result_of(self.scan, PlainResult(labels, record))
+
+    def outline(self, history: History) -> Result:
+        """The result of a history's present step."""
+        start, step = self._start(history.start), history.step
+        marks = step.marks if step.marks.without(history.start.marks).shape_the_outline else Marks()
+        return apply_corrections(start, self._corrections(marks, step.brush))
+
+    def edited(self, history: History, labels: Volume) -> Result:
+        """The result for labels that the brush may have changed since the present step."""
+        start = self._start(history.start)
+        if np.array_equal(labels.voxels, self._labels(history.start.labels).voxels):
+            return start
+        return with_outline(start, *conversion.masks(labels))
+
+    def next_step(self, step: Step, added: Marks, removed: Marks) -> Step:
+        """The step after a change of marks. New ones win over older marks and strokes that contradict them."""
+        kept = step.marks.without(removed).without(added)
+        # The library takes a plane's new curves for all that it has, but a user draws two lobes one at a time.
+        lobes = [curve for curve in kept.curves if _is_another_lobe(curve, added.curves)]
+        newer = self._corrections(replace(added, curves=lobes + added.curves), "")
+        merged = self._corrections(kept, step.brush).then(newer, self.scan.image)
+        points, curves = merged.edge_points.tolist(), [curve.tolist() for curve in merged.curves]
+        marks = Marks(points, curves, merged.apex_slice, merged.base_slice, {**kept.lines, **added.lines})
+        return replace(step, marks=marks, brush=self._as_text(self._brush(merged)) if step.brush else "")
+
+    def with_strokes(self, history: History, labels: Volume) -> History | None:
+        """A history whose every step keeps what was painted or erased since the present one.
+
+        None if ``labels`` are another outline altogether, or have lost or gained their zones.
+        """
+        applied = self._labels(history.applied)
+        if np.array_equal(labels.voxels, applied.voxels):
+            return history
+        shown, (gland, zones) = self.result(applied, history.start.record), conversion.masks(labels)
+        if (zones is None) != (shown.zones is None) or is_another_outline(gland, shown.gland):
+            return None
+        strokes = self._brush(Corrections().with_edits(shown, gland, zones))
+
+        def painted_over(text: str) -> str:
+            brush = self._labels(text).voxels if text else strokes
+            # A stroke that only changes the zone leaves a painted voxel painted.
+            return self._as_text(
+                np.where(strokes > _ZONE, strokes, np.where(strokes, brush & _PAINTED | strokes, brush))
+            )
+
+        brushes = {text: painted_over(text) for text in {step.brush for step in history.steps}}
+        steps = [replace(step, brush=brushes[step.brush]) for step in history.steps]
+        return replace(history, steps=steps, applied=labels.as_text())
+
+    def _labels(self, text: str) -> Volume:
+        labels = self._grid.from_text(text)
+        assert labels, "a history is begun again whenever the grid changes"
+        return labels
+
+    def _as_text(self, brush: Array) -> str:
+        return self._grid.holding(brush).as_text() if brush.any() else ""
+
+    def _start(self, start: Start) -> Result:
+        if not (self._started and (self._started[0].labels, self._started[0].record) == (start.labels, start.record)):
+            self._started = start, self.result(self._labels(start.labels), start.record)
+        return self._started[1]
+
+    def _corrections(self, marks: Marks, brush: str) -> Corrections:
+        voxels = self._labels(brush).voxels if brush else np.zeros(0, np.uint8)
+        parts = (voxels & bits for bits in (_PAINTED, _ERASED, _ZONE))
+        edits = [self._grid.holding(part).image() if part.any() else None for part in parts]
+        curves, points = [np.array(curve) for curve in marks.curves], np.reshape(marks.edge_points, (-1, 3))
+        return Corrections(curves, points, marks.apex_slice, marks.base_slice, *edits)
+
+    def _brush(self, corrections: Corrections) -> Array:
+        painted, erased, zones = (
+            np.zeros(self._grid.voxels.shape, np.uint8) if edit is None else sitk.GetArrayFromImage(edit)
+            for edit in corrections.edits
+        )
+        return np.asarray((painted != 0) * np.uint8(_PAINTED) | (erased != 0) * np.uint8(_ERASED) | zones)
+
+
+def _is_another_lobe(curve: Points, newer: list[Points]) -> bool:
+    """Whether a curve shares its plane with newer ones, and goes round another place than they do."""
+    old = np.array(curve)
+    plane = Plane.through(old)
+    beside = [new for new in map(np.array, newer) if np.abs(plane.coordinates(new)[1]).max() < _SAME_PLANE_MM]
+
+    def radius_mm(points: Array) -> float:
+        return float(np.linalg.norm(points - points.mean(axis=0), axis=1).mean())
+
+    return bool(beside) and all(
+        np.linalg.norm(new.mean(axis=0) - old.mean(axis=0)) > max(radius_mm(old), radius_mm(new)) for new in beside
+    )
