@@ -53,8 +53,9 @@ class Process:
         return bool(self._launcher.state() != qt.QProcess.NotRunning)
 
     def send(self, job: str, arguments: dict[str, Any], listener: Listener) -> None:
-        """Ask for a function of `jobs`."""
-        self._launcher.write(protocol.request(f"{__package__}.jobs:{job}", progress=protocol.report, **arguments))
+        """Ask for a function of `jobs`, or as "module:name" for one of another module beside it."""
+        function = f"{__package__}.{job if ':' in job else 'jobs:' + job}"
+        self._launcher.write(protocol.request(function, progress=protocol.report, **arguments))
         self._listeners.append(listener)
         self._last_words = ""
 
