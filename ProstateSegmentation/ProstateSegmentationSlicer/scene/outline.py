@@ -165,7 +165,7 @@ class Outline(ResultNodes):
     def correct(self, added: Marks, removed: Marks | None = None) -> None:
         """Add and remove marks, as one step that `undo` takes back. A refusal changes nothing."""
         history = self._with_strokes()
-        history.add(self._replay.next_step(history.step, added, removed or Marks()))
+        history.add(self._replay.next_step(history, added, removed or Marks()))
         self._apply(history)
 
     def follow_marks(self) -> bool:

@@ -50,13 +50,14 @@ class Replay:
             return start
         return with_outline(start, *conversion.masks(labels))
 
-    def next_step(self, step: Step, added: Marks, removed: Marks) -> Step:
+    def next_step(self, history: History, added: Marks, removed: Marks) -> Step:
         """The step after a change of marks. New ones win over older marks and strokes that contradict them."""
+        step, gland = history.step, self._labels(history.applied).image() != 0
         kept = step.marks.without(removed).without(added)
         # The library takes a plane's new curves for all that it has, but a user draws two lobes one at a time.
         lobes = [curve for curve in kept.curves if _is_another_lobe(curve, added.curves)]
         newer = self._corrections(replace(added, curves=lobes + added.curves), "")
-        merged = self._corrections(kept, step.brush).then(newer, self.scan.image)
+        merged = self._corrections(kept, step.brush).then(newer, gland)
         points, curves = merged.edge_points.tolist(), [curve.tolist() for curve in merged.curves]
         marks = Marks(points, curves, merged.apex_slice, merged.base_slice, {**kept.lines, **added.lines})
         return replace(step, marks=marks, brush=self._as_text(self._brush(merged)) if step.brush else "")
