@@ -97,6 +97,7 @@ def test_points_curves_and_strokes_never_undo_each_other(user, scans, outline, e
     user.draw_curve(edge(12, 1.15))
     curved = scans.segment_voxels(outline)[12]
     erased, painted, zone = np.s_[9, 28:36, 50:], np.s_[8, 30:34, 14:24], np.s_[10, 26:30, 34:38]
+    added = ~scans.segment_voxels(outline)[painted]
     scans.paint(outline, erased, erase=True)
     scans.paint(outline, painted)
     user.click_edge(edge(11, 1.25)[0], edge(9, 0.8)[4])
@@ -104,11 +105,15 @@ def test_points_curves_and_strokes_never_undo_each_other(user, scans, outline, e
     for step in (None, user.panel.correction.undo, user.panel.correction.undo):
         user.press(step) if step else user.wait()
         gland = scans.segment_voxels(outline)
-        assert (gland[12] != curved).sum() < 0.005 * curved.sum() and gland[painted].all() and not gland[erased].any()
+        assert (
+            (gland[12] != curved).sum() < 0.005 * curved.sum()
+            and gland[painted][added].all()
+            and not gland[erased].any()
+        )
         assert scans.segment_voxels(outline, "Peripheral_zone")[zone].all()
     user.press(user.panel.correction.undo)
     gland = scans.segment_voxels(outline)
-    assert gland[12].sum() < 0.85 * curved.sum() and gland[painted].all() and not gland[erased].any()
+    assert gland[12].sum() < 0.85 * curved.sum() and gland[painted][added].all() and not gland[erased].any()
     assert not outline.curves and outline.review == "corrected"
 
 

@@ -100,6 +100,7 @@ def test_a_gland_that_is_cut_off_shows_a_lower_bound_and_no_density(user, scans,
 def test_the_parameters_come_from_the_declarations(user):
     advanced = user.panel.advanced
     user.expand(advanced)
+    user.click(advanced.controls["level_set"])
     for method in METHODS:
         user.pick(advanced.controls["method"], method)
         for declaration in DECLARATIONS:

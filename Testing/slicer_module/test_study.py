@@ -101,7 +101,7 @@ def test_the_panel_warns_if_the_patient_moved(user, scans, study):
     scans.load_dicom(user.app, files["sag"], "sag")
     user.wait()
     (warning,) = user.panel.outline.motion_warnings
-    assert "sagittal" in warning and warning in user.panel.result.quality.text
+    assert warning.startswith("Sagittal T2") and warning in user.panel.result.quality.text
 
 
 def test_files_count_as_one_study_only_if_their_names_differ_in_the_plane_alone(user, scans, small_scan, tmp_path):

@@ -62,7 +62,9 @@ def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
         copy.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
         copy.CreateRepresentation(labelmap)
     filled = copy.GetNumberOfSegments() and copy.ContainsRepresentation(labelmap)
-    geometry = filled and copy.DetermineCommonLabelmapGeometry(copy.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED)
+    every = vtk.vtkStringArray()
+    copy.GetSegmentIDs(every)
+    geometry = filled and copy.DetermineCommonLabelmapGeometry(copy.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED, every)
     if not (geometry and converter.DeserializeImageGeometry(geometry, grid, False)) or grid.IsEmpty():
         raise InputError(f"{node.GetName()} is empty; choose a segmentation that marks the prostate.")
 

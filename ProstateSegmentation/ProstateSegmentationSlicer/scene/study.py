@@ -75,8 +75,9 @@ def motion_warnings(volume: Node, gland: "sitk.Image") -> list[str]:
     from ProstateSegmentationLib.results.motion import moved_between
 
     scan = nodes.read_volume(volume).image()
-    flags = (moved_between(scan, nodes.read_volume(node).image(), gland) for node in companions(volume).values())
-    return [flag.message for flag in flags if flag]
+    images = {plane: nodes.read_volume(node).image() for plane, node in companions(volume).items()}
+    flags = {plane: moved_between(scan, image, gland) for plane, image in images.items()}
+    return [f"{plane.capitalize()} T2: {flag.message}" for plane, flag in flags.items() if flag]
 
 
 def study_files(volume: Node) -> list[str]:
