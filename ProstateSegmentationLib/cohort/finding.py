@@ -47,7 +47,7 @@ def find_cases(root: Path, wanted: Callable[[Path], bool], known: Known = lambda
     """
     cases: list[Case] = []
     studies: dict[tuple[str, str], list[Part]] = defaultdict(list)
-    indexes = []
+    indexes: list[Path] = []
 
     def add_studies(files: list[Path]) -> bool:
         found = find_series(path for path in files if not suffix(path) and path.suffix.lower() not in _DOCUMENTS)

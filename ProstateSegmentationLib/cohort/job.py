@@ -55,7 +55,7 @@ class Job:
             first_file=case.first_file.relative_to(self.root).as_posix(),
             version=__version__,
             typed_psa=typed_psa,
-            reference=case.reference and str(case.reference),
+            reference=str(case.reference) if case.reference else None,
             reference_digest=reference_digest(case),
             labels=self.labels,
             exports=list(self.exports),

@@ -110,7 +110,7 @@ class Batch:
             By column. A case can be loaded if it has a ``folder``. ``edited`` is true if `follow_edits` has yet to
             follow a `keep` or another program's edit. The case can be loaded then too, but has its earlier figures.
         """
-        rows = [row | {"edited": self._store.is_changed(row["case"])} for row in self._listing().rows]
+        rows: list[Row] = [row | {"edited": self._store.is_changed(row["case"])} for row in self._listing().rows]
         return in_review_order([row | {"review": self._review(row["case"])} if row["edited"] else row for row in rows])
 
     def load(self, name: str) -> LoadedCase:

@@ -10,7 +10,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -107,7 +107,7 @@ def read_record(folder: Path, name: str = RECORD) -> Record | None:
     except (OSError, ValueError, KeyError, TypeError):
         return None
     row = dict.fromkeys(COLUMNS) | earlier | record.row | {"revision": digest_of(record.files)[:16]}
-    return Record(**vars(record) | {"row": row})
+    return replace(record, row=row)
 
 
 def read_state(folder: Path) -> dict[str, Any]:
@@ -175,7 +175,7 @@ class Store:
         # In this order, as a draft is deleted only after the record that follows it is in place.
         folder = self.folder(name)
         draft, record = read_draft(folder), read_record(folder)
-        return record and Saved(folder, record, draft, _edited_masks(folder, record))
+        return Saved(folder, record, draft, _edited_masks(folder, record)) if record else None
 
     def is_changed(self, name: str) -> bool:
         """Whether a case has a draft or an edited mask that its other files do not show yet."""
