@@ -24,7 +24,7 @@ from .intake import read_atlases
 from .templates import make_templates
 
 
-def _subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
+def read_subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
     """A whole scan at 1 mm: unlike an atlas, it shows what is not prostate far from the gland too."""
     image = read_scan(pair[0]).image
     (voxels, own), (labels, _) = upright(image), upright(read_labels(pair[1], image, meaning)[0])
@@ -40,7 +40,7 @@ def _train(
 ) -> Model:
     from ..network.training import train
 
-    subjects = [_subject(pair, meaning) for pair in pairs]
+    subjects = [read_subject(pair, meaning) for pair in pairs]
     groups = [subjects]
     if committee:
         groups += [[subject for n, subject in enumerate(subjects) if n % 3 != third] for third in range(3)]

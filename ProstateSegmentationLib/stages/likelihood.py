@@ -190,7 +190,7 @@ def estimate(
     near_guide = None if guide is None else guide[warped.box]
     likelihood = blend(aligned, parameters, library.models["projection"], near_guide, guide_share, restored_share)
     if millilitres((likelihood > 0.5).sum(), whole.spacing_mm) < SMALLEST_GLAND_ML:
-        raise NoGlandError
+        raise NoGlandError.given(location.flags)
     transition = _transition_share(warped, appearance)
     return Estimate(
         location,
