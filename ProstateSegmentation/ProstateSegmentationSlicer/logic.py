@@ -22,6 +22,8 @@ from .scene.outline import Outline, preload
 if TYPE_CHECKING:
     from ProstateSegmentationLib.results.measurements import Measurements
 
+    from .review import Review
+
 
 class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
     """Each call returns when its work is done. The long ones keep Slicer responsive meanwhile.
@@ -198,6 +200,20 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         """
         exported: Exported = self.worker.run(tasks.export(outline, outputs))
         return exported
+
+    def review(self, output: PathLike, scans: PathLike | None = None) -> "Review":
+        """Open the results of a batch run, to bring its cases into the scene one at a time and save them back.
+
+        Parameters
+        ----------
+        output
+            The folder of the results.
+        scans
+            The folder of the scans, if it is neither where it was nor has been moved along with the results.
+        """
+        from .review import Review
+
+        return Review(output, scans)
 
     def addToLibrary(self, outline: Outline, library: PathLike, *, replace: bool = False) -> str:
         """Add a scan and its outline to a library.

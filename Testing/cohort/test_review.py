@@ -13,38 +13,19 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib import Parameters, approve, segment_folder
+from ProstateSegmentationLib import approve, segment_folder
 from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError, open_batch
-from ProstateSegmentationLib.data.phantom import make_phantom
-from ProstateSegmentationLib.errors import Flag, InputError
-from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
-from ProstateSegmentationLib.results.result import Quality, Region, Result
+from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.imaging.geometry import volume_ml
+from ProstateSegmentationLib.results.result import Region
 from ProstateSegmentationLib.results.review import with_outline
 from ProstateSegmentationLib.structures import structure_named
-from Testing.cohort.stand_ins import in_this_process, read_table, save_table
+from Testing.cohort.phantom_cases import PHANTOM, edit, stand_in, without_base
+from Testing.cohort.stand_ins import read_table, save_table
 from Testing.dicom_series import write_series
 from Testing.processes import python_child
 
-PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
 LONG = "a patient whose name is long " * 3 + "é"
-
-
-def stand_in(monkeypatch):
-    """Returns the list of the scans that are segmented from now on."""
-    scans = []
-
-    def segment(scan, **options):
-        scans.append(scan)
-        zones = image_like(sitk.GetArrayFromImage(PHANTOM.zones), scan.image)
-        flags = (Flag("uncertain", "It is uncertain."),) if scan.dicom_files else ()
-        quality = Quality(0.9, bool(flags), flags, (5,), volume_range_ml=(40.0, 50.0))
-        return Result(scan, zones != 0, zones, None, quality, {}, Parameters(), None, {})
-
-    in_this_process(monkeypatch)
-    monkeypatch.setattr("ProstateSegmentationLib.pipeline.segment", segment)
-    # Drawing the page takes most of the time.
-    monkeypatch.setattr("ProstateSegmentationLib.results.report.Report.html", lambda report: str(report.facts()))
-    return scans
 
 
 @pytest.fixture
@@ -75,17 +56,6 @@ def rerun(out, **options):
 
 def folder_of(out, case):
     return out / read_table(out)[case]["folder"]
-
-
-def without_base(mask):
-    voxels = sitk.GetArrayFromImage(mask)
-    voxels[11:] = 0
-    return image_like(voxels, mask)
-
-
-def edit(path):
-    sitk.WriteImage(without_base(sitk.ReadImage(path)), path)
-    return volume_ml(sitk.ReadImage(path))
 
 
 def test_listing_puts_doubtful_cases_first_and_imports_nothing_heavy(out):
@@ -290,6 +260,20 @@ def test_exports_and_references_are_added_to_a_finished_folder_without_segmentin
     names = {path.name for path in folder_of(out, "dicom").iterdir()}
     assert names > {"seg.dcm", "rtstruct.dcm", "gland.stl", "sectors.nii.gz"}
     assert rerun(out) == rows
+
+
+def test_the_report_refers_to_the_segmentation_beside_it_after_every_correction(out):
+    pytest.importorskip("highdicom")
+    assert rerun(out, export="sr,pages")["dicom"]["message"] == "It is uncertain."
+    folder, batch, seen = folder_of(out, "dicom"), open_batch(out), set()
+    for _ in range(2):
+        uid = pydicom.dcmread(folder / "seg.dcm").SOPInstanceUID
+        assert uid.encode() in (folder / "sr.dcm").read_bytes()
+        seen |= {uid, pydicom.dcmread(folder / "pages/page-01.dcm").SOPInstanceUID}
+        if len(seen) < 4:
+            keep_corrected(batch, "dicom")
+            batch.follow_edits()
+    assert len(seen) == 4 and not list(folder.glob("edited-*"))
 
 
 def test_scans_and_masks_lie_in_flat_folders_that_no_run_takes_for_input(out):

@@ -22,6 +22,7 @@ from .correction import CorrectionSection
 from .export import ExportSection
 from .library import LibrarySection
 from .result import ResultSection
+from .review import ReviewSection
 from .scan import ScanSection
 from .state import PanelState, Section
 from .widgets import label
@@ -51,9 +52,12 @@ class Panel:
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
         self.approval = ApprovalSection(state, self.export.expand)
+        self.review = ReviewSection(state, self.correction, self.approval.approve)
+        self.cohort.open_review = self.review.open
         #: Their messages are about one volume, and go when another is chosen.
         self._case_sections = (self.result, self.correction, self.approval, self.export)
         self._sections: tuple[Section, ...] = (
+            self.review,
             self.scan,
             *self._case_sections,
             self.library,
@@ -113,6 +117,7 @@ class Panel:
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
         self._state.listening = False
+        self.review.end()
         self.logic.worker.close()
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()

@@ -1,0 +1,41 @@
+"""Real batch folders in which only the segmentation is a stand-in, and edits to their masks."""
+
+import SimpleITK as sitk
+
+from ProstateSegmentationLib import Parameters
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
+from ProstateSegmentationLib.results.result import Quality, Result
+from Testing.cohort.stand_ins import in_this_process
+
+PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
+
+
+def stand_in(monkeypatch):
+    """Returns the list of the scans that are segmented from now on."""
+    scans = []
+
+    def segment(scan, **options):
+        scans.append(scan)
+        zones = image_like(sitk.GetArrayFromImage(PHANTOM.zones), scan.image)
+        flags = (Flag("uncertain", "It is uncertain."),) if scan.dicom_files else ()
+        quality = Quality(0.9, bool(flags), flags, (5,), volume_range_ml=(40.0, 50.0))
+        return Result(scan, zones != 0, zones, None, quality, {}, Parameters(), None, {})
+
+    in_this_process(monkeypatch)
+    monkeypatch.setattr("ProstateSegmentationLib.pipeline.segment", segment)
+    # Drawing the page takes most of the time.
+    monkeypatch.setattr("ProstateSegmentationLib.results.report.Report.html", lambda report: str(report.facts()))
+    return scans
+
+
+def without_base(mask):
+    voxels = sitk.GetArrayFromImage(mask)
+    voxels[11:] = 0
+    return image_like(voxels, mask)
+
+
+def edit(path):
+    sitk.WriteImage(without_base(sitk.ReadImage(path)), path)
+    return volume_ml(sitk.ReadImage(path))
