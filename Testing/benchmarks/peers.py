@@ -75,7 +75,6 @@ def main():
         for name, words in tools.items():
             if name not in arguments.slow or number % 3 == 0:
                 found[name].append(observe(name, words, case, atlases))
-    (arguments.work / "peers.json").write_text(json.dumps(found, indent=1))
     print_tables(found)
 
 

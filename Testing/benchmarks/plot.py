@@ -1,4 +1,4 @@
-"""Draw docs/accuracy.png from what the accuracy and peers benchmarks left in the work folder. Needs matplotlib."""
+"""Draw docs/accuracy.png from what the accuracy benchmark left in the work folder. Needs matplotlib."""
 
 import argparse
 import json
@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from Testing.benchmarks.collection import add_work_option
-from Testing.benchmarks.peers import OURS, column
+from Testing.benchmarks.peers import column
 
 SERIES = {
     "cross-validation": ("Radboud, cross-validated", "#0072b2"),
@@ -33,23 +33,12 @@ def draw_accuracy(overlap, volume, work):
     volume.axhline(0, color="grey", linewidth=0.8)
 
 
-def draw_peers(axes, work):
-    for (name, rows), marker in zip(json.loads((work / "peers.json").read_text()).items(), "os^Dv", strict=False):
-        colour = SERIES["other-sites"][1] if name == OURS else None
-        axes.scatter(column(rows, "seconds"), column(rows, "dice"), 18, colour, marker=marker, label=name)
-    axes.set(xlabel="Seconds, whole process", ylabel="Dice of each outside scan", xscale="log", ylim=(-0.03, 1))
-    axes.set_xticks([3, 10, 30, 100], ["3", "10", "30", "100"])
-    axes.legend(loc="lower left", frameon=False)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add_work_option(parser)
     work = parser.parse_args().work
-    plt.rc("axes", prop_cycle=plt.cycler(color=["#000000", "#cc79a7", "#56b4e9", "#e69f00"]))
-    figure, panels = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
-    draw_accuracy(*panels[:2], work)
-    draw_peers(panels[2], work)
+    figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+    draw_accuracy(*panels, work)
     for axes in panels:
         axes.minorticks_off()
     figure.savefig(Path(__file__).resolve().parents[2] / "docs" / "accuracy.png", dpi=90)

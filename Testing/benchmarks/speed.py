@@ -23,8 +23,8 @@ def large_library(work, path):
     library, scans = psl.load_library(), nine(work)[0][1]
     sources = [scans.atlases[number % 9] for number in range(200 - len(library.atlases))]
     copies = [replace(atlas, id=f"scan-{number}") for number, atlas in enumerate(sources)]
-    for copy, atlas in zip(copies, sources, strict=True):
-        library.models["thumbnails"][copy.id] = scans.models["thumbnails"][atlas.id]
+    thumbnails = {copy.id: scans.models["thumbnails"][atlas.id] for copy, atlas in zip(copies, sources, strict=True)}
+    library = replace(library, models={**library.models, "thumbnails": {**library.models["thumbnails"], **thumbnails}})
     save_library(with_atlases(library, [*library.atlases, *copies]), path)
 
 
@@ -73,7 +73,7 @@ def main():
         def segment(scan, *options):
             return ["segment", scan, "-o", out / "gland.nii.gz", *options]
 
-        build = ["library", "build", usual.image.parent, usual.label.parent, "--labels", ZONES, "-o", out / "new.atlas"]
+        build = ["library", "build", usual.image.parent, usual.label.parent, "--labels", ZONES]
         add = [usual.image, usual.label, "--labels", ZONES]
         repeated = {
             "`--version`": ["--version"],
@@ -93,8 +93,8 @@ def main():
             **contour_commands(usual, out),
             "`library add`": ["library", "add", out / "own.atlas", *add],
             "to 200 atlases": ["library", "add", out / "large.atlas", *add],
-            "`library build`, 27 scans": build,
-            "with `--templates 8`": [*build, "--templates", 8],
+            "`library build`, 27 scans": [*build, "-o", out / "scans.atlas"],
+            "with `--templates 8`": [*build, "--templates", 8, "-o", out / "templates.atlas"],
         }
         print_header("Command", "Seconds", "Peak MB")
         for jobs, runs in ((repeated, 3), (once, 1)):
