@@ -1,43 +1,110 @@
-"""Throughput of `prostate-seg batch` on one and two jobs, and its peak memory as the cohort grows.
+"""Throughput and peak memory of `prostate-seg batch`, and the time to the next case in a review.
 
-The cohorts repeat the Radboud scans, or synthetic ones with --synthetic. Run it on an idle machine.
+python -m Testing.benchmarks.cohort [--beside CHECKOUT]
+
+The cohorts repeat the Radboud scans and a DICOM study, or synthetic scans with --synthetic. Run it on an idle machine.
 """
 
 import argparse
+import compileall
 import csv
+import os
 import shutil
+import statistics
+import sys
 import tempfile
+import time
 from itertools import cycle
 from pathlib import Path
 
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.io.writing import write_image
-from Testing.benchmarks.process import COMMAND, measured
+from Testing.benchmarks.process import measured
+from Testing.benchmarks.table import print_header, print_row
 from Testing.real_scans import DATA
 
+PACKAGE = "ProstateSegmentationLib"
 
-def run_batch(scans, count, jobs):
+
+def installed(checkout, folder):
+    """A compiled copy of a checkout's package, as pip would leave it."""
+    shutil.copytree(checkout / PACKAGE, folder / PACKAGE)
+    compileall.compile_dir(folder, quiet=1)
+    return folder
+
+
+def make_cohort(folder, scans, count):
+    folder.mkdir()
+    for index, scan in zip(range(count), cycle(scans)):
+        (shutil.copytree if scan.is_dir() else shutil.copyfile)(scan, folder / f"{index:04}-{scan.name}")
+    return folder
+
+
+def run_batch(package, cohort, output, jobs):
     """The wall seconds and the peak MB of one whole command."""
-    with tempfile.TemporaryDirectory() as scratch:
-        cohort, output = Path(scratch, "scans"), Path(scratch, "results")
-        cohort.mkdir()
-        for index, scan in zip(range(count), cycle(scans)):
-            shutil.copyfile(scan, cohort / f"{index:04}-{scan.name}")
-        seconds, peak = measured([*COMMAND, "batch", cohort, "-o", output, f"--jobs={jobs}"])
-        with (output / "results.csv").open(encoding="utf-8-sig") as table:
-            assert sum(bool(row["volume_ml"]) for row in csv.DictReader(table)) == count
-        return seconds, peak
+    os.environ["PYTHONPATH"] = str(package)
+    seconds, peak = measured([sys.executable, "-P", "-m", PACKAGE, "batch", cohort, "-o", output, f"--jobs={jobs}"])
+    with (output / "results.csv").open(encoding="utf-8-sig") as table:
+        assert sum(bool(row["volume_ml"]) for row in csv.DictReader(table)) == len(list(cohort.iterdir()))
+    return seconds, peak
+
+
+def time_batches(runs, own, other):
+    """Each run is a title, a cohort and its jobs. Returns this checkout's last results of each cohort."""
+    compared = ["Beside: seconds", "Peak MB", "Times as fast"] if other else []
+    print_header("Cohort", "Jobs", "Seconds", "Cases an hour", "Peak MB, all processes", *compared)
+    results = {}
+    for title, cohort, jobs, is_compared in runs:
+        count = len(list(cohort.iterdir()))
+        results[title] = own / f"{cohort.name}-{jobs}"
+        seconds, peak = run_batch(own, cohort, results[title], jobs)
+        cells = [f"{seconds:.1f}", f"{3600 * count / seconds:.0f}", f"{peak:.0f}", *[""] * len(compared)]
+        if other and is_compared:
+            slower, larger = run_batch(other, cohort, other / results[title].name, jobs)
+            cells[3:] = f"{slower:.1f}", f"{larger:.0f}", f"{slower / seconds:.2f}"
+        print_row(title, jobs, *cells)
+    return results
+
+
+def time_reviews(results, steps):
+    """From the press of a button until the panel and the scene show the case. Drawing the views is not included."""
+    from Testing.slicer_host import application
+    from Testing.slicer_host.user import User
+
+    user = User(application.start(), application.load_module())
+    bar = user.panel.review
+
+    def timed(action, *arguments):
+        # A reader looks at a case for longer than it takes to save the last and to read the next.
+        user.wait_until(lambda: bar.review.is_written and bar.approve.enabled)
+        start = time.perf_counter()
+        action(*arguments)
+        user.wait()
+        return time.perf_counter() - start
+
+    print_header("Review, seconds: median (longest)", "Approve and next", "A case that was not read ahead")
+    for title, output in results.items():
+        bar.open(str(output))
+        count = min(steps, len(bar.review.rows) - 1)
+        onward = [timed(user.click, bar.approve) for _ in range(count)]
+        back = [timed(user.click, bar.previous) for _ in range(count)]
+        print_row(title, *(f"{statistics.median(times):.2f} ({max(times):.2f})" for times in (onward, back)))
+    user.leave()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--beside", metavar="CHECKOUT", type=Path, help="another checkout of the project to time")
     parser.add_argument("--small", type=int, default=20, help="scans in the small cohort, run on 1 and 2 jobs")
-    parser.add_argument("--large", type=int, default=200, help="scans in the large cohort, run on 2 jobs; 0 skips it")
+    parser.add_argument("--large", type=int, default=60, help="scans in the large cohort, run on 2 jobs; 0 skips it")
+    parser.add_argument("--studies", type=int, default=6, help="DICOM studies, run on 2 jobs; 0 skips them")
+    parser.add_argument("--steps", type=int, default=5, help="cases to step through in the panel; 0 skips that")
     parser.add_argument("--synthetic", action="store_true")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         if arguments.synthetic:
-            scans = [Path(scratch, f"synthetic{seed}.nii.gz") for seed in range(min(arguments.small, 10))]
+            scans = [scratch / f"synthetic{seed}.nii.gz" for seed in range(min(arguments.small, 10))]
             for seed, path in enumerate(scans):
                 write_image(make_phantom(seed).image, path)
         else:
@@ -45,16 +112,19 @@ def main():
             scans = sorted((DATA / "radboud" / "images").glob("*.nii.gz"))[: arguments.small]
         if not scans:
             parser.error(f"there are no scans in {DATA}; set PROSTATE_SEG_DATA or use --synthetic")
-        print("| Scans | Jobs | Seconds | Scans an hour | Peak MB, all processes |\n|---|---|---|---|---|")
-        runs = []
-        for count, jobs in ((arguments.small, 1), (arguments.small, 2), (arguments.large, 2)):
-            if count:
-                seconds, peak = run_batch(scans, count, jobs)
-                runs.append((seconds, peak))
-                print(f"| {count} | {jobs} | {seconds:.1f} | {3600 * count / seconds:.0f} | {peak:.0f} |", flush=True)
-    print(f"\nTwo jobs give {runs[0][0] / runs[1][0]:.2f} times the throughput of one.")
-    if arguments.large:
-        print(f"{arguments.large} scans take {runs[2][1] / runs[1][1]:.2f} times the memory of {arguments.small}.")
+        small = make_cohort(scratch / "small", scans, arguments.small)
+        runs = [(f"{arguments.small} scans", small, jobs, True) for jobs in (1, 2)]
+        if arguments.studies and not arguments.synthetic:
+            studies = make_cohort(scratch / "studies", [DATA / "dicom" / "study"], arguments.studies)
+            runs.append((f"{arguments.studies} DICOM studies", studies, 2, True))
+        if arguments.large:
+            runs.append((f"{arguments.large} scans", make_cohort(scratch / "large", scans, arguments.large), 2, False))
+
+        own = installed(Path(__file__).parents[2], scratch / "own")
+        other = arguments.beside and installed(arguments.beside, scratch / "other")
+        results = time_batches(runs, own, other)
+        if arguments.steps:
+            time_reviews({title: results[title] for title, _, _, is_compared in runs if is_compared}, arguments.steps)
 
 
 if __name__ == "__main__":
