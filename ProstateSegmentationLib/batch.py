@@ -14,7 +14,7 @@ from .atlas.library import load_library
 from .cohort import cluster, released
 from .cohort.cases import Case
 from .cohort.exports import DATASET, check_exports
-from .cohort.finding import find_cases, is_volume
+from .cohort.finding import Run, find_cases, is_volume
 from .cohort.job import Job, Settings
 from .cohort.matching import find_references, match_psa, match_references
 from .cohort.memory import job_count
@@ -107,7 +107,9 @@ def segment_folder(
     request = Request(root, settings, caption, check_exports(export), labels, psa is not None, references is not None)
     progress("Finding scans", 0.0)
     store = Store(output)
-    cases = _cases(root, store, psa, references, notify)
+    count = job_count(jobs)
+    run_here = partial(run_locally, jobs=count, python=python)
+    cases = _cases(root, store, psa, references, notify, run_here if count > 1 else None)
 
     with ExitStack() as stack:
         if scheduler:
@@ -116,10 +118,9 @@ def segment_folder(
                 notify("The cluster has no workers yet; the run waits for them.")
             run = partial(cluster.run_on_cluster, work, client=client, timeout_s=timeout_s)
         else:
-            count = job_count(jobs)
             if jobs and count < jobs:
                 notify(f"Running {count} of the {jobs} jobs asked for, as the free memory holds no more.")
-            run = partial(run_locally, work, jobs=count, python=python, timeout_s=timeout_s)
+            run = partial(run_here, work, timeout_s=timeout_s)
         rows = run_cases(cases, request, stack.enter_context(store.held()), run, progress, notify)
     return [{"outdated": False} | row | {"source": case.source} for row, case in zip(rows, cases, strict=True)]
 
@@ -152,7 +153,12 @@ def _holds_results(folder: Path) -> bool:
 
 
 def _cases(
-    root: Path, store: Store, psa: PathLike | Mapping[str, float] | None, references: PathLike | None, notify: Notify
+    root: Path,
+    store: Store,
+    psa: PathLike | Mapping[str, float] | None,
+    references: PathLike | None,
+    notify: Notify,
+    run: Run | None,
 ) -> list[Case]:
     """The cases under a folder, each with its PSA and reference."""
 
@@ -166,7 +172,7 @@ def _cases(
         entries = PsaList({}) if psa is None else read_psa_list(psa)
     truths = {} if references is None else _references(Path(references).resolve(), root)
     taken = set(truths.values())
-    cases = find_cases(root, lambda path: path not in taken and not _holds_results(path), known)
+    cases = find_cases(root, lambda path: path not in taken and not _holds_results(path), known, run)
     if masks := [case.name for case in cases if is_volume(case.path) and is_label(case.path)]:
         notify(f"Left out, as their names mark them as labels: {some(masks)}.")
     left_out = set(masks)

@@ -34,11 +34,18 @@ class Case:
     study_uid: str = ""
     #: Why it cannot be read, if that is known without trying.
     problem: str = ""
+    #: Those of its DICOM files that an outline and its pictures need, if known. Most of a study's are not among them.
+    t2_files: tuple[Path, ...] = ()
 
     @property
     def source(self) -> Path | list[Path]:
         """What `read_scan` takes."""
         return list(self.dicom_files) or self.path
+
+    @property
+    def t2_source(self) -> Path | list[Path]:
+        """A `source` that is quicker to read, but has no ADC map."""
+        return list(self.t2_files) or self.source
 
     @property
     def first_file(self) -> Path:

@@ -4,10 +4,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from ..io.dicom.files import files_in, is_dicomdir, is_zip
@@ -15,7 +16,8 @@ from ..io.dicom.series import find_series
 from ..io.formats import VOLUME_SUFFIXES, header_file, suffix
 from ..io.reading import stem
 from .cases import Case
-from .studies import Part, common_folder, divided
+from .studies import Part, common_folder, divided, t2_parts
+from .workers import Outcomes
 
 #: What to do about files that may hold a scan but are not read, by the end of their names.
 _NOT_READ = {
@@ -25,7 +27,11 @@ _NOT_READ = {
 }
 _DOCUMENTS = (".txt", ".csv", ".tsv", ".json", ".xml", ".xlsx", ".docx", ".pdf", ".html", ".md", ".log")
 
+#: Fewer headers than this are read sooner than other processes start.
+_MANY_FILES = 600
+
 Known = Callable[[str], str | None]
+Run = Callable[[Callable[[Any], Any], list[Any]], Outcomes]
 
 
 def is_volume(path: Path) -> bool:
@@ -33,7 +39,9 @@ def is_volume(path: Path) -> bool:
     return suffix(path) in VOLUME_SUFFIXES
 
 
-def find_cases(root: Path, wanted: Callable[[Path], bool], known: Known = lambda name: None) -> list[Case]:
+def find_cases(
+    root: Path, wanted: Callable[[Path], bool], known: Known = lambda name: None, run: Run | None = None
+) -> list[Case]:
     """Every image file and DICOM study under a folder, and whatever else may be or hide one, in order of name.
 
     Parameters
@@ -44,29 +52,13 @@ def find_cases(root: Path, wanted: Callable[[Path], bool], known: Known = lambda
         Whether a file or folder is to be looked at.
     known
         The first file, below the root, of the case that had a name in an earlier run. That case keeps the name.
+    run
+        Calls a function on some items in other processes. It is used if there are many DICOM headers to read.
     """
     cases: list[Case] = []
-    studies: dict[tuple[str, str], list[Part]] = defaultdict(list)
     indexes: list[Path] = []
-
-    def add_studies(files: list[Path]) -> bool:
-        found = find_series(path for path in files if not suffix(path) and path.suffix.lower() not in _DOCUMENTS)
-        for series in found:
-            studies[series.study].append(Part.of(series))
-        return bool(found)
-
-    def add_zip(path: Path) -> None:
-        with suppress(InputError):
-            members = files_in(path)
-            folders = groupby(sorted(members, key=lambda member: member.parent), lambda member: member.parent)
-            if sum(add_studies(list(files)) for _, files in folders):
-                others = (one for one in members if is_volume(one) or is_zip(one) or _remedy(one))
-                cases.extend(_case(one, root, f"{one} lies in a zip beside DICOM; unzip it.") for one in others)
-                return
-        # Reading it tells what is wrong, or finds a study in an inner zip.
-        cases.append(_case(path, root))
-
-    # Headers are read a folder at a time, so that memory does not grow with the cohort.
+    # The files of each folder or zip whose headers are to be read.
+    holders: dict[Path, list[Path]] = {}
     for folder, files in _folders(root, wanted):
         if isinstance(files, OSError):
             cases.append(_case(folder, root, f"Cannot list {folder} ({files.strerror}); check its permissions."))
@@ -78,13 +70,26 @@ def find_cases(root: Path, wanted: Callable[[Path], bool], known: Known = lambda
             elif not os.path.exists(path) and path.is_symlink():  # noqa: PTH110 (never raises)
                 cases.append(_case(path, root, f"{path} is a link that leads nowhere; restore its target."))
             elif is_zip(path):
-                add_zip(path)
+                holders[path] = []
+                with suppress(InputError):
+                    holders[path] = files_in(path)
             elif remedy := _remedy(path):
                 cases.append(_case(path, root, f"{path} {remedy}."))
-        try:
-            add_studies(files)
-        except InputError as refusal:
-            cases.append(_case(folder, root, str(refusal)))
+        if any(map(_may_be_dicom, files)):
+            holders[folder] = files
+
+    studies: dict[tuple[str, str], list[Part]] = defaultdict(list)
+    for (holder, files), parts in zip(holders.items(), _read_parts(list(holders.values()), run), strict=True):
+        is_packed = not holder.is_dir()
+        if isinstance(parts, Exception) or (is_packed and not parts):
+            # Reading a zip tells what is wrong with it, or finds a study in an inner zip.
+            cases.append(_case(holder, root, "" if is_packed else str(parts)))
+            continue
+        for part in parts:
+            studies[part.study].append(part)
+        if is_packed:
+            others = (one for one in files if is_volume(one) or is_zip(one) or _remedy(one))
+            cases += [_case(one, root, f"{one} lies in a zip beside DICOM; unzip it.") for one in others]
 
     for (patient_id, study_uid), parts in studies.items():
         studied = (_study(group, root, known) for group in divided(parts))
@@ -93,6 +98,31 @@ def find_cases(root: Path, wanted: Callable[[Path], bool], known: Known = lambda
     filled = {folder for parts in studies.values() for part in parts for folder in part.files[0].parents}
     cases += [_case(index, root) for index in indexes if index.parent not in filled]
     return sorted(_named_apart(cases, root, known), key=lambda case: case.name)
+
+
+def _may_be_dicom(path: Path) -> bool:
+    return not suffix(path) and path.suffix.lower() not in _DOCUMENTS
+
+
+def _parts(files: list[Path]) -> list[Part]:
+    """Headers are read a folder at a time, so that memory does not grow with the cohort."""
+    folders = groupby(sorted(filter(_may_be_dicom, files), key=lambda path: path.parent), lambda path: path.parent)
+    return [Part.of(series) for _, paths in folders for series in find_series(paths)]
+
+
+def _read_parts(groups: list[list[Path]], run: Run | None) -> list[list[Part] | Exception]:
+    """The parts of series in each group of files, or why they cannot be read."""
+    found: dict[int, list[Part] | Exception] = {}
+    if run and len(groups) > 1 and sum(map(len, groups)) >= _MANY_FILES:
+        with closing(run(_parts, groups)) as outcomes:
+            found = dict(outcomes)
+    else:
+        for index, files in enumerate(groups):
+            try:
+                found[index] = _parts(files)
+            except InputError as refusal:
+                found[index] = refusal
+    return [found[index] for index in range(len(groups))]
 
 
 def _folders(root: Path, wanted: Callable[[Path], bool]) -> Iterator[tuple[Path, list[Path] | OSError]]:
@@ -132,7 +162,8 @@ def _study(parts: list[Part], root: Path, known: Known) -> Case:
     # A study that had one series when it was first segmented was named after that one's folder.
     earlier = {name for name in (_case(part.folder, root).name for part in parts) if known(name)}
     name = earlier.pop() if len(earlier) == 1 and not known(case.name) else case.name
-    return replace(case, name=name, dicom_files=tuple(sorted(path for part in parts for path in part.files)))
+    files, t2_files = (sorted(path for part in some for path in part.files) for some in (parts, t2_parts(parts)))
+    return replace(case, name=name, dicom_files=tuple(files), t2_files=tuple(t2_files))
 
 
 def _named_apart(cases: list[Case], root: Path, known: Known) -> Iterator[Case]:

@@ -48,6 +48,8 @@ class LoadedCase:
     revision: str
     #: What `Batch.keep` was given with this result, if anything.
     history: Any = None
+    #: Every DICOM file of its study.
+    study_files: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -113,13 +115,15 @@ class Batch:
         rows: list[Row] = [row | {"edited": self._store.is_changed(row["case"])} for row in self._listing().rows]
         return in_review_order([row | {"review": self._review(row["case"])} if row["edited"] else row for row in rows])
 
-    def load(self, name: str) -> LoadedCase:
+    def load(self, name: str, *, t2_only: bool = False) -> LoadedCase:
         """Read a case's scan and masks. Nothing is segmented or written.
 
         Parameters
         ----------
         name
             As in the column ``case``.
+        t2_only
+            Whether to pass over the other series of a DICOM study. That is quicker, but the scan then has no ADC map.
 
         Raises
         ------
@@ -129,9 +133,12 @@ class Batch:
         from .saved import read_history, read_result
 
         saved = self._saved(name)
-        result = read_result(saved, self._source(saved).scan)
+        source = self._source(saved, t2_only=t2_only)
+        result = read_result(saved, source.scan)
         history = read_history(saved, result)
-        return LoadedCase(name, result, saved.psa, saved.revision, history and history["steps"])
+        return LoadedCase(
+            name, result, saved.psa, saved.revision, history and history["steps"], source.case.dicom_files
+        )
 
     def revision(self, name: str) -> str:
         """The `LoadedCase.revision` that a case would have if it were loaded now."""
@@ -301,7 +308,7 @@ class Batch:
         except InputError as refusal:
             self.notes = [f"The case is saved, but the table does not show it yet. {refusal}"]
 
-    def _source(self, saved: Saved) -> _Source:
+    def _source(self, saved: Saved, *, t2_only: bool = False) -> _Source:
         """The case's scan, from the first of the likely places that has it unchanged."""
         from .saved import read_saved_scan
 
@@ -310,8 +317,9 @@ class Batch:
         refusal: InputError | None = None
         for root in self._roots(record, place):
             if case := _case_at(root, place, saved):
+                read = replace(case, dicom_files=case.t2_files) if t2_only and case.t2_files else case
                 try:
-                    return _Source(case, root, *read_saved_scan(saved, case, root))
+                    return _Source(case, root, *read_saved_scan(saved, read, root))
                 except InputError as error:
                     refusal = refusal or error
         raise refusal or ScanNotFoundError(
@@ -340,8 +348,10 @@ def _case_at(root: Path, place: str, saved: Saved) -> Case | None:
     if not on_disk(path).exists():
         return None
     if not saved.record.key:
-        files = [root / file for file in read_state(saved.folder)["dicom_files"]]
-        return Case(name, path, tuple(file for file in files if on_disk(file).exists()))
+        state = read_state(saved.folder)
+        files, t2_files = ([root / file for file in state.get(key, ())] for key in ("dicom_files", "t2_files"))
+        present = {file for file in files if on_disk(file).exists()}
+        return Case(name, path, tuple(sorted(present)), t2_files=tuple(sorted(present.intersection(t2_files))))
     if path.is_file():
         return Case(name, path)
     found = [case for case in find_cases(path, lambda path: True) if case.path == path and case.dicom_files]

@@ -5,6 +5,7 @@ import json
 import shutil
 import zlib
 from base64 import b64decode, b64encode
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -182,6 +183,10 @@ def _read_zones(path: Path, scan: Scan) -> sitk.Image:
 
 def write_result(result: Result, job: Job, frame: int | None) -> Row:
     """Write all of a case's files in the job's folder, and return its cells of the table."""
+
+    def places(paths: Iterable[Path]) -> list[str]:
+        return [path.relative_to(job.root).as_posix() for path in paths]
+
     case, folder = job.case, job.folder
     result = _as_stored(result)
     regions = {
@@ -195,8 +200,9 @@ def write_result(result: Result, job: Job, frame: int | None) -> Row:
     _keep_automatic(job)
     state = _fingerprint(result.scan.image) | {
         "place": case.path.relative_to(job.root).as_posix(),
-        "dicom_files": [path.relative_to(job.root).as_posix() for path in case.dicom_files],
-        "chosen": [path.relative_to(job.root).as_posix() for path in result.scan.dicom_files if case.dicom_files],
+        "dicom_files": places(case.dicom_files),
+        "t2_files": places(case.t2_files),
+        "chosen": places(result.scan.dicom_files if case.dicom_files else ()),
         "frame": frame,
         "result": as_record(result),
         "digest": result.digest,

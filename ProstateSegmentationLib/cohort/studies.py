@@ -22,6 +22,8 @@ class Part:
 
     folder: Path
     files: tuple[Path, ...]
+    #: The patient's ID and the study's UID.
+    study: tuple[str, str]
     uid: str
     number: int
     description: str
@@ -38,7 +40,7 @@ class Part:
             piece.tags.get("InstanceNumber") or piece.tags.get("ImagePositionPatient") for piece in series.slices
         )
         facts = series.uid, series.number, first.text("SeriesDescription"), first.plane, series.study_date
-        return cls(files[0].parent, files, *facts, is_t2(series), slices)
+        return cls(files[0].parent, files, series.study, *facts, is_t2(series), slices)
 
     @property
     def is_axial_t2(self) -> bool:
@@ -48,6 +50,11 @@ class Part:
 def common_folder(parts: list[Part]) -> Path:
     """The deepest folder that holds all the parts."""
     return Path(os.path.commonpath([part.folder for part in parts]))
+
+
+def t2_parts(parts: list[Part]) -> list[Part]:
+    """Those that may be T2, if an axial one is among them. The others then have no bearing on the outline."""
+    return [part for part in parts if part.is_t2] if any(part.is_axial_t2 for part in parts) else []
 
 
 def divided(parts: list[Part]) -> list[list[Part]]:

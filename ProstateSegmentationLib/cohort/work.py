@@ -34,7 +34,7 @@ def do_job(job: Job) -> Row:
     from ..pipeline import segment
 
     assert settings
-    scan = read_scan(job.case.source, frame=settings.frame)
+    scan = read_scan(job.case.t2_source, frame=settings.frame)
     library = _library(settings.library, settings.library_fingerprint)
     result = segment(scan, library=library, parameters=settings.parameters, atlases=settings.atlases)
     return write_result(result, job, settings.frame)

@@ -5,6 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.cohort.finding import find_cases
+from ProstateSegmentationLib.cohort.workers import run_locally
 from Testing.cohort.stand_ins import make_files
 from Testing.dicom_series import write_series
 from Testing.processes import not_on_windows
@@ -136,6 +137,22 @@ def test_a_broken_link_is_a_case_and_a_circle_of_links_ends(tmp_path):
     for link, target in {"a/up": ".", "b": "a", "c": "unmounted"}.items():
         (tmp_path / link).symlink_to(tmp_path / target)
     assert list(found(tmp_path)) == ["a/t2", "b/t2", "c"]
+
+
+def test_other_processes_find_the_same_cases(tmp_path, monkeypatch):
+    for name in ("p1", "p2/t2", "loose"):
+        write_series(IMAGE, tmp_path / "scans" / name, PatientID=name)
+    shutil.make_archive(tmp_path / "scans/p3", "zip", (tmp_path / "scans/loose").rename(tmp_path / "loose"))
+    (tmp_path / "scans/p4.zip").write_text("broken")
+    alone, groups = find_cases(tmp_path / "scans", lambda path: True), []
+
+    def run(function, items):
+        groups.extend(items)
+        return run_locally(function, items, 1)
+
+    monkeypatch.setattr("ProstateSegmentationLib.cohort.finding._MANY_FILES", 2)
+    assert find_cases(tmp_path / "scans", lambda path: True, run=run) == alone and len(groups) >= 4
+    assert [case.name for case in alone] == ["p1", "p2/t2", "p3.zip", "p4.zip"]
 
 
 def test_studies_that_share_a_folder_are_told_apart(tmp_path):

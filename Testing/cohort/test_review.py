@@ -289,6 +289,20 @@ def test_scans_and_masks_lie_in_flat_folders_that_no_run_takes_for_input(out):
     assert len(segment_folder(out.parent, out.parent / "second", frame=9)) == 2
 
 
+def test_only_the_t2_series_of_a_study_are_read_until_a_lesion_needs_its_adc(tmp_path, segmented):
+    write_series(PHANTOM.image, tmp_path / "scans/p/t2")
+    adc = {"SeriesDescription": "ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "SeriesNumber": 7}
+    write_series(sitk.Cast(PHANTOM.gland, sitk.sitkUInt16) * 300 + 700, tmp_path / "scans/p/adc", **adc)
+    rerun(tmp_path / "out")
+    batch = open_batch(tmp_path / "out")
+    scans = [*segmented, batch.load("p", t2_only=True).result.scan, batch.load("p").result.scan]
+    assert [len(scan.dicom.siblings) for scan in scans] == [0, 0, 1]
+    keep_corrected(batch, "p")
+    (row,) = batch.follow_edits()
+    (lesion,) = json.loads((tmp_path / "out" / row["folder"] / "report.json").read_text())["lesions"]
+    assert lesion["adc_mean"] == pytest.approx(1000)
+
+
 def test_a_long_name_in_a_zip_makes_no_long_or_nested_path(tmp_path, segmented, monkeypatch):
     write_series(PHANTOM.image, tmp_path / "loose")
     shutil.make_archive(tmp_path / "scans" / LONG, "zip", tmp_path / "loose")

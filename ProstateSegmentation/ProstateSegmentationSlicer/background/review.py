@@ -26,15 +26,19 @@ class PlainCase:
     #: The study's own "sagittal" and "coronal" T2, and a sentence for each in which the patient has moved.
     companions: dict[str, Volume]
     motion: list[str]
+    #: Those of the T2 and those of the whole study, if it is DICOM.
+    dicom_files: list[str]
+    study_files: list[str]
 
 
 def load_case(output: Path, scans: Path | None, name: str, progress: Progress | None = None) -> PlainCase:
-    case = Batch(output, scans).load(name)
+    case = Batch(output, scans).load(name, t2_only=True)
     findings = Findings(case.result)
     companions = {plane: Volume.of(image) for plane, image in findings.companions.items()}
     motion = [flag.message for flag in findings.movements]
     scan, kept = Volume.of(case.result.scan.image), plain(case.result)
-    return PlainCase(name, scan, kept, case.psa, case.revision, case.history, companions, motion)
+    files = (list(map(str, paths)) for paths in (case.result.scan.dicom_files, case.study_files))
+    return PlainCase(name, scan, kept, case.psa, case.revision, case.history, companions, motion, *files)
 
 
 def write_files(output: Path, scans: Path | None, names: list[str], progress: Progress) -> tuple[list[Row], list[str]]:

@@ -20,6 +20,9 @@ def add_case(case: "PlainCase") -> tuple[Outline, list[Node]]:
     volume = nodes.add_volume(case.scan, case.name.replace("&", "+"))
     nodes.keep(volume, "case", case.name)
     nodes.keep_text(volume, "psa", "" if case.psa is None else str(case.psa).removesuffix(".0"))
+    if case.study_files:
+        nodes.keep(volume, "dicom_files", case.dicom_files)
+        nodes.keep(volume, "study_files", case.study_files)
     outline = Outline.create(volume, case.kept)
     volumes = [volume]
     for plane, companion in case.companions.items():
@@ -45,7 +48,8 @@ def remove_case(first: Outline, volumes: list[Node]) -> None:
     hierarchy = scene.GetSubjectHierarchyNode()
     outlines = [outline for outline in Outline.all() if outline == first or outline.volume is volumes[0]]
     folders = [nodes.folder_of(outline.segmentation) for outline in outlines]
-    for node in (*(node for outline in outlines for node in outline.nodes), *volumes):
+    adc = nodes.linked(volumes[0], "adc")
+    for node in filter(None, (*(node for outline in outlines for node in outline.nodes), adc, *volumes)):
         displays = [node.GetNthDisplayNode(number) for number in range(node.GetNumberOfDisplayNodes())]
         for part in (node, *displays, node.GetStorageNode()):
             if part and scene.IsNodePresent(part):
