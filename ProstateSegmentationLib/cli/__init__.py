@@ -51,7 +51,7 @@ def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) 
         return 128 + int(stop.args[0] if stop.args else signal.SIGINT)
     except InputError as refusal:
         # The library names no flag, but says which option would answer the refusal.
-        option = getattr(refusal, "option", None) or getattr(refusal, "argument", None)
+        option = getattr(refusal, "option", None)
         say(f"{str(refusal).removesuffix('.')} (--{option})." if option else str(refusal))
     except MemoryError:
         say("The computer ran out of memory; close other programs and try again.")

@@ -79,17 +79,23 @@ def read_adc(source: Source, scan: Scan | None = None) -> Adc:
     Raises
     ------
     InputError
-        If the source cannot be read.
+        If the source cannot be read, or is the scan itself.
     """
     name = source_name(source, "ADC map")
     if (paths := dicom_paths(source)) is None:
         image = read_image(source)
         if image.GetDimension() != 3:
             raise InputError(f"{name} is a 2D image; give the whole ADC map.")
+        if (
+            scan
+            and image.GetSize() == scan.image.GetSize()
+            and np.array_equal(*map(sitk.GetArrayViewFromImage, (image, scan.image)))
+        ):
+            raise InputError(f"{name} is the T2 scan itself; give the ADC map.")
         return _placed(_in_units(Adc(image, Path(name).name, "", "the given map"), None), scan)
     found, own = source_series(paths, name)
     found = [own] if own else found
-    check_one_study(found, name)
+    check_one_study(found, name, "give the folder of the ADC map alone", "adc")
     maps = _maps(found)
     if not maps and len(found) == 1:
         piece = found[0].first

@@ -15,7 +15,7 @@ from .dicom import read_dicom
 from .dicom.files import on_disk
 from .dicom.stack import Stack
 from .formats import IMAGE_SUFFIXES, VOLUME_SUFFIXES, read_file, suffix
-from .stored import Stored, check_geometry, from_image, naming_memory
+from .stored import ChoiceError, Stored, check_geometry, from_image, naming_memory, no_such_frame
 
 __all__ = ["IMAGE_SUFFIXES", "VOLUME_SUFFIXES", "Scan", "read_image", "read_scan", "stem"]
 
@@ -97,7 +97,7 @@ def _read(source: Source, series: str | None = None, frame: int | None = None) -
     if (paths := dicom_paths(source)) is not None:
         stored, stack = read_dicom(paths, name, series, frame)
     elif series is not None:
-        raise InputError(f"{name} is not DICOM, so it has no series to choose from; leave out --series.")
+        raise ChoiceError(f"{name} is not DICOM, so it has no series to choose from; name none.", "series")
     else:
         stored = from_image(source) if isinstance(source, sitk.Image) else read_file(Path(name))
     if stored.voxels.dtype.kind == "c":
@@ -211,9 +211,9 @@ def _one_frame(frames: Array, frame: int | None, name: str) -> Array:
             f"{index}: values {np.fmin.reduce(volume, None):.5g} to {np.fmax.reduce(volume, None):.5g}"
             for index, volume in enumerate(frames[:8])
         ] + ["..."] * (len(frames) > 8)
-        raise InputError(f"{name} holds {len(frames)} volumes ({', '.join(listed)}); choose the T2 with --frame.")
+        raise ChoiceError(f"{name} holds {len(frames)} volumes ({', '.join(listed)}); choose the T2's frame.", "frame")
     if not 0 <= frame < len(frames):
-        raise InputError(f"{name} has no frame {frame}; give --frame a number from 0 to {len(frames) - 1}.")
+        raise no_such_frame(name, frame, len(frames))
     return np.asarray(frames[frame])
 
 

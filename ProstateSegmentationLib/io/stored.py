@@ -26,10 +26,10 @@ NOT_AXIAL = Flag(
 class ChoiceError(InputError):
     """A refusal that another value of one of `read_scan`'s arguments would answer. Each interface words how."""
 
-    def __init__(self, message: str, argument: str = "") -> None:
+    def __init__(self, message: str, option: str = "") -> None:
         super().__init__(message)
         #: "series" or "frame".
-        self.argument = argument
+        self.option = option
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +79,10 @@ def from_image(image: sitk.Image) -> Stored:
 
 def damaged(name: str) -> InputError:
     return InputError(f"{name} is truncated or damaged; copy or export it again.")
+
+
+def no_such_frame(name: str, frame: int, count: int) -> ChoiceError:
+    return ChoiceError(f"{name} has no frame {frame}; give a number from 0 to {count - 1}.", "frame")
 
 
 def is_out_of_memory(error: BaseException) -> bool:

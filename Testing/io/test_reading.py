@@ -126,7 +126,7 @@ def test_several_volumes_are_listed_and_chosen_by_frame(join, kind, tmp_path):
     assert_same(one.image, small_scan())
     assert one.flags == ()
     two = source([small_scan(), small_scan(1) + 1000])
-    with pytest.raises(InputError, match=r"2 volumes \(0: values 0 to 119, 1: values 1000 to 1119\).*--frame"):
+    with pytest.raises(InputError, match=r"2 volumes \(0: values 0 to 119, 1: values 1000 to 1119\).*T2's frame"):
         read_scan(two)
     assert_same(read_scan(two, frame=1).image, small_scan(1) + 1000)
     for frame in (-1, 2):
@@ -184,7 +184,7 @@ def test_paths_that_lead_to_no_image_are_refused(tmp_path):
             read_scan(path)
     with pytest.raises(InputError, match="no DICOM images"):
         read_scan(tmp_path)
-    with pytest.raises(InputError, match="--series"):
+    with pytest.raises(InputError, match="no series to choose"):
         read_scan(small_scan(), series="1.2.3")
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import InputError
-from ..stored import unit_normal
+from ..stored import ChoiceError, unit_normal
 from .contrast import SUPPRESSED, has_doubtful_words, is_derived, other_contrast, says_t2, tagged_contrast
 from .series import Series
 
@@ -120,42 +119,40 @@ def named_series(found: list[Series], wanted: str, name: str) -> Series:
         if wanted in (series.uid, str(series.number), *(piece.text("SeriesInstanceUID") for piece in series.slices))
     ]
     if not matches:
-        raise InputError(f"{name} has no series {wanted}; give --series one of {_listed(found)}.")
+        raise ChoiceError(f"{name} has no series {wanted}; choose one of {_listed(found)}.", "series")
     if len(matches) > 1:
         uids = ", ".join(series.uid for series in matches[:4])
-        raise InputError(
+        raise ChoiceError(
             f"{name} has {len(matches)} series that answer to {wanted} ({uids}); "
-            "give --series a UID, or give the folder of one."
+            "give the folder of one, or choose it by its UID.",
+            "series",
         )
     return matches[0]
 
 
-def check_one_study(found: list[Series], name: str) -> None:
-    """Refuse to choose among the scans of several patients or studies."""
+def check_one_study(found: list[Series], name: str, remedy: str, option: str) -> None:
+    """Refuse to choose among the scans of several patients or studies, with a ``remedy`` that ``option`` takes."""
     studies = {series.study for series in found if series.first.is_placed}
     patients = {patient for patient, _ in studies}
     if len(studies) > 1:
         several = f"{len(patients)} patients" if len(patients) > 1 else f"{len(studies)} studies"
-        raise InputError(
-            f"{name} holds DICOM of {several}; give the folder of one study, name a series by its UID "
-            "with --series, or use batch."
-        )
+        raise ChoiceError(f"{name} holds DICOM of {several}; {remedy}.", option)
 
 
 def axial_t2(found: list[Series], name: str) -> tuple[Series, tuple[str, ...]]:
     """The series to segment, and notes on the choice."""
-    check_one_study(found, name)
+    check_one_study(found, name, "give the folder of one study, use batch, or choose a series by its UID", "series")
     best = best_t2(found)
     if len(found) == 1:
         return best, ()
     if not is_t2(best):
-        raise InputError(f"{name} has no T2 series, only {_listed(found)}; add the T2, or choose with --series.")
+        raise ChoiceError(f"{name} has no T2 series, only {_listed(found)}; add the T2, or choose a series.", "series")
     merits, notes = _merits(found, "axial"), []
     if equals := [series for series in found if series is not best and merits[series] == merits[best]]:
         others = ", ".join(f"{series} (UID {series.uid})" for series in equals)
         notes.append(
             "It is the last of equally suitable series (a repeat usually replaces a spoiled scan); "
-            f"--series can choose {others}."
+            f"you can also choose series {others}."
         )
     notes += [f"Series {series} covers less, and was passed over." for series in found if not merits[series].whole]
     return best, tuple(notes)

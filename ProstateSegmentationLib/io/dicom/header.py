@@ -116,8 +116,9 @@ def _parse(file: IO[bytes], header: Header) -> None:
         if header.tags:
             return
         with ignoring_damage():
-            read_preamble(seekable(file), force=False)
-            header.tags = _attributes(read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2))
+            start: Any = seekable(file)
+            read_preamble(start, force=False)
+            header.tags = _attributes(read_dataset(start, False, True, stop_when=lambda tag, *_: tag.group != 2))
         with ignoring_damage():
             header.tags |= _attributes(dcmread(seekable(file), stop_before_pixels=True, force=True))
 

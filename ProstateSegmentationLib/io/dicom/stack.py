@@ -11,7 +11,17 @@ import numpy as np
 
 from ..._shared.arrays import Array
 from ...errors import InputError
-from ..stored import NOT_AXIAL, Stored, check_geometry, check_size, damaged, squared, unit_normal
+from ..stored import (
+    NOT_AXIAL,
+    ChoiceError,
+    Stored,
+    check_geometry,
+    check_size,
+    damaged,
+    no_such_frame,
+    squared,
+    unit_normal,
+)
 from .contrast import contrast_flags, other_contrast
 from .files import Opener, seekable
 from .header import Header, ignoring_damage
@@ -239,9 +249,9 @@ def _one_volume(volumes: list[list[Slice]], frame: int | None, title: str) -> li
     if len(set(map(len, volumes))) > 1 or np.ptp(starts, axis=0).max() > 0.5:
         raise InputError(f"{title} is an uneven mix of contrasts or repeats ({mix}); export the T2 series on its own.")
     if frame is None:
-        raise InputError(f"{title} mixes {len(volumes)} contrasts or repeats ({mix}); choose the T2 with --frame.")
+        raise ChoiceError(f"{title} mixes {len(volumes)} contrasts or repeats ({mix}); choose the T2's frame.", "frame")
     if not 0 <= frame < len(volumes):
-        raise InputError(f"{title} has no frame {frame}; give --frame a number from 0 to {len(volumes) - 1}.")
+        raise no_such_frame(title, frame, len(volumes))
     return volumes[frame]
 
 

@@ -53,7 +53,7 @@ def test_between_equals_the_last_is_taken_and_the_other_can_be_chosen(tmp_path):
     write_series(small_scan(1), tmp_path, SeriesNumber=10, SeriesInstanceUID="1.2.1")
     scan = read_scan(tmp_path)
     assert_same(scan.image, small_scan(1))
-    assert "--series can choose 6 't2_tse' (UID 1.2.9)" in scan.notes[1]
+    assert "choose series 6 't2_tse' (UID 1.2.9)" in scan.notes[1]
     for choice in ("1.2.9", "6", 6):
         assert_same(read_scan(tmp_path, series=choice).image, small_scan())
     with pytest.raises(InputError, match=r"no series 7.*6 't2_tse' \(axial\), 10"):

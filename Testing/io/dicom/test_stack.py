@@ -87,7 +87,7 @@ def test_coarsely_rounded_geometry_is_accepted(tmp_path):
 def test_two_echoes_in_one_series_are_named_and_chosen_by_frame(tmp_path):
     write_series(small_scan(), tmp_path, **UID)
     write_series(small_scan(1), tmp_path, EchoTime=12, **UID)
-    with pytest.raises(InputError, match=r"mixes 2 contrasts.*0: .*echo time 12 ms.*1: .*echo time 100 ms.*--frame"):
+    with pytest.raises(InputError, match=r"mixes 2 contrasts.*0: .*echo time 12 ms.*1: .*echo time 100 ms.*T2's frame"):
         read_scan(tmp_path)
     t2 = read_scan(tmp_path, frame=1)
     assert_same(t2.image, small_scan())
