@@ -131,6 +131,8 @@ class Request:
         show_findings(findings, reported=bool(outputs.reports or outputs.dicom_report or outputs.dicom_sr))
         for path in sorted({*outputs.paths(findings.result.regions)} - {*outputs.paths()}):
             say(f"Also wrote {path}")
+        for path in outputs.leftovers(findings.result.regions):
+            say(f"Warning: {path} is not of this export; do not send it with these files.")
         if findings.result.zones is None and (outputs.sectors or findings.lesions):
             from ..results.report.wording import sector_borders
 

@@ -1,5 +1,6 @@
 """Checking the requested output files before the work, and writing them together after it."""
 
+import glob
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from ..io.dicom.files import on_disk
 from ..io.formats import suffix
 from ..io.reading import Scan
 from ..io.writing import check_image_path, check_output_path, save_image
-from ..structures import GLAND, ZONES
+from ..structures import GLAND, ZONES, structure_named
 from .findings import Findings
 from .lesions import AdcSource
 from .measurements import check_psa
@@ -105,6 +106,18 @@ class Outputs:
 
         return own_pages(Path(self.dicom_report))
 
+    def leftovers(self, regions: Sequence[Region] = ()) -> list[Path]:
+        """Files named as a lesion's own beside the outputs, which a result with these regions does not write.
+
+        An earlier export left them, perhaps another patient's. They are never deleted, as a user may have edited them.
+        """
+        found = set()
+        for _, stem, folder, ending in self._with_region_files():
+            for path in folder.glob(f"{glob.escape(stem)}-*{ending}"):
+                if structure_named(path.name[len(stem) :].removesuffix(ending)).is_lesion:
+                    found.add(path)
+        return sorted(found - {*self.paths(regions)})
+
     def check(self, scan: Scan, inputs: Iterable[PathLike] = (), regions: Sequence[Region] = ()) -> None:
         """Refuse whatever would fail or destroy an input.
 
@@ -179,16 +192,19 @@ class Outputs:
 
     def _files(self, regions: Sequence[Region]) -> Iterator[_File]:
         names = _file_names([region for region in regions if not region.is_empty])
-        for kind in (*_IMAGES, "surface", *_DICOM):
-            if not getattr(self, kind):
-                continue
-            path = Path(getattr(self, kind))
-            yield _File(kind, path)
-            ending = suffix(path) or path.suffix
-            if kind in ("gland" if self.gland else "zones", "surface") and ending != _SEGMENTATION:
-                stem = path.name[: len(path.name) - len(ending)]
-                yield from (_File(kind, path.parent / f"{stem}-{name}{ending}", region) for name, region in names)
+        yield from (_File(kind, Path(path)) for kind in (*_IMAGES, "surface", *_DICOM) if (path := getattr(self, kind)))
+        for kind, stem, folder, ending in self._with_region_files():
+            yield from (_File(kind, folder / f"{stem}-{name}{ending}", region) for name, region in names)
         yield from (_File("report", Path(path)) for path in self.reports)
+
+    def _with_region_files(self) -> Iterator[tuple[str, str, Path, str]]:
+        """The kind, stem, folder and suffix of each output beside which regions get files of their own."""
+        for kind in ("gland" if self.gland else "zones", "surface"):
+            if getattr(self, kind):
+                path = Path(getattr(self, kind))
+                ending = suffix(path) or path.suffix
+                if ending != _SEGMENTATION:
+                    yield kind, path.name[: len(path.name) - len(ending)], path.parent, ending
 
 
 def _file_names(regions: Sequence[Region]) -> list[tuple[str, Region]]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 
 from .._shared.arrays import Array
 from .._shared.files import PathLike
@@ -232,6 +231,8 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sit
 
 def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> Diameter:
     """The longest distance within one piece, on any slice across ``axis`` of the mask's upright crop."""
+    from scipy.spatial.distance import cdist
+
     spacing, within = spacing_mm(crop), np.ones((3, 3, 3), bool)
     within[(slice(None),) * axis + (slice(None, None, 2),)] = False
     # The ends of a diameter lie on the edge.

@@ -1,5 +1,7 @@
 """How true surfaces, sectors and diameters are and, with --times, how long each output takes."""
 
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -10,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps, upright_crop
+from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps, upright_crop, volume_ml
 from ProstateSegmentationLib.pipeline import segment
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.lesions import measure_lesions, with_lesions
@@ -18,8 +20,12 @@ from ProstateSegmentationLib.results.measurements import measure
 from ProstateSegmentationLib.results.overlay import write_overlay
 from ProstateSegmentationLib.results.sectors import SECTORS, sector_map
 from ProstateSegmentationLib.results.surfaces import surface
+from Testing.dicom_series import write_series
 from Testing.real_scans import DATA
 from Testing.shapes import image_of, result_of
+
+FILES = {"gland": "g.nii.gz", "zones": "z.seg.nrrd", "sectors": "s.nii.gz", "surface": "s.stl"}
+FILES |= {"dicom_seg": "seg.dcm", "rtstruct": "rt.dcm", "dicom_sr": "sr.dcm", "dicom_report": "pages"}
 
 
 def fidelity(path):
@@ -68,32 +74,59 @@ def print_spread(title, rows):
         )
 
 
-def print_times(folder):
-    """On the real study with three lesions. All the outputs come first, so they pay for every import."""
-    result = segment(DATA / "dicom/study")
-    grid = to_lps(result.gland, np.moveaxis(np.indices(result.gland.GetSize()[::-1]), 0, -1))
-    grid -= grid[sitk.GetArrayFromImage(result.gland) != 0].mean(axis=0)
-    places = ((12, 8, 0), (-6, -9, 5), (-10, 9, -6))
-    labels = sum(n * (np.linalg.norm(grid - place, axis=-1) < 6) for n, place in enumerate(places, 1))
-    result = with_lesions(result, image_like(labels.astype(np.uint8), result.gland))
-    names = {"gland": "g.nii.gz", "zones": "z.seg.nrrd", "sectors": "s.nii.gz", "surface": "s.stl"}
-    files = {kind: folder / name for kind, name in (names | {"dicom_seg": "s.dcm", "rtstruct": "r.dcm"}).items()}
+def with_three_lesions(result):
+    inside = to_lps(result.gland, np.argwhere(sitk.GetArrayViewFromImage(result.gland)))
+    labels = np.zeros(result.gland.GetSize()[::-1], np.uint8)
+    labels[sitk.GetArrayViewFromImage(result.gland) != 0] = sum(
+        number * (np.linalg.norm(inside - inside.mean(axis=0) - place, axis=1) < 6)
+        for number, place in enumerate(((12, 8, 0), (-6, -9, 5), (-10, 9, -6)), 1)
+    )
+    return with_lesions(result, image_like(labels, result.gland), [4, 3, None])
+
+
+def study(_):
+    """A usual scan, with its ADC map and its sagittal and coronal T2."""
+    return segment(DATA / "dicom/study"), DATA / "dicom/study"
+
+
+def large(folder):
+    """The largest reference gland, on a DICOM series of 1024 x 1024 pixels and twice as many slices."""
+    path = max(DATA.glob("radboud/labels/*.nii.gz"), key=lambda path: volume_ml(sitk.ReadImage(path)))
+    scan = sitk.ReadImage(DATA / "radboud/images" / path.name)
+    size = (1024, 1024, 2 * scan.GetDepth())
+    spacing = np.multiply(scan.GetSpacing(), scan.GetSize()) / size
+    place = sitk.Transform(), sitk.sitkLinear, scan.GetOrigin(), spacing.tolist(), scan.GetDirection()
+    write_series(sitk.Resample(scan, size, *place), folder / "series")
+    return result_of(sitk.ReadImage(path), folder / "series"), folder / "series"
+
+
+def print_times(result, source, folder):
+    """All the outputs come first, so they pay for every import. `measure` is a process of its own, with all of them."""
+    files = {kind: folder / name for kind, name in FILES.items()}
     reports = [folder / f"r.{kind}" for kind in ("json", "txt", "html")]
-    writers = {"all": Outputs(**files, reports=reports).write}
+    writers = {"all": Outputs(**files, reports=reports, psa=6.5).write}
     writers |= {kind: Outputs(**{kind: path}).write for kind, path in files.items()}
     writers |= {path.name: Outputs(reports=[path]).write for path in reports}
     writers["overlay"] = partial(write_overlay, path=folder / "o.png")
-    print("Output: wall s, CPU s")
+    Outputs(zones=folder / "outline.seg.nrrd").write(result)
+    command = [sys.executable, "-m", "ProstateSegmentationLib", "measure", source, folder / "outline.seg.nrrd"]
+    options = [f"--{kind.replace('_', '-').replace('gland', 'output')}={path}" for kind, path in files.items()]
+    options += [f"--report={path}" for path in reports]
+    for name, words in (("measure, no output", command), ("measure, all", command + options)):
+        writers[name] = lambda _, words=words: subprocess.run(words, check=True, capture_output=True)
+    print("{} x {} x {} voxels,".format(*result.gland.GetSize()), f"{result.volume_ml:.0f} mL: wall s, CPU s")
     for name, write in writers.items():
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), sum(os.times()[:4])
         write(result)
-        print(f"{name}: {time.perf_counter() - wall:.2f}, {time.process_time() - cpu:.2f}")
+        print(f"  {name}: {time.perf_counter() - wall:.2f}, {sum(os.times()[:4]) - cpu:.2f}")
 
 
 def main():
     if "--times" in sys.argv:
-        with tempfile.TemporaryDirectory() as folder:
-            print_times(Path(folder))
+        for case in (study, large):
+            with tempfile.TemporaryDirectory() as folder:
+                result, source = case(Path(folder))
+                print_times(with_three_lesions(result), source, Path(folder))
         return
     labels = [path for name in ("radboud", "other-sites") for path in sorted(DATA.glob(f"{name}/labels/*.nii.gz"))]
     print_spread("reference glands", [fidelity(path) for path in labels])

@@ -77,6 +77,7 @@ def test_zones_that_an_outline_lacks_are_estimated_for_the_sectors_and_said_to_b
         ("--lesions lesions.nii --categories 4,6", "1 to 5"),
         ("--categories 4", "--lesions"),
         ("--adc none.nii", "none.nii"),
+        ("--adc t2.nii", "T2 scan itself"),
         ("--edge-points none.mrk.json", "none.mrk.json"),
         ("--apex-slice 0", "from 1"),
         ("--base-slice 25", "1 to 24"),
@@ -93,3 +94,15 @@ def test_a_bad_request_is_refused_before_the_work(refusal, options, cause):
 def test_a_refusal_names_the_option_that_answers_it(refusal):
     sitk.WriteImage(sitk.ReadImage("zones.nii") * 3, "odd.nii")
     assert "--labels" in refusal("measure", "t2.nii", "odd.nii")
+    sitk.WriteImage(sitk.JoinSeries([sitk.ReadImage("t2.nii")] * 2), "two.nii")
+    assert "--frame" in refusal("measure", "two.nii", "zones.nii")
+    assert "--series" in refusal(*ZONED, "--series", "3")
+
+
+def test_the_file_of_a_lesion_that_is_gone_is_named_and_kept(command):
+    assert "Warning" not in command(*ZONED, "--lesions", "lesions.nii", "-o", "g[1].nii")[2]
+    sitk.WriteImage(sitk.ReadImage("lesions.nii") == 1, "one.nii")
+    Path("g[1]-old.nii").touch()
+    errors = command(*ZONED, "--lesions", "one.nii", "-o", "g[1].nii")[2]
+    assert [line.split()[1] for line in errors.splitlines() if "not of this export" in line] == ["g[1]-Lesion_2.nii"]
+    assert Path("g[1]-Lesion_2.nii").exists()

@@ -193,6 +193,11 @@ def test_the_state_of_review_is_stated_and_zones_are_optional(change, algorithm,
         assert seg.SegmentsOverlap == "NO"
 
 
+def test_zones_that_were_estimated_in_a_persons_outline_are_not_called_manual(plain, tmp_path):
+    seg, _ = export(replace(plain, corrected=True, quality=Quality(None, False)), tmp_path)
+    assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == ["MANUAL", *["SEMIAUTOMATIC"] * 2]
+
+
 def test_further_regions_are_manual_typed_and_tracked_across_exports(plain, tmp_path):
     result = with_regions(plain)
     seg, rt = export(result, tmp_path)

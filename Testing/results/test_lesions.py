@@ -87,6 +87,8 @@ def test_a_lesion_outside_the_gland_is_measured_and_said_to_be_outside(result):
     shares = [share for _, share in astride.sectors]
     assert shares == sorted(shares, reverse=True) and sum(shares) + astride.outside_share == pytest.approx(1)
     assert "% lies outside the gland" in dict(lesion_rows(astride))["Zone"]
+    touching = measured(result, ellipsoid((8, 8, 8), shift=(27, 0, 1.5)))
+    assert dict(lesion_rows(touching))["Zone"].startswith(f"{touching.outside_share:.0%} lies outside the gland")
 
 
 def test_without_zones_a_lesion_has_a_side_and_a_level_but_no_zone(result):

@@ -3,7 +3,7 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.imaging.geometry import image_like, to_lps
+from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.results.sectors import SECTORS, sector_map
 from Testing.real_scans import DATA, needs_real_scans
@@ -115,3 +115,23 @@ def test_sides_and_levels_are_the_patients_by_the_dicom_headers(name):
     left = np.isin(labels, [sector.label for sector in SECTORS if sector.side == "left"])
     assert points[left, 0].min() > points[~left, 0].max() - 0.01
     assert_anatomical({(s.side, s.level, s.region): points[labels == s.label].mean(axis=0) for s in SECTORS})
+
+
+@needs_real_scans
+def test_a_lesion_placed_by_the_dicom_headers_keeps_its_side_in_all_48_voxel_orders():
+    scan = read_scan(DATA / "dicom/radboud34")
+    label = sitk.ReadImage(DATA / "radboud/labels/radboud34.nii.gz")
+    zones = sitk.Resample(label, scan.image, interpolator=sitk.sitkNearestNeighbor)
+    file = pydicom.dcmread(scan.dicom_files[0])
+    # DICOM's x grows to the patient's left, and here along each row.
+    assert file.ImageOrientationPatient[0] > 0.99
+    assert np.array_equal(file.pixel_array, voxels(scan.image)[0])
+    columns = np.flatnonzero(voxels(zones).any(axis=(0, 1)))
+    leftmost = image_like((voxels(zones) != 0) * (np.arange(file.Columns) > columns[-12]).astype(np.uint8), zones)
+    box = tuple(
+        slice(part.start, part.stop, step) for part, step in zip(box_around(zones)[::-1], (3, 3, 1), strict=True)
+    )
+    for order in VOXEL_ORDERS:
+        turned, lesion = (sitk.DICOMOrient(image[box], order) for image in (zones, leftmost))
+        labels = np.unique(voxels(sector_map(turned != 0, turned))[voxels(lesion) != 0])
+        assert {SECTORS[label - 1].side for label in labels} == {"left"}, order

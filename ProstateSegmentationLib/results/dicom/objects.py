@@ -14,7 +14,7 @@ from typing import Any
 import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import DA, TM
 
 from ... import __version__
@@ -22,7 +22,7 @@ from ..._shared.arrays import Array
 from ...imaging.geometry import volume_ml
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
-from ...structures import PRODUCT, SCHEME, Structure
+from ...structures import GLAND, PRODUCT, SCHEME, Structure
 from ..masks import structures
 from ..result import Region, Result
 from .source import check_names, planes
@@ -63,10 +63,6 @@ class Segment:
 def segments(result: Result, stack: Stack) -> list[Segment]:
     """The gland, the zones that it has, and then each further region."""
     check_names(region.structure.name for region in result.regions)
-    if result.library is None or result.quality.estimated_dice is None:
-        outlined = "MANUAL"
-    else:
-        outlined = "SEMIAUTOMATIC" if result.corrected else "AUTOMATIC"
     parts: list[tuple[Structure, sitk.Image, Region | None]] = [
         *((structure, mask, None) for structure, mask in structures(result.gland, result.zones).items()),
         *((_described(region), region.mask, region) for region in result.regions),
@@ -75,9 +71,16 @@ def segments(result: Result, stack: Stack) -> list[Segment]:
     for number, (structure, mask, region) in enumerate(parts, 1):
         uses[structure.name] += 1
         tracking_uid = uid_of(f"{stack.series.uid} {uses[structure.name]} {structure.name}")
-        made = "MANUAL" if region else outlined
+        made = "MANUAL" if region else _algorithm_type(result, structure)
         found.append(Segment(number, structure, planes(mask, stack), made, tracking_uid, volume_ml(mask), region))
     return found
+
+
+def _algorithm_type(result: Result, structure: Structure) -> str:
+    """A library that outlined no gland has estimated the zones within a person's outline."""
+    if result.library is None or (result.quality.estimated_dice is None and structure == GLAND):
+        return "MANUAL"
+    return "SEMIAUTOMATIC" if result.corrected else "AUTOMATIC"
 
 
 def uid_of(text: str) -> str:
@@ -145,7 +148,7 @@ def new_outline(result: Result, stack: Stack, sop_class: str, modality: str, ser
     return dataset
 
 
-def save(dataset: Dataset, path: Path, transfer_syntax: str = ExplicitVRLittleEndian) -> None:
+def save(dataset: Dataset, path: Path, transfer_syntax: UID = ExplicitVRLittleEndian) -> None:
     """Write a dataset as a DICOM file, in a little-endian transfer syntax."""
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = transfer_syntax

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import SimpleITK as sitk
 
-from ...structures import PLANES
+from ...structures import GLAND, PLANES
 from ..findings import Findings
 from ..lesions import Lesion
 from ..views import Slices, Stack
@@ -96,5 +96,7 @@ def _lesion_figures(findings: Findings, lesion: Lesion, slices: Slices) -> list[
     if findings.adc.image is not None:
         adc = sitk.Resample(findings.adc.image, alone.image, outputPixelType=sitk.sitkFloat32)
         alone.show(sitk.GetArrayViewFromImage(adc), 0, _WHITE_ADC)
-        figures.insert(1, ("ADC, in the same plane", alone.picture(0, index, _LARGE)))
+        # The gland's outline shows whether the map lies where the T2 does.
+        alone.masks = [(GLAND, slices.voxels_of(findings.result.gland)), *alone.masks]
+        figures.insert(1, ("ADC, with the outlines of the T2", alone.picture(0, index, _LARGE)))
     return figures

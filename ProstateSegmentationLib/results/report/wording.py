@@ -22,6 +22,7 @@ Row = tuple[str, str]
 Figure = tuple[str, "Image.Image"]
 
 ESTIMATED_ZONES = "The outline came without zones, so they were estimated from the scan."
+ADC_PLACE = "The ADC map is not registered to the T2, and can lie several mm off; check the lesion on it."
 SLICE_NUMBERS = "Slices are counted from 1, in the scan's own order."
 DIAGRAM_LINES = "R and L are the patient's. Dark lines are outlines; white lines are geometric."
 DIAGRAM_LESIONS = "A lesion is projected on each level that it reaches."
@@ -136,6 +137,11 @@ def _zone(lesion: Lesion) -> str:
     if lesion.zone == OUTSIDE:
         return "outside the gland"
     zone = f"{lesion.zone} zone" if lesion.zone else "unknown, as the outline has no zones"
+    if lesion.outside_share > 0.5:
+        return (
+            f"{min(lesion.outside_share, 0.99):.0%} lies outside the gland"
+            + f", the rest mainly in the {zone}" * bool(lesion.zone)
+        )
     return zone + (f"; {lesion.outside_share:.0%} lies outside the gland" if lesion.outside_share > 0.005 else "")
 
 
@@ -175,7 +181,7 @@ def lesion_section(findings: Findings, lesion: Lesion) -> Section:
     else:
         partly = f", which has values in {lesion.adc_share:.0%} of the lesion" if lesion.adc_share < 0.99 else ""
         rows["Mean ADC"] += f", from {adc.report_name}{partly}"
-    return Section(lesion.name, list(rows.items()), notes=[adc.note] * (lesion.adc_mean is not None))
+    return Section(lesion.name, list(rows.items()), notes=[adc.note, ADC_PLACE] * (lesion.adc_mean is not None))
 
 
 def other_structures(findings: Findings) -> list[Section]:
