@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from .._shared.arrays import Array
 
-_HEADINGS = ((0, 1), (1, 0), (0, -1), (-1, 0))
+_HEADINGS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 
 
 def outlines(mask: Array) -> list[Array]:
@@ -13,28 +13,32 @@ def outlines(mask: Array) -> list[Array]:
 
     Pixels that touch at a corner alone are separate pieces. The first loop is an outer one.
     """
-    padded = np.pad(mask != 0, 1)
+    padded = np.zeros(np.add(mask.shape, 2), bool)
     inside = padded[1:-1, 1:-1]
-    # Pixel sides that face the outside, walked clockwise: each is a starting corner and a heading.
+    inside[:] = mask
+    # Pixel sides that face the outside, walked clockwise: each is a heading and a starting corner.
     outside = (padded[:-2, 1:-1], padded[1:-1, 2:], padded[2:, 1:-1], padded[1:-1, :-2])
-    sides = dict.fromkeys(
-        (row, column, heading)
-        for heading, (neighbour, corner) in enumerate(zip(outside, ((0, 0), (0, 1), (1, 1), (1, 0)), strict=True))
-        for row, column in (np.argwhere(inside & ~neighbour) + corner).tolist()
-    )
-    loops, seen = [], set()
-    for side in sides:
-        points = []
-        while side not in seen:
-            seen.add(side)
-            row, column, heading = side
-            down, right = _HEADINGS[heading]
-            points.append((row + down / 2 - 0.5, column + right / 2 - 0.5))
-            turns = ((row + down, column + right, (heading + turn) % 4) for turn in (1, 0, 3))
-            side = next(turn for turn in turns if turn in sides)
-        if points:
-            loop = np.array(points)
-            loops.append(loop[(np.roll(loop, 1, axis=0) + np.roll(loop, -1, axis=0) != 2 * loop).any(axis=1)])
+    is_side = np.zeros((4, *np.add(mask.shape, 1)), bool)
+    for heading, (top, left) in enumerate(((0, 0), (0, 1), (1, 1), (1, 0))):
+        is_side[heading, top : top + mask.shape[0], left : left + mask.shape[1]] = inside & ~outside[heading]
+    sides = np.flatnonzero(is_side)
+    headings, *starts = np.unravel_index(sides, is_side.shape)
+    corners, steps = np.transpose(starts), _HEADINGS[headings]
+    # The next side turns right if it can, or else goes straight on, or else turns left.
+    turns = np.ravel_multi_index(((headings + np.c_[[1, 0, 3]]) % 4, *(corners + steps).T), is_side.shape)
+    taken = turns[is_side.ravel()[turns].argmax(axis=0), np.arange(len(sides))]
+    following = np.searchsorted(sides, taken).tolist()
+
+    points, loops, seen = corners + steps / 2 - 0.5, [], [False] * len(sides)
+    for side in range(len(sides)):
+        walked = []
+        while not seen[side]:
+            seen[side] = True
+            walked.append(side)
+            side = following[side]
+        if walked:
+            loop = points[walked[-1:] + walked + walked[:1]]
+            loops.append(loop[1:-1][(loop[:-2] + loop[2:] != 2 * loop[1:-1]).any(axis=1)])
     return loops
 
 

@@ -83,14 +83,13 @@ class Stack:
         scale = np.delete(spacing_mm(self.image), axis) * side / self.side_mm * [1 if axis == 0 else -1, 1]
 
         def on_screen(points: Array) -> list[float]:
-            return list(((points - centre) * scale + side / 2)[:, ::-1].ravel())
+            return list(((points - centre) * scale + side / 2)[:, ::-1].ravel().tolist())
 
-        corner = centre + 0.5 - side / 2 / scale
-        mapping = (OVERSAMPLING / scale[1], 0, corner[1], 0, OVERSAMPLING / scale[0], corner[0])
-        grey = Image.fromarray(self._grey.take(index, axis))
-        picture = grey.transform((pixels, pixels), Image.Transform.AFFINE, mapping, Image.Resampling.BICUBIC)
-        ink = Image.new("RGBA", (side, side))
-        draw, width = ImageDraw.Draw(ink), max(round(side / 140), 4)
+        picture = _enlarged(self._grey.take(index, axis), centre, side / 2 / np.abs(scale), pixels)
+        if scale[0] < 0:
+            picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+        ink = _legend(axis, side, self.side_mm).copy()
+        draw, width = ImageDraw.Draw(ink), _line_width(side)
         for structure, mask in self.masks:
             plane = mask.take(index, axis)
             for loop in outlines(plane) if plane.any() else ():
@@ -107,12 +106,6 @@ class Stack:
                 write(draw, (x0, y0 + side / 60), name.capitalize(), side / 24, "ma")
             else:
                 write(draw, (x0 - side / 60, y0), name.capitalize(), side / 24, "rm")
-        bar, edge = 10 * side / self.side_mm, side / 40
-        draw.line([edge, side - edge, edge + bar, side - edge], "white", width - 2)
-        write(draw, (edge, side - 1.5 * edge), "10 mm", side / 26, "ls")
-        places = ((side / 2, edge / 2), "ma"), ((edge / 2, side / 2), "lm"), ((side - edge / 2, side / 2), "rm")
-        for letter, (place, anchor) in zip(_LETTERS[axis], places, strict=True):
-            write(draw, place, letter, side / 26, anchor, "silver")
         picture, ink = picture.convert("RGB"), ink.reduce(OVERSAMPLING)
         picture.paste(ink, mask=ink)
         return picture
@@ -160,6 +153,35 @@ class Slices(Stack):
     def apex_to_base(self, most: int) -> list[int]:
         """Evenly spread axial slices, from the gland's first to its last."""
         return [int(i) for i in np.linspace(self._apex, self._base, min(most, self._base - self._apex + 1)).round()]
+
+
+def _enlarged(plane: Array, centre: Array, reach: Array, pixels: int) -> Image.Image:
+    """The square within ``reach`` (rows, columns) of an index of a slice, and black beyond the slice."""
+    corner, step, picture = centre + 0.5 - reach, 2 * reach / pixels, Image.new("L", (pixels, pixels))
+    ends = np.clip([np.ceil(-corner / step), np.floor((plane.shape - corner) / step)], 0, pixels)
+    (top, left), (bottom, right) = np.clip(corner + ends * step, 0, plane.shape).tolist()
+    (y, x), (height, width) = ends[0].astype(int).tolist(), (ends[1] - ends[0]).astype(int).tolist()
+    if height > 0 and width > 0:
+        box = (left, top, right, bottom)
+        picture.paste(Image.fromarray(plane).resize((width, height), Image.Resampling.BICUBIC, box), (x, y))
+    return picture
+
+
+def _line_width(side: int) -> int:
+    return max(round(side / 140), 4)
+
+
+@lru_cache(maxsize=1)
+def _legend(axis: int, side: int, side_mm: float) -> Image.Image:
+    """A clear sheet with the 10 mm bar and the letters, which a row of pictures shares. Its alpha is premultiplied."""
+    ink = Image.new("RGBa", (side, side))
+    draw, bar, edge = ImageDraw.Draw(ink), 10 * side / side_mm, side / 40
+    draw.line([edge, side - edge, edge + bar, side - edge], "white", _line_width(side) - 2)
+    write(draw, (edge, side - 1.5 * edge), "10 mm", side / 26, "ls")
+    places = ((side / 2, edge / 2), "ma"), ((edge / 2, side / 2), "lm"), ((side - edge / 2, side / 2), "rm")
+    for letter, (place, anchor) in zip(_LETTERS[axis], places, strict=True):
+        write(draw, place, letter, side / 26, anchor, "silver")
+    return ink
 
 
 def _same_slice(image: sitk.Image, axis: int, index: int, other: sitk.Image) -> tuple[int, int]:

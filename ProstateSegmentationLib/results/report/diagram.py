@@ -66,7 +66,7 @@ class _Square:
     def labels(self, labels: Array) -> Array:
         values = np.unique(labels[labels != 0])
         shares = self._shares(labels[..., None] == values)
-        return np.asarray(values[shares.argmax(axis=2)] * (shares.sum(axis=2) > 0.5))
+        return np.asarray(values[shares.argmax(axis=2)] * (shares @ np.ones(len(values), np.float32) > 0.5))
 
     def mask(self, mask: Array) -> Array:
         shares = self._shares(mask[..., None])[..., 0]
@@ -81,7 +81,7 @@ class _Canvas:
         self._names: list[tuple[Array, str, Colour]] = []
 
     def _on_screen(self, points: Array) -> list[float]:
-        return list(((points + 0.5) * self._side / _CELLS)[..., ::-1].ravel())
+        return list(((points + 0.5) * self._side / _CELLS)[..., ::-1].ravel().tolist())
 
     def _trace(self, mask: Array, colour: Colour, width: int) -> None:
         for loop in outlines(mask):
