@@ -86,11 +86,7 @@ def read_adc(source: Source, scan: Scan | None = None) -> Adc:
         image = read_image(source)
         if image.GetDimension() != 3:
             raise InputError(f"{name} is a 2D image; give the whole ADC map.")
-        if (
-            scan
-            and image.GetSize() == scan.image.GetSize()
-            and np.array_equal(*map(sitk.GetArrayViewFromImage, (image, scan.image)))
-        ):
+        if scan and np.array_equal(sitk.GetArrayViewFromImage(image), sitk.GetArrayViewFromImage(scan.image)):
             raise InputError(f"{name} is the T2 scan itself; give the ADC map.")
         return _placed(_in_units(Adc(image, Path(name).name, "", "the given map"), None), scan)
     found, own = source_series(paths, name)

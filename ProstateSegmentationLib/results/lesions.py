@@ -218,7 +218,7 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sit
         region=region,
         volume_ml=volume_ml(mask),
         axial=axial,
-        dicom_image=_dicom_image(result.scan, axial),
+        dicom_image=result.scan.dicom.image_at(np.array(axial.ends)) if result.scan.dicom else None,
         longer=longest if longest.length_mm > axial.length_mm + spacing_mm(mask).max() / 2 else None,
         pieces=piece_count,
         zone=zone,
@@ -233,18 +233,18 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
     """The longest distance within one piece, on any slice across ``axis`` of the mask's upright crop."""
     from scipy.spatial.distance import cdist
 
-    spacing, within = spacing_mm(crop), np.ones((3, 3, 3), bool)
-    within[(slice(None),) * axis + (slice(None, None, 2),)] = False
-    # The ends of a diameter lie on the edge.
-    edges = pieces * ~ndimage.binary_erosion(pieces, within)
-    index = np.argwhere(edges)
-    groups = index[:, axis] * (pieces.max() + 1) + edges[edges != 0]
+    spacing, inside, within = spacing_mm(crop), pieces != 0, tuple({0, 1, 2} - {axis})
+    # The ends of a diameter are corners: each lacks a neighbour along both axes of its slice.
+    between = (ndimage.minimum_filter1d(inside, 3, along, mode="constant") for along in within)
+    corners = inside & ~np.logical_or(*between)
+    index, areas = np.argwhere(corners), np.count_nonzero(inside, within)
+    groups = index[:, axis] * (pieces.max() + 1) + pieces[corners]
     chords = []
     for group in ndimage.value_indices(groups).values():
         points_mm = index[group] * spacing
         distances = cdist(points_mm, points_mm)
         ends = np.unravel_index(distances.argmax(), distances.shape)
-        chords.append((distances.max().round(6), len(points_mm), index[group][list(ends)]))
+        chords.append((distances.max().round(6), areas[index[group][0, axis]], index[group][list(ends)]))
     start, end = max(chords, key=lambda chord: chord[:2])[2]
     # The farthest voxel centres fall short of a rounded edge by about half a voxel between them.
     heading = end - start if (end != start).any() else np.eye(3)[2 if axis < 2 else 1]
@@ -253,18 +253,6 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
     number = round(to_index(mask, first)[turning(mask)[0][axis]])
     ends_lps = tuple(first.tolist()), tuple(last.tolist())
     return Diameter(float(np.linalg.norm(last - first)), PLANES[axis], number, ends_lps)
-
-
-def _dicom_image(scan: Scan, diameter: Diameter) -> tuple[int, int] | None:
-    stack = scan.dicom
-    if stack is None or len(stack.files) < len(stack.slices):
-        return None
-    distances_mm = (
-        np.array(diameter.ends)[:, None] - [piece.position_mm for piece in stack.slices]
-    ) @ stack.directions[:, 2]
-    first, last = np.abs(distances_mm).argmin(axis=1)
-    series, image = (int(stack.slices[first].number(keyword)) for keyword in ("SeriesNumber", "InstanceNumber"))
-    return (series, image) if first == last and stack.slices[first].plane == "axial" and series and image else None
 
 
 def _values_at(adc: sitk.Image, points_lps: Array) -> Array:

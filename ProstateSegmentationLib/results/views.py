@@ -24,6 +24,7 @@ Lines = Mapping[str, tuple[Point, Point]]
 #: For each of `PLANES`, the letters at a picture's top, left and right edges.
 _LETTERS = ("ARL", "SRL", "SAP")
 _MARGIN_MM = 14.0
+_MOST_POINTS = 20_000
 OVERSAMPLING = 2
 
 
@@ -60,7 +61,7 @@ class Stack:
 
     def show(self, voxels: Array, black: float, white: float) -> None:
         """Take the grey values of the pictures from other voxels on `image`'s grid."""
-        self._grey = np.clip((voxels - black) * 255 / (white - black), 0, 255).astype(np.uint8)
+        self._grey = np.clip((voxels - np.float32(black)) * np.float32(255 / (white - black)), 0, 255).astype(np.uint8)
 
     def through(self, lps_mm: Sequence[float] | Array, axis: int) -> int:
         """The slice across ``axis`` that is nearest to a point."""
@@ -133,7 +134,9 @@ class Slices(Stack):
         first, last = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
         size_mm = float(((last + 1 - first) * spacing_mm(gland)).max())
         crop = upright_crop(gland, tight)
-        gland_lps = to_lps(crop, np.argwhere(sitk.GetArrayViewFromImage(crop)))
+        inside = np.argwhere(sitk.GetArrayViewFromImage(crop))
+        # An even sample, which keeps the first slice and the last.
+        gland_lps = to_lps(crop, inside[np.linspace(0, len(inside) - 1, min(len(inside), _MOST_POINTS)).astype(int)])
         side_mm = max(size_mm + 2 * _MARGIN_MM, 1.45 * size_mm)
         super().__init__(result.scan.image, to_lps(gland, (first + last) / 2), side_mm, gland_lps)
 
@@ -145,6 +148,17 @@ class Slices(Stack):
         index = to_index(self.image, gland_lps).round()
         self._apex, self._base = int(index[:, 0].min()), int(index[:, 0].max())
         self.middle = index.mean(axis=0).round().astype(int)
+        self._dicom = result.scan.dicom
+
+    def caption(self, axis: int, index: int) -> str:
+        """With the DICOM image number, where a PACS counts the slices otherwise."""
+        caption = super().caption(axis, index)
+        numbers = (
+            self._dicom.image_at(to_lps(self.image, np.array([[index, 0, 0]]))) if self._dicom and not axis else None
+        )
+        if numbers and numbers[1] != _same_slice(self.image, axis, index, self._whole)[1] + 1:
+            return f"{caption} (image {numbers[1]})"
+        return caption
 
     def voxels_of(self, labels: sitk.Image) -> Array:
         """The part of an image on the scan's grid that is shown here, upright."""

@@ -5,13 +5,16 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
+from ProstateSegmentationLib._shared.arrays import largest_component
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import image_like, to_lps
 from ProstateSegmentationLib.io.adc import Adc
 from ProstateSegmentationLib.results.lesions import measure_lesions, with_lesions
 from ProstateSegmentationLib.results.report.wording import lesion_rows
 from ProstateSegmentationLib.results.review import approve
+from ProstateSegmentationLib.results.views import Slices
 from Testing.dicom_series import write_series
 from Testing.shapes import (
     CENTRE_MM,
@@ -54,6 +57,18 @@ def test_a_lesion_that_is_longer_across_the_slices_has_that_size_too(result):
     lesion = measured(result, ellipsoid((8, 6, 24), shift=(0, 0, 0)))
     assert lesion.diameter_mm == pytest.approx(8, abs=0.6)
     assert lesion.longer.length_mm == pytest.approx(24, abs=1.5) and lesion.longer.plane != "axial"
+
+
+def test_the_diameter_of_a_ragged_shape_is_the_longest_of_all_its_chords(result):
+    random = np.random.default_rng(0)
+    for _ in range(5):
+        voxels = np.zeros(result.gland.GetSize()[::-1], np.uint8)
+        voxels[12, 35:60, 30:60] = largest_component(random.random((25, 30)) < 0.6)
+        longest_mm = pdist(to_lps(result.gland, np.argwhere(voxels))).max()
+        # It is lengthened by half a pixel.
+        assert measured(result, image_like(voxels, result.gland)).diameter_mm == pytest.approx(
+            longest_mm + 0.375, abs=0.026
+        )
 
 
 def test_a_diameter_does_not_span_separate_pieces(result):
@@ -115,6 +130,8 @@ def test_the_image_number_is_the_one_in_the_dicom_file(tmp_path):
     result = result_of(usual_zones(), tmp_path)
     (lesion,) = measure_lesions(with_lesions(result, LEFT_BEHIND))
     assert dict(lesion_rows(lesion))["Largest diameter"].endswith("slice 13 (series 7, image 12)")
+    slices = Slices(result)
+    assert slices.caption(0, slices.through(lesion.axial.ends[0], 0)) == "Axial 13 of 24 (image 12)"
 
 
 def test_lesions_come_from_values_or_named_masks_and_withdraw_an_approval(result):

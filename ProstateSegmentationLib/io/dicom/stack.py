@@ -78,6 +78,15 @@ class Stack:
         """The file of each slice; a multi-frame file is listed once."""
         return tuple(dict.fromkeys(piece.header.path for piece in self.slices))
 
+    def image_at(self, points_lps: Array) -> tuple[int, int] | None:
+        """The series and instance numbers, as a PACS shows them, of the one axial file that holds (n, 3) points."""
+        distances_mm = (points_lps[:, None] - [piece.position_mm for piece in self.slices]) @ self.directions[:, 2]
+        nearest = np.unique(np.abs(distances_mm).argmin(axis=1))
+        piece = self.slices[nearest[0]]
+        series, image = (int(piece.number(keyword)) for keyword in ("SeriesNumber", "InstanceNumber"))
+        is_one_file = len(nearest) == 1 and len(self.files) == len(self.slices)
+        return (series, image) if is_one_file and piece.plane == "axial" and series and image else None
+
 
 def read_series(
     series: Series,

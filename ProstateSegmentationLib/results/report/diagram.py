@@ -36,7 +36,7 @@ def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
         if not candidates.size:
             continue
         # The slice that shows most sectors, and then the one nearest to the middle of the level.
-        index = max(candidates, key=lambda i: (len(np.unique(sectors[i])), -abs(i - candidates.mean())))
+        index = max(candidates.tolist(), key=lambda i: (len(np.unique(sectors[i])), -abs(i - candidates.mean())))
         canvas = _Canvas(pixels)
         canvas.sectors(square.labels(sectors[index]), zoned=findings.result.zones is not None)
         for structure, mask in lesions:

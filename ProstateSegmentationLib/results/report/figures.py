@@ -31,7 +31,8 @@ def illustrated(findings: Findings) -> list[Section]:
         notes=[wording.SLICE_NUMBERS],
         keys=[(", ".join(names), rgb) for rgb, names in by_colour.items()],
     )
-    with_lesions = Slices(result, [lesion.region for lesion in findings.lesions]) if findings.lesions else slices
+    beyond = [lesion.region for lesion in findings.lesions if lesion.outside_share]
+    with_lesions = Slices(result, beyond) if beyond else slices
     lesions = [
         replace(section, figures=_lesion_figures(findings, lesion, with_lesions))
         for section, lesion in zip(wording.lesions(findings), findings.lesions, strict=True)
