@@ -16,14 +16,15 @@ from .result import Quality
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}
 _DOUBTFUL_DICE = 0.84
-#: The range reaches this far each way from the logarithm of the volume, with and without the appearance model.
-_HALF_WIDTHS = {True: 0.145, False: 0.24}
-#: It widens in proportion to 1 - estimated Dice above this, and by at least this factor for a doubtful result.
-_USUAL_ERRORS, _DOUBTFUL_WIDENING = {True: 0.135, False: 0.135}, 1.4
-#: Of the largest cross-section: how much may lie on a face of the scan, by the outline and by the atlases' vote.
-_CUT_SHARE, _VOTE_CUT_SHARE = 0.45, 0.5
-#: An axis with less than this share of each other axis's detail was interpolated from thick slices.
-_INTERPOLATED_DETAIL = 0.55
+#: The range reaches at least this far each way from the logarithm of the volume: if the appearance model helped to
+#: draw the outline, and if not.
+_HALF_WIDTHS = {True: 0.147, False: 0.24}
+#: It widens with the cube of the unsure share above the first, or without that model with 1 - Dice above the second.
+_USUAL_UNSURE_SHARE, _USUAL_ERROR = 0.15, 0.135
+#: The least widening of a doubtful result's range, and the most of any.
+_DOUBTFUL_WIDENING, _MOST_WIDENING = 1.4, 5.0
+#: Of the largest cross-section: how much may lie on a face of the scan, by the outline or by the atlases' vote.
+_CUT_SHARE = 0.45
 _FOREIGN_MATCH = 0.2
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
@@ -50,7 +51,11 @@ class Evidence:
     atlas_agreement: float
     #: Soft Dice of the outline with the appearance model (``by_appearance``), or else with the scouting atlases.
     second_opinion: float
+    #: One less the mean of the fused likelihood within the outline.
+    unsure_share: float
     by_appearance: bool
+    #: Whether the appearance model also helped to draw the outline, as it does under the default method.
+    drawn_by_appearance: bool
     #: Whether there is an appearance model, and it saw no gland.
     unrecognised: bool
     #: Correlation of the scan with the registered atlases, in and just around the gland, and outside it.
@@ -68,8 +73,8 @@ class Evidence:
     slice_axis: int
     #: The atlases' cross-section on the first or last slice of the scan, as a share of their largest.
     vote_at_scan_end: float = 0.0
-    #: How much fine detail the image has along each upright axis, in its own units.
-    detail: tuple[float, ...] = (1.0, 1.0, 1.0)
+    #: Whether the slices were acquired across the body, whatever grid they have been resampled to since.
+    is_axial: bool = True
     #: What the pelvis contradicts in the scan's header.
     header_flags: tuple[Flag, ...] = ()
 
@@ -86,14 +91,6 @@ def shows_no_gland(evidence: Evidence) -> bool:
     return evidence.match < _FOREIGN_MATCH and min(evidence.second_opinion, evidence.atlas_agreement) < 0.72
 
 
-def _is_axial(evidence: Evidence) -> bool:
-    """Whether the slices were acquired across the body, whatever grid they have been resampled to since."""
-    if max(evidence.spacing_mm[1:]) > max(evidence.spacing_mm[0], _COARSEST_PIXEL_MM):
-        return False
-    least, second, _ = sorted(evidence.detail)
-    return evidence.detail[0] == least or least >= _INTERPOLATED_DETAIL * second
-
-
 def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
     if estimated_dice < _DOUBTFUL_DICE or e.unrecognised:
         yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
@@ -107,10 +104,22 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         )
     if e.void_share > 0.02:
         yield Flag("signal_void", "There is no signal in or beside the gland, so part of it may be hidden.")
-    if not _is_axial(e):
+    if not e.is_axial:
         yield NOT_AXIAL
     elif e.spacing_mm[0] > _THICKEST_SLICE_MM or max(e.spacing_mm[1:]) > _COARSEST_PIXEL_MM:
         yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
+
+
+def _padding_depths(values: Array, beside: Array) -> Array:
+    """How many voxels of blank padding lie under each voxel of the first face of ``values``.
+
+    Padding has the face's commonest value. If that also fills the space ``beside`` the gland, it is mere background.
+    """
+    levels, counts = np.unique(values[0], return_counts=True)
+    blank = levels[counts.argmax()]
+    if np.count_nonzero(beside == blank) > 0.75 * beside.size:
+        return np.zeros(values.shape[1:], int)
+    return np.asarray((values != blank).argmax(axis=0))
 
 
 def _cut_share(mask: Array, voxels: Array, box: Box) -> float:
@@ -118,15 +127,15 @@ def _cut_share(mask: Array, voxels: Array, box: Box) -> float:
 
     The scan ends at its faces, or where the blank padding of an earlier program begins, which may be oblique.
     """
-    shares = []
+    shares, beside = [], voxels[box][mask[box] == 0]
     for axis in range(3):
         through = (*box[:axis], slice(None), *box[axis + 1 :])
         inside, values = (np.moveaxis(array[through], axis, 0) for array in (mask, voxels))
-        scanned = values > values.min()
         largest = np.count_nonzero(inside[box[axis]], axis=(1, 2)).max()
         for way in (1, -1):
-            first = scanned[::way].argmax(axis=0)
-            shares.append(np.count_nonzero(np.take_along_axis(inside[::way], first[None], 0)) / largest)
+            first = _padding_depths(values[::way], beside)
+            at_end = np.logical_or(inside[::way][0], np.take_along_axis(inside[::way], first[None], 0))
+            shares.append(np.count_nonzero(at_end) / largest)
     return float(max(shares))
 
 
@@ -179,8 +188,12 @@ def estimated_error(evidence: Evidence) -> float:
 
 def half_width(evidence: Evidence, *, doubtful: bool) -> float:
     """How far the natural logarithm of the true volume may lie from that of the outlined one."""
-    widening = estimated_error(evidence) / _USUAL_ERRORS[evidence.by_appearance]
-    return _HALF_WIDTHS[evidence.by_appearance] * max(widening, _DOUBTFUL_WIDENING if doubtful else 1.0)
+    if evidence.drawn_by_appearance:
+        widening = (evidence.unsure_share / _USUAL_UNSURE_SHARE) ** 3
+    else:
+        widening = estimated_error(evidence) / _USUAL_ERROR
+    least = _DOUBTFUL_WIDENING if doubtful else 1.0
+    return _HALF_WIDTHS[evidence.drawn_by_appearance] * float(np.clip(widening, least, _MOST_WIDENING))
 
 
 def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
@@ -201,7 +214,7 @@ def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
     """
     estimated_dice = 1 - estimated_error(evidence)
     found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
-    if evidence.vote_at_scan_end > _VOTE_CUT_SHARE:
+    if evidence.vote_at_scan_end > _CUT_SHARE:
         found.append(GOES_ON)
     flags = flags_with_outline(found, gland, scan.image)
     limits_ml = None

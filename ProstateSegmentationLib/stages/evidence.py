@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array, bounding_box, largest_component, smooth
+from .._shared.arrays import Array, largest_component, smooth
 from ..imaging.grid import Grid, coverage, resample
 from ..imaging.upright import UprightScan
 from ..results.metrics import dice
 from ..results.quality import Evidence
 from .likelihood import Estimate
+from .pelvis import is_axial
 
 #: The third slice worth a look lies this far below the base: this many slices, or more where they are thin.
 _BELOW_BASE_SLICES, _BELOW_BASE_MM = 3, 7.0
@@ -18,10 +19,11 @@ def _soft_dice(likelihood: Array, gland: Array) -> float:
     return float(2 * likelihood[gland].sum() / (likelihood.sum() + gland.sum()))
 
 
-def _review_slices(estimate: Estimate, phi: Array, upright: UprightScan) -> tuple[int, ...]:
+def _review_slices(estimate: Estimate, phi: Array, opinion: Array, upright: UprightScan) -> tuple[int, ...]:
     """The outline's last slice at the base and at the apex, one by the bladder neck, and one of the middle third.
 
-    The ends are taken whatever the opinions say, since they tend to agree there even when they are wrong.
+    The ends are taken whatever the opinions say, since they tend to agree there even when they are wrong. The middle
+    slice is where the second ``opinion``, a likelihood on the grid of ``phi``, differs most from the outline.
     """
     box, grid = estimate.warped.box, estimate.warped.target.grid
     slice_mm = upright.grid.spacing_mm[0]
@@ -35,7 +37,7 @@ def _review_slices(estimate: Estimate, phi: Array, upright: UprightScan) -> tupl
     length = base - apex + 1
     neck = base - min(max(_BELOW_BASE_SLICES, round(_BELOW_BASE_MM / slice_mm)), length // 3)
 
-    differences = np.abs(estimate.warped.vote - (phi[box] < 0)).sum(axis=(1, 2))
+    differences = np.abs(opinion[box] - (phi[box] < 0)).sum(axis=(1, 2))
     doubt = np.interp(own.indices_in(grid)[0], np.arange(len(differences)), differences)
     # Whoever looks at a slice sees its neighbours too.
     doubt[max(neck - 1, 0) :] = 0
@@ -54,20 +56,6 @@ def _vote_at_scan_end(estimate: Estimate, scan: Grid) -> float:
         np.abs(positions - positions.clip(0, len(areas) - 1)) < 1
     )
     return float(ends.max() / max(areas.max(), 1))
-
-
-def _detail(voxels: Array, spacing_mm: Array) -> tuple[float, ...]:
-    """For each axis, how far voxels 1 mm apart are from what copying or linear interpolation would give."""
-    detail = []
-    for axis, step in enumerate(np.maximum(np.round(1 / spacing_mm), 1).astype(int)):
-        lines = np.moveaxis(voxels, axis, 0)
-        lines = lines[::step, :: max(lines.shape[1] // 16, 1), :: max(lines.shape[2] // 16, 1)]
-        if len(lines) < 3:
-            return (1.0, 1.0, 1.0)
-        slopes = np.diff(lines, axis=0)
-        residuals = np.sort(np.minimum(np.abs(slopes[1:]), np.abs(np.diff(slopes, axis=0))), axis=None)
-        detail.append(float(residuals[: len(residuals) // 2 + 1].mean()))
-    return tuple(detail)
 
 
 class _Tissues:
@@ -132,12 +120,13 @@ def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
     warped, views, gland = estimate.warped, estimate.location.views, phi < 0
     tissues = _Tissues(estimate, phi, upright)
     others = [estimate.vote if estimate.guide is None else estimate.guide] if views is None else views[..., 0]
-    near = bounding_box(coverage(warped.target.grid, upright.grid), 0, upright.grid.spacing_mm)
     return Evidence(
         match=estimate.location.match,
         atlas_agreement=float(np.mean([dice(labels > 0.5, tissues.gland) for labels in warped.glands])),
         second_opinion=float(np.mean([_soft_dice(other, gland) for other in others])),
+        unsure_share=float(1 - estimate.likelihood[warped.box][tissues.gland].mean()),
         by_appearance=views is not None,
+        drawn_by_appearance=estimate.by_appearance,
         unrecognised=estimate.location.unrecognised,
         fit=tissues.fit(tissues.near),
         surroundings_fit=tissues.fit(tissues.outside),
@@ -145,9 +134,9 @@ def evidence(estimate: Estimate, phi: Array, upright: UprightScan) -> Evidence:
         fluid_share=tissues.fluid_share(),
         void_share=tissues.void_share(),
         spacing_mm=tuple(upright.grid.spacing_mm.tolist()),
-        review_slices=_review_slices(estimate, phi, upright),
+        review_slices=_review_slices(estimate, phi, np.mean(others, axis=0), upright),
         slice_axis=upright.slice_axis,
         vote_at_scan_end=_vote_at_scan_end(estimate, upright.grid),
-        detail=_detail(upright.voxels[near], upright.grid.spacing_mm),
+        is_axial=is_axial(upright.voxels, upright.grid, estimate.location.centre_mm),
         header_flags=estimate.location.flags,
     )

@@ -1,4 +1,4 @@
-"""Checking a scan's voxel size and orientation against the pelvis that it shows.
+"""Checking a scan's voxel size, orientation and plane against the pelvis that it shows.
 
 Glands differ tenfold in volume, but the bones and muscles around them differ by a tenth in length, and change about
 as fast from slice to slice as within a slice. A header is wrong if the scan fits that far better under another.
@@ -9,17 +9,19 @@ from functools import cache
 
 import numpy as np
 
-from .._shared.arrays import Array, smooth
+from .._shared.arrays import Array, bounding_box, smooth
 from ..atlas.library import load_library
 from ..atlas.selection import mean_thumbnail
 from ..errors import Flag
-from ..imaging.grid import Grid, grid_around, resample
+from ..imaging.grid import Grid, coverage, grid_around, resample
 from ..registration.search import best_places
 
 #: Of `_fit`. Right headers score 0.24 to 0.55, and those that are far off under 0.3.
-_SURE_FIT, _LEAST_FIT = 0.3, 0.22
-#: How much better another header must fit.
-_GAIN = 0.1
+_SURE_FIT, _FAIR_FIT, _LEAST_FIT = 0.3, 0.25, 0.22
+#: How much better another header must fit. Pelvises differ in size, but none looks more usual when it is turned.
+_GAINS = {"voxel_size": 0.1, "orientation": 0.05}
+#: A nearby header that fits this much better calls for the whole search.
+_RIVAL_GAIN = 0.05
 _SCALE_STEP = 1.25
 _SCALES = _SCALE_STEP ** np.arange(-5, 4)
 _PIXEL_MM, _WIDEST_VIEW_MM = (0.15, 2.2), 600.0
@@ -27,6 +29,9 @@ _PIXEL_MM, _WIDEST_VIEW_MM = (0.15, 2.2), 600.0
 _USUAL_RATIO, _RATIO_WEIGHT = 0.83, 0.6
 #: Thicker slices are not suspected of being thicker still, since movement between them raises the ratio too.
 _THIN_SLICE_MM = 2.6
+#: An axis with less than this share of each other axis's detail was interpolated from thick slices.
+_INTERPOLATED_DETAIL = 0.6
+_DETAIL_WINDOW_MM = np.array([60.0, 70.0, 70.0])
 #: The order of the (z, y, x) axes, and the flips, that undo each fault. No pelvis shows a swap of left and right.
 _TURNS = {
     "front and back are swapped": ((0, 1, 2), (1,)),
@@ -41,6 +46,45 @@ _TURNS = {
 def _usual_pelvis() -> Array:
     """The built-in library's, since a user's library may hold one patient."""
     return mean_thumbnail(load_library())
+
+
+def _detail(voxels: Array, spacing_mm: Array) -> tuple[float, ...]:
+    """For each axis, how far voxels 1 mm apart are from what copying or linear interpolation would give."""
+    detail = []
+    for axis, step in enumerate(np.maximum(np.round(1 / spacing_mm), 1).astype(int)):
+        lines = np.moveaxis(voxels, axis, 0)
+        lines = lines[::step, :: max(lines.shape[1] // 16, 1), :: max(lines.shape[2] // 16, 1)]
+        slopes = np.diff(lines.astype(np.float32), axis=0)
+        before, after = slopes[:-1], slopes[1:]
+        # Blank padding is flat on both sides, and shows nothing.
+        residuals = np.sort(np.minimum(np.abs(after), np.abs(after - before))[(before != 0) | (after != 0)])
+        if not residuals.size:
+            return (1.0, 1.0, 1.0)
+        detail.append(float(residuals[: len(residuals) // 2 + 1].mean()))
+    return tuple(detail)
+
+
+def is_axial(voxels: Array, scan: Grid, centre_mm: Array) -> bool:
+    """Whether the slices were acquired across the body, whatever grid they have been resampled to since.
+
+    Parameters
+    ----------
+    voxels, scan
+        The (z, y, x) voxels and the grid of an `UprightScan`.
+    centre_mm
+        A position on ``scan`` around which there is tissue.
+
+    Returns
+    -------
+    False for sagittal and coronal slices. An isotropic 3D scan counts as axial.
+    """
+    spacing_mm = scan.spacing_mm
+    if spacing_mm[1:].max() > max(spacing_mm[0], min(_PIXEL_MM[1], 2 * spacing_mm[1:].min())):
+        return False
+    window = grid_around(centre_mm, _DETAIL_WINDOW_MM, spacing_mm, scan)
+    detail = _detail(voxels[bounding_box(coverage(window, scan), 0, spacing_mm)], spacing_mm)
+    least, second, _ = sorted(detail)
+    return detail[0] == least or least >= _INTERPOLATED_DETAIL * second
 
 
 def _slice_ratio(voxels: Array, spacing_mm: Array) -> float:
@@ -113,13 +157,20 @@ def _other_headers(voxels: Array, spacing_mm: Array) -> Iterator[tuple[float, Fl
 
 
 def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float) -> bool:
-    """A good fit is enough, unless the pixels have the size that programs write when they have lost it."""
-    if fit < _SURE_FIT:
+    """Whether the slow search of `_other_headers` can be spared.
+
+    A fair fit must hold its own against the faults that can fit as well. So must a sure one, if the pixels have the
+    size that programs write when they have lost it.
+    """
+    may_be_lost = np.allclose(spacing_mm[1:], 1, atol=1e-3)
+    if fit < (_SURE_FIT if may_be_lost else _FAIR_FIT):
         return False
-    if not np.allclose(spacing_mm[1:], 1, atol=1e-3):
-        return True
-    neighbours = (spacing_mm * (1, scale, scale) for scale in (1 / _SCALE_STEP, _SCALE_STEP))
-    return all(_fit(voxels, size_mm) < fit + _GAIN / 2 for size_mm in neighbours)
+    rivals = []
+    if may_be_lost or fit < _SURE_FIT:
+        rivals += [(voxels, spacing_mm * (1, scale, scale)) for scale in (1 / _SCALE_STEP, _SCALE_STEP)]
+    if fit < _SURE_FIT:
+        rivals += [(voxels[::-1], spacing_mm), (voxels, _with_fitting_slices(voxels, spacing_mm))]
+    return all(_fit(*rival) < fit + _RIVAL_GAIN for rival in rivals)
 
 
 def header_flags(voxels: Array, scan: Grid, match: float | None = None) -> tuple[Flag, ...]:
@@ -142,7 +193,7 @@ def header_flags(voxels: Array, scan: Grid, match: float | None = None) -> tuple
     if match is not None and _is_beyond_doubt(voxels, spacing_mm, _fit(voxels, spacing_mm, match)):
         return ()
     own = _fit(voxels, spacing_mm)
-    if _is_beyond_doubt(voxels, spacing_mm, own):
+    if _is_beyond_doubt(voxels, spacing_mm, own) or not is_axial(voxels, scan, scan.centre_mm):
         return ()
     best, flag = max(_other_headers(voxels, spacing_mm), key=lambda pair: pair[0])
-    return (flag,) if best > max(own + _GAIN, _LEAST_FIT) else ()
+    return (flag,) if best > max(own + _GAINS[flag.code], _LEAST_FIT) else ()
