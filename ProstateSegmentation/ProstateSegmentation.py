@@ -15,6 +15,7 @@ _HOMES = [
 sys.path[:] = dict.fromkeys(_HOMES[:1] + sys.path)
 
 from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
+from ProstateSegmentationSlicer.scene import editor  # noqa: E402
 from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402
 
 from ProstateSegmentationLib.structures import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
@@ -48,6 +49,7 @@ class ProstateSegmentation(ScriptedLoadableModule):
         """Called by Slicer once the modules that this one depends on are loaded."""
         terminology = self.resourcePath("ProstateSegmentation.term.json")
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(terminology)
+        editor.allow_overlap_in_results()
 
 
 class ProstateSegmentationWidget(ScriptedLoadableModuleWidget):

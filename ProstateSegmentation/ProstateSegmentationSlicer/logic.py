@@ -1,6 +1,7 @@
 """The module's scripting interface. It needs no panel and no views."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from ProstateSegmentationLib.errors import InputError
 from . import tasks
 from .background.exchange import Array, Exported
 from .background.worker import Worker, shared_worker
-from .scene import nodes, other_outlines
+from .scene import adc, lesions, nodes, other_outlines
 from .scene.marks import Marks
 from .scene.nodes import FLIP, Node
 from .scene.outline import Outline, preload
 
 if TYPE_CHECKING:
+    from ProstateSegmentationLib.results.lesions import Lesion
     from ProstateSegmentationLib.results.measurements import Measurements
 
     from .review import Review
@@ -182,6 +184,86 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         outline.update()
         return measure(outline.shown_result(), psa=psa)
 
+    def addLesion(
+        self, outline: Outline, curves: Node | Iterable[Node] = (), *, name: str = "", category: int | None = None
+    ) -> str:
+        """Add a lesion to an outline, which loses any approval. A refusal adds nothing.
+
+        Parameters
+        ----------
+        outline
+            Any result.
+        curves
+            Closed curve nodes on the lesion's edge, of which it gets its own copies. One curve gives one slice,
+            parallel ones the slices from the first to the last, and crossing ones a smooth body.
+        name
+            By default "Lesion 1", "Lesion 2" and so on.
+        category
+            The reader's PI-RADS category, 1 to 5.
+
+        Returns
+        -------
+        str
+            The ID of its segment in ``outline.segmentation``, which can be edited like any other.
+        """
+        outline.follow_marks()
+        drawn, segment = tasks.read_curves(curves, outline.volume), lesions.add(outline, name)
+        try:
+            lesions.set_category(outline, segment, category)
+            for points in drawn:
+                lesions.add_curve(outline, segment, points)
+            outline.follow_marks()
+        except InputError:
+            lesions.remove(outline, segment)
+            raise
+        return segment
+
+    def measureLesions(self, outline: Outline) -> tuple["Lesion", ...]:
+        """Measure each lesion of an outline that is not empty, as it is now: size, zone, sectors and mean ADC."""
+        from ProstateSegmentationLib.results.lesions import measure_lesions
+
+        return measure_lesions(outline.result(), adc.read(outline.volume)) if lesions.ids(outline) else ()
+
+    def setAdc(self, volumeNode: Node, adcNode: Node) -> None:
+        """Measure a volume's lesions on another volume node, where that is displayed. None is the study's own map."""
+        adc.choose(volumeNode, adcNode)
+
+    def sectorMap(self, outline: Outline) -> Node:
+        """A labelmap node with the PI-RADS sectors, 1 to 38, which follows the outline's corrections."""
+        outline.follow_marks()
+        return outline.sector_map()
+
+    def reportText(self, outline: Outline, psa: float | str | None = None, case: str = "") -> str:
+        """The report as plain text, for dictation. ``psa`` is in ng/mL, and ``case`` is its heading."""
+        return str(self.worker.run(tasks.report_text(outline, psa, case)))
+
+    def addToDicomDatabase(
+        self,
+        outline: Outline,
+        objects: Iterable[str] = tuple(tasks.DICOM_ENDINGS),
+        psa: float | str | None = None,
+        case: str = "",
+    ) -> Exported:
+        """Add an outline's DICOM objects to its study in Slicer's DICOM database, from where they can be sent.
+
+        Parameters
+        ----------
+        outline
+            The result of a volume that was loaded from DICOM.
+        objects
+            Any of "dicom_seg", "rtstruct", "dicom_sr" and "dicom_report". The default is all four.
+        psa, case
+            For the reports, as in `export`.
+
+        Returns
+        -------
+        Exported
+            Its ``.files`` are the database's own.
+        """
+        with ExitStack() as cleanup:
+            added: Exported = self.worker.run(tasks.add_to_database(outline, objects, cleanup, psa=psa, case=case))
+        return added
+
     def export(self, outline: Outline, **outputs: Any) -> Exported:
         """Write an outline as it is now, with its review and the segments that the user has added.
 
@@ -190,8 +272,9 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         outline
             Any result.
         **outputs
-            Keywords of the library's `Outputs`: the files ``gland``, ``zones``, ``surface``, ``dicom_seg``,
-            ``rtstruct`` and ``reports``, which are replaced if they exist, and ``psa`` and ``case`` for the reports.
+            Keywords of the library's `Outputs`: the files ``gland``, ``zones``, ``sectors``, ``surface``,
+            ``dicom_seg``, ``rtstruct``, ``dicom_sr`` and ``reports``, which are replaced if they exist; the folder
+            ``dicom_report``; and ``psa``, ``case`` and ``adc`` for the reports.
 
         Returns
         -------

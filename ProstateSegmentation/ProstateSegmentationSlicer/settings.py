@@ -13,6 +13,7 @@ from .scene.nodes import Node
 from .scene.outline import Outline
 
 _LIBRARY, _OWN_LIBRARY = "ProstateSegmentation/Library", "ProstateSegmentation/OwnLibrary"
+_FORMATS = "ProstateSegmentation/Formats"
 
 
 class Settings:
@@ -69,6 +70,15 @@ class Settings:
         self.set("library", path)
         for key in (_LIBRARY, _OWN_LIBRARY) if path else (_LIBRARY,):
             slicer.app.userSettings().setValue(key, path)
+
+    @property
+    def formats(self) -> list[str]:
+        """The formats to export. A new scene starts with those last chosen."""
+        return list(self.get("formats", (slicer.app.userSettings().value(_FORMATS) or "reports gland").split()))
+
+    def choose_formats(self, kinds: list[str]) -> None:
+        self.set("formats", kinds)
+        slicer.app.userSettings().setValue(_FORMATS, " ".join(kinds))
 
     def method_options(self) -> dict[str, Any]:
         """The options of a run. The library in use is noted in the scene, whichever is chosen later."""

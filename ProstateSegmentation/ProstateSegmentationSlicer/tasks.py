@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,17 @@ from ProstateSegmentationLib._shared.files import PathLike
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.parameters import Parameters
 
-from .background.exchange import Array, PlainResult
+from .background.exchange import Array, Exported, PlainResult
 from .background.process import python_slicer
 from .background.worker import Task
-from .scene import nodes
+from .scene import adc, database, lesions, nodes, study
 from .scene.marks import Marks
 from .scene.nodes import Node
 from .scene.outline import Outline
 
 GivenParameters = Parameters | Mapping[str, Any] | None
+#: How the name of each DICOM object's file or folder ends, by the keyword of the library's `Outputs`.
+DICOM_ENDINGS = {"dicom_seg": ".seg.dcm", "rtstruct": ".rtstruct.dcm", "dicom_sr": ".sr.dcm", "dicom_report": "-pages"}
 
 
 def absolute(path: PathLike | None) -> str | None:
@@ -57,11 +61,30 @@ def export(outline: Outline, *outputs: Mapping[str, Any]) -> Task:
     """Each of ``outputs`` holds keywords of the library's `Outputs`. The task's value is an `Exported`."""
     arguments = {
         "kept": outline.plain(),
-        "source": nodes.read_source(outline.volume),
+        "source": study.read_with_study(outline.volume),
         "inputs": list(filter(None, [nodes.stored_file(outline.volume), outline.library_file])),
-        "outputs": [_with_absolute_paths(**keywords) for keywords in outputs],
+        "outputs": [{"adc": _adc_of(outline)} | _with_absolute_paths(**keywords) for keywords in outputs],
     }
     return Task("export", arguments, cancellable=False)
+
+
+def add_to_database(outline: Outline, kinds: Iterable[str], cleanup: ExitStack, **keywords: Any) -> Task:
+    """``kinds`` are keys of `DICOM_ENDINGS`. The caller closes ``cleanup`` when the task has ended."""
+    kinds = [kinds] if isinstance(kinds, str) else list(kinds)
+    if not kinds or set(kinds) - DICOM_ENDINGS.keys():
+        raise InputError(f"Name the objects to add, from {', '.join(DICOM_ENDINGS)}.")
+    folder = database.incoming_folder(cleanup)
+
+    def finish(written: Exported) -> Exported:
+        return replace(written, files=database.add(written.files))
+
+    files = {kind: folder / f"prostate{DICOM_ENDINGS[kind]}" for kind in kinds}
+    return replace(export(outline, files | keywords), finish=finish)
+
+
+def report_text(outline: Outline, psa: Any = None, case: str = "") -> Task:
+    arguments = {"kept": outline.plain(), "source": study.read_with_study(outline.volume), "adc": _adc_of(outline)}
+    return Task("report_text", arguments | {"psa": psa, "case": case})
 
 
 def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False) -> Task:
@@ -75,13 +98,18 @@ def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], 
     return Task("segment_folder", paths | options | {"python": python_slicer()})
 
 
+def _adc_of(outline: Outline) -> object:
+    """The map that the panel measures on, so that every report has the same figures."""
+    return adc.read(outline.volume) if lesions.ids(outline) else None
+
+
 def _with_absolute_paths(
     reports: Iterable[PathLike] = (), psa: Any = None, case: str = "", **files: PathLike
 ) -> dict[str, Any]:
     if "likelihood" in files:
         raise InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
     reports = [reports] if isinstance(reports, str | Path) else reports
-    paths = {kind: absolute(path) for kind, path in files.items()}
+    paths = {kind: absolute(path) for kind, path in files.items() if path}
     return paths | {"reports": tuple(map(absolute, reports)), "psa": psa, "case": case}
 
 

@@ -14,6 +14,7 @@ QT = {
     "QSettings": "setValue value",
     "QShortcut": "activated autoRepeat setKey",
     "QKeySequence": "",
+    "QClipboard": "setText",
     "QUrl": "fromLocalFile",
     "QDesktopServices": "openUrl",
     "QFileDialog": "getExistingDirectory getOpenFileName getSaveFileName",
@@ -32,17 +33,20 @@ QT = {
     "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText "
     "maxVisibleItems minimumContentsLength",
     "QProgressBar": "setRange value",
-    "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged resizeColumnToContents "
+    "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged itemSelectionChanged "
+    "resizeColumnToContents "
     "rootIsDecorated setHeaderLabels topLevelItem",
-    "QTreeWidgetItem": "checkState isSelected setCheckState setText text",
+    "QTreeWidgetItem": "checkState isSelected setCheckState setSelected setText text",
     "ctkCollapsibleButton": "collapsed contentsCollapsed text",
     "qMRMLNodeComboBox": "addEnabled currentNode currentNodeIDChanged nodeTypes noneEnabled removeEnabled "
     "setCurrentNodeID setMRMLScene showChildNodeTypes",
-    "qSlicerApplication": "aboutToQuit applicationLogic dicomDatabase layoutManager processEvents temporaryPath "
-    "userSettings",
+    "qSlicerApplication": "aboutToQuit applicationLogic clipboard dicomDatabase layoutManager processEvents "
+    "temporaryPath userSettings",
     "qSlicerLayoutManager": "mrmlSliceLogics resetThreeDViews",
-    "ctkDICOMDatabase": "fileForInstance filesForSeries isOpen seriesForFile seriesForStudy studyForSeries",
-    "qMRMLSegmentEditorWidget": "mrmlSegmentEditorNode setCurrentSegmentID setSegmentationNode setSourceVolumeNode",
+    "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen seriesForFile seriesForStudy "
+    "studyForSeries",
+    "ctkDICOMIndexer": "addFile waitForImportFinished",
+    "qMRMLSegmentEditorWidget": "setActiveEffectByName setCurrentSegmentID setSegmentationNode setSourceVolumeNode",
 }
 
 #: Slicer's own functions, which run as they are. `application` stands in for those that need the application.

@@ -40,7 +40,10 @@ class qSlicerApplication(QtWidgets.QApplication):
         self.folder = Path(self._folder.name)
         (self.folder / "temporary").mkdir()
         self.settings = QtCore.QSettings(str(self.folder / "Slicer.ini"), QtCore.QSettings.IniFormat)
-        self.database, self.editor = widgets.ctkDICOMDatabase(), widgets.qMRMLSegmentEditorWidget()
+        self.database, self.editor = (
+            widgets.ctkDICOMDatabase(self.folder / "database"),
+            widgets.qMRMLSegmentEditorWidget(),
+        )
         self.logic = slicer.vtkSlicerApplicationLogic()
         self.layout = self.widget = None
         #: What the user will answer to the next dialogs; then the questions asked, pages opened and pip commands.
@@ -126,15 +129,20 @@ def _install_qt(app):
     qt.QDesktopServices.openUrl = staticmethod(lambda url: app.opened.append(real(url).toLocalFile()))
     ctk = sys.modules["ctk"] = ModuleType("ctk")
     ctk.ctkCollapsibleButton = proxy_class(widgets.ctkCollapsibleButton)
+    ctk.ctkDICOMIndexer = proxy_class(widgets.ctkDICOMIndexer)
     slicer.qMRMLNodeComboBox = proxy_class(widgets.qMRMLNodeComboBox)
     sys.modules["slicer.ScriptedLoadableModule"] = scripted
     slicer.app = proxied(app)
 
 
 def _install_launcher(app):
-    """As Slicer's, this launcher stays as the interpreter's parent, and killing it leaves the interpreter running."""
+    """As Slicer's, this launcher stays as the interpreter's parent, and killing it leaves the interpreter running.
+
+    As that of Slicer 5.10, it crashes on an argument that is not ASCII.
+    """
     launcher = app.folder / "PythonSlicer"
-    launcher.write_text(f'#!/bin/sh\n{shlex.quote(sys.executable)} "$@"\nexit $?\n')
+    crash = """printf %s "$*" | LC_ALL=C grep -q '[^ -~]' && exit 134"""
+    launcher.write_text(f'#!/bin/sh\n{crash}\n{shlex.quote(sys.executable)} "$@"\nexit $?\n')
     launcher.chmod(0o755)
     os.environ["PATH"] = f"{app.folder}{os.pathsep}{os.environ['PATH']}"
 

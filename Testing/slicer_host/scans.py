@@ -63,12 +63,11 @@ def segment_voxels(outline, name="Prostate"):
 
 
 def paint(outline, where, name="Prostate", *, erase=False):
-    """One stroke of the brush or the eraser, through Segment Editor's own logic, allowing segments to overlap."""
+    """One stroke of the brush or the eraser, through Segment Editor's own logic."""
     editor = real(slicer.util.getModuleWidget("SegmentEditor").editor)
     editor.setSegmentationNode(outline.segmentation)
     editor.setSourceVolumeNode(outline.volume)
     editor.setCurrentSegmentID(name)
-    editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
     logic = editor.logic
     assert logic.UpdateReferenceGeometryImage() and logic.ResetModifierLabelmapToDefault()
     brush = logic.GetModifierLabelmap()

@@ -94,9 +94,9 @@ class User:
         self.rows(table)[name].setCheckState(0, QtCore.Qt.Checked if checked else QtCore.Qt.Unchecked)
         self.settle()
 
-    def draw_curve(self, points_ras, view="Red"):
-        """Press Draw curve, click at each point in a view, and right-click."""
-        self.click(self.panel.correction.draw)
+    def draw_curve(self, points_ras, view="Red", button=None):
+        """Press Draw curve or another button, click at each point in a view, and right-click."""
+        self.click(button or self.panel.correction.draw)
         curve = slicer.mrmlScene.GetNodeByID(self.app.logic.GetSelectionNode().GetActivePlaceNodeID())
         self._place(points_ras, view)
         return curve

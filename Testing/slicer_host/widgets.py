@@ -1,5 +1,7 @@
 """Stand-ins for the CTK and Slicer classes that the module uses, with the same properties, signals and defaults."""
 
+import shutil
+
 import pydicom
 import slicer
 from PySide6 import QtCore, QtWidgets
@@ -121,15 +123,21 @@ class qMRMLSegmentEditorWidget(QtCore.QObject):
     def setSourceVolumeNode(self, node):
         self.mrmlSegmentEditorNode().SetAndObserveSourceVolumeNode(node)
 
+    def setActiveEffectByName(self, name):
+        self.mrmlSegmentEditorNode().SetActiveEffectName(name)
+
     def setCurrentSegmentID(self, segment):
         self.mrmlSegmentEditorNode().SetSelectedSegmentID(segment)
 
 
 class ctkDICOMDatabase(QtCore.QObject):
     isOpen = QtCore.Property(bool, lambda self: True)
+    databaseDirectory = QtCore.Property(str, lambda self: str(self.folder))
 
-    def __init__(self):
+    def __init__(self, folder):
         super().__init__()
+        self.folder = folder
+        folder.mkdir()
         #: By file name.
         self.headers = {}
 
@@ -153,3 +161,14 @@ class ctkDICOMDatabase(QtCore.QObject):
 
     def studyForSeries(self, uid):
         return next((header.StudyInstanceUID for header in self._where("SeriesInstanceUID", uid).values()), "")
+
+
+class ctkDICOMIndexer(QtCore.QObject):
+    def addFile(self, database, file, copy):
+        if copy:
+            (database.folder / "dicom").mkdir(exist_ok=True)
+            file = shutil.copy(file, database.folder / "dicom" / pydicom.dcmread(file).SOPInstanceUID)
+        database.insert([file])
+
+    def waitForImportFinished(self):
+        """Files are added at once, as they are unless background import is enabled."""

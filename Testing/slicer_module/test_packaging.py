@@ -53,8 +53,8 @@ def test_every_file_of_the_library_and_the_module_is_packaged(package):
 
 
 @pytest.mark.slow
-def test_the_package_passes_its_self_test_without_the_checkout(host, package, tmp_path):
-    copy = shutil.copytree(package, tmp_path / "with space")
+def test_the_package_passes_its_self_test_without_the_checkout_under_any_path(host, package, tmp_path):
+    copy = shutil.copytree(package, tmp_path / "Простата 前列腺")
     done = subprocess.run([sys.executable, "-c", SELF_TEST, copy], cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert Path(done.stdout.strip()).is_relative_to(copy)

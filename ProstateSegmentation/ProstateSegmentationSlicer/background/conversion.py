@@ -1,5 +1,7 @@
 """Between the library's results and their plain forms in `exchange`."""
 
+import base64
+import zlib
 from dataclasses import replace
 
 import numpy as np
@@ -26,14 +28,28 @@ def labels_of(result: Result) -> Volume:
 
 
 def plain(result: Result, *, likelihood: bool = False) -> PlainResult:
-    """All of a result that a scene keeps. The likelihood is left out unless asked for."""
+    """All of a result that a scene keeps. ``likelihood`` asks for that map as a node too."""
     return PlainResult(
         labels_of(result),
         as_record(result),
         tuple(AddedSegment(region.structure, Volume.of(region.mask), region.category) for region in result.regions),
         Volume.of(result.likelihood) if likelihood and result.likelihood is not None else None,
         result.scan.notes,
+        "" if result.likelihood is None else _packed(result.likelihood),
     )
+
+
+def _packed(likelihood: sitk.Image) -> str:
+    levels = (255 * sitk.GetArrayViewFromImage(likelihood)).round().astype(np.uint8)
+    return base64.b64encode(zlib.compress(levels.tobytes(), 3)).decode()
+
+
+def unpacked(likelihood: str, grid: Volume) -> sitk.Image | None:
+    """The image of a `PlainResult.packed_likelihood`, if there is one."""
+    if not likelihood:
+        return None
+    levels = np.frombuffer(zlib.decompress(base64.b64decode(likelihood)), np.uint8)
+    return grid.holding(levels.reshape(grid.voxels.shape) / np.float32(255)).image()
 
 
 def result_of(scan: Scan, kept: PlainResult) -> Result:

@@ -80,6 +80,8 @@ class Source:
 
     volume: Volume
     dicom_files: tuple[str, ...] = ()
+    #: Those and the files of the study's other series, if they are needed.
+    study_files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ class PlainResult:
     likelihood: Volume | None = None
     #: The reader's notes on the scan, for the panel alone.
     notes: tuple[str, ...] = ()
+    #: The likelihood in 8 bits, as text for a node's attribute. It guides the corrections.
+    packed_likelihood: str = ""
 
 
 @dataclass(frozen=True)

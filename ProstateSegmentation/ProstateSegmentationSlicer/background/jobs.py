@@ -33,11 +33,21 @@ def export(
         scan = dicom_scan(source)
         kept = in_voxel_order_of(scan.image, kept)
     result, inputs = result_of(scan, kept), [*inputs, *source.dicom_files]
+    if any(one.dicom_sr for one in every):
+        import highdicom  # noqa: F401 (its absence makes the panel offer to install it)
     for one in every:
         one.check(scan, inputs, result.regions)
     findings = [one.write(result, inputs) for one in every]
     warnings = dict.fromkeys(flag.message for one in findings for flag in one.warnings)
-    return Exported([str(file) for one in every for file in one.paths(result.regions)], list(warnings))
+    files = [str(file) for one in every for file in (*one.paths(result.regions), *one.pages())]
+    return Exported(files, list(warnings))
+
+
+def report_text(source: Source, kept: PlainResult, progress: Progress, **keywords: Any) -> str:
+    from ProstateSegmentationLib.results.findings import Findings
+    from ProstateSegmentationLib.results.report import Report
+
+    return Report(Findings(result_of(scan_of(source), kept), **keywords)).text()
 
 
 def new_library(path: str, progress: Progress) -> None:

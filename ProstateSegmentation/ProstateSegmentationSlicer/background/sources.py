@@ -1,5 +1,6 @@
 """The library's scan for a volume of the scene."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +16,21 @@ def dicom_scan(source: Source) -> Scan:
     """The series that a volume came from, or a refusal if the two no longer lie in the same place."""
     files = source.dicom_files
     series = read_scan(files if len(files) > 1 else files[0])
-    own, loaded = (Volume.of(sitk.DICOMOrient(image, "LPS")) for image in (series.image, source.volume.image()))
-    if not np.allclose(own.grid, loaded.grid, rtol=0, atol=0.01):
+    if not lie_together(series.image, source.volume.image()):
         raise InputError("The volume was moved, cropped or resampled since it came from DICOM; load the series again.")
+    if series.dicom and len(source.study_files) > len(files):
+        # A fault in another series takes nothing from this one.
+        with suppress(InputError):
+            in_study = read_scan(source.study_files, series=series.dicom.series.uid)
+            if in_study.dicom and in_study.dicom_files == series.dicom_files:
+                return replace(series, dicom=in_study.dicom)
     return series
+
+
+def lie_together(image: sitk.Image, other: sitk.Image) -> bool:
+    """Whether two images have the same grid, in any voxel order."""
+    grids = (Volume.of(sitk.DICOMOrient(one, "LPS")).grid for one in (image, other))
+    return bool(np.allclose(*grids, rtol=0, atol=0.01))
 
 
 def scan_of(source: Source) -> Scan:

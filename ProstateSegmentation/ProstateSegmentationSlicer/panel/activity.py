@@ -52,10 +52,12 @@ class Activity:
         done: Callable[[Any], str | None],
         failed: Callable[[Exception], None] = lambda _: None,
         meanwhile: Callable[[], None] = lambda: None,
+        ended: Callable[[], None] = lambda: None,
     ) -> None:
         """``done`` takes the task's value, and may return a message. ``failed`` hears why there is none.
 
         ``meanwhile`` is called at each report of progress, when the child process is sure to be at work.
+        ``ended`` is called first when the task ends in any way, and also if it cannot start.
         """
 
         def progress(stage: str, done: float) -> None:
@@ -64,8 +66,11 @@ class Activity:
 
         def finished(value: Any, error: Exception | None) -> None:
             self._running.visible = False
+            ended()
             if isinstance(error, MissingPackage) and error.module in packages.OPTIONAL:
-                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done, failed, meanwhile)))
+                self.attempt(
+                    lambda: self._install(error, lambda: self.start(make_task, done, failed, meanwhile, ended))
+                )
             elif error:
                 self._fail(error)
                 failed(error)
@@ -77,8 +82,12 @@ class Activity:
                 self.say(message, "good")
 
         def begin() -> None:
-            task = make_task()
-            self._worker.start(task, finished, progress)
+            try:
+                task = make_task()
+                self._worker.start(task, finished, progress)
+            except Exception:
+                ended()
+                raise
             self._running.visible, self.cancel.visible = True, task.cancellable
             self.bar.setRange(0, 0)
             self.say("Working…")

@@ -7,7 +7,7 @@ import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from ..scene import nodes, views
+from ..scene import editor, nodes, views
 from ..scene.marks import Marks
 from ..scene.outline import Outline
 from ..scene.result_nodes import add_seed_curve
@@ -47,7 +47,7 @@ class CorrectionSection:
         self.edit = button(
             "Segment Editor",
             "Paint or erase by hand, or add a segment. The measurements follow your edits.",
-            partial(self._do, views.open_in_segment_editor),
+            partial(self._do, editor.open_on),
         )
         self.curves = Table(["Curve"], 64, self._choose_curves)
         self.curves.widget.toolTip = "The closed curves in the scene. The outline, and Segment, follow the ticked ones."
@@ -63,6 +63,7 @@ class CorrectionSection:
     def redraw(self) -> None:
         outline, volume = self._state.outline, self._settings.volume
         taken = [curve for other in Outline.all() if other != outline for curve in other.curves]
+        taken += [curve for other in Outline.all() for curve in other.lesion_curves]
         curves = [curve for curve in nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if curve not in taken]
         chosen = self._settings.curves
         listed = [curve for curve in curves if volume and (curve in chosen or curve.GetDisplayVisibility())]

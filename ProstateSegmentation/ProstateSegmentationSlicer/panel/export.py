@@ -1,21 +1,23 @@
 """Writing the result, as it is now, to files."""
 
 import re
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import qt
+import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
 from .. import tasks
 from ..background.exchange import Exported
 from ..background.worker import Task
-from ..scene import nodes
+from ..scene import nodes, views
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import check_box, column, emphasise, form, line_edit, main_button, row, section, set_text
+from .widgets import button, check_box, emphasise, form, line_edit, main_button, row, section, set_text
 
 
 class Format(NamedTuple):
@@ -25,7 +27,10 @@ class Format(NamedTuple):
     tip: str
     #: How the names of its files end, for each keyword of the library's `Outputs`.
     endings: dict[str, str | tuple[str, ...]]
-    needs_dicom: bool = False
+
+
+def _dicom(keyword: str, text: str, tip: str) -> Format:
+    return Format(text, tip, {keyword: tasks.DICOM_ENDINGS[keyword]})
 
 
 #: By the name that the scene keeps.
@@ -44,13 +49,12 @@ _FORMATS = {
         {"gland": ".nii.gz", "zones": "-zones.nii.gz"},
     ),
     "surface": Format("STL", "Smooth surfaces of the gland and of each segment that you added.", {"surface": ".stl"}),
-    "dicom_seg": Format("DICOM SEG", "A DICOM Segmentation of the source series.", {"dicom_seg": ".seg.dcm"}, True),
-    "rtstruct": Format(
-        "RTSTRUCT", "A DICOM RT Structure Set of the source series.", {"rtstruct": ".rtstruct.dcm"}, True
-    ),
+    "sectors": Format("Sectors", "The PI-RADS sector map, as a Slicer segmentation.", {"sectors": "-sectors.seg.nrrd"}),
+    "dicom_seg": _dicom("dicom_seg", "DICOM SEG", "A DICOM Segmentation, for research archives and viewers."),
+    "rtstruct": _dicom("rtstruct", "RTSTRUCT", "A structure set, for fusion biopsy and radiotherapy planning."),
+    "dicom_sr": _dicom("dicom_sr", "DICOM SR", "The measurements as a structured report (TID 1500)."),
+    "dicom_report": _dicom("dicom_report", "Report pages", "The report as DICOM images, which any PACS viewer shows."),
 }
-_AT_FIRST = ["reports", "gland"]
-_IN_A_ROW = 4
 
 
 class ExportSection:
@@ -64,9 +68,21 @@ class ExportSection:
         self.export = main_button(
             "Export to a folder…", "Write the outline as it is now. No existing file is replaced.", self._export
         )
-        boxes = list(self.formats.values())
-        rows = column(*(row(*boxes[first : first + _IN_A_ROW]) for first in range(0, len(boxes), _IN_A_ROW)))
-        self.widget = section("Export", rows, form(("Case name:", self.case)), self.export, self.activity.widget)
+        self.database = button(
+            "Add to DICOM database",
+            "Add the ticked DICOM objects to this study in Slicer's DICOM module, which can send them to a PACS.",
+            self._add_to_database,
+        )
+        self.copy = button("Copy report as text", "Put the figures on the clipboard, for dictation.", self._copy)
+        self.widget = section(
+            "Export",
+            row(*(box for kind, box in self.formats.items() if kind not in tasks.DICOM_ENDINGS)),
+            row(*(self.formats[kind] for kind in tasks.DICOM_ENDINGS)),
+            form(("Case name:", self.case)),
+            self.export,
+            row(self.database, self.copy),
+            self.activity.widget,
+        )
         self.widget.connect("contentsCollapsed(bool)", state.changed)
 
     def redraw(self) -> None:
@@ -76,10 +92,12 @@ class ExportSection:
             return
         from_dicom = bool(nodes.dicom_files(outline.volume))
         for kind, box in self.formats.items():
-            possible = from_dicom or not _FORMATS[kind].needs_dicom
-            box.enabled, box.checked = possible, possible and kind in self._settings.get("formats", _AT_FIRST)
+            possible = from_dicom or kind not in tasks.DICOM_ENDINGS
+            box.enabled, box.checked = possible, possible and kind in self._settings.formats
             box.toolTip = _FORMATS[kind].tip if possible else "Only for a volume that was loaded from DICOM."
         self.export.enabled = self._state.idle and bool(self._ticked())
+        self.database.enabled = self._state.idle and bool(self._ticked_objects())
+        self.copy.enabled = self._state.idle
         emphasise(self.export, outline.review == "approved")
         set_text(self.case, self._settings.case)
 
@@ -93,7 +111,42 @@ class ExportSection:
         return [kind for kind, box in self.formats.items() if box.checked]
 
     def _tick(self, _checked: bool) -> None:
-        self._state.set("formats", self._ticked())
+        # The DICOM objects stay chosen while a scan without DICOM is on show.
+        greyed = [kind for kind in self._settings.formats if kind in self.formats and not self.formats[kind].enabled]
+        self._settings.choose_formats(self._ticked() + greyed)
+
+    def _ticked_objects(self) -> list[str]:
+        return [kind for kind in self._ticked() if kind in tasks.DICOM_ENDINGS]
+
+    @property
+    def _headings(self) -> dict[str, Any]:
+        return {"psa": self._settings.psa or None, "case": self._settings.case}
+
+    def _copy(self) -> None:
+        def copy(text: str) -> str:
+            slicer.app.clipboard().setText(text)
+            return "The report is on the clipboard."
+
+        if outline := self._state.outline:
+            self.activity.start(lambda: tasks.report_text(_finished(outline), **self._headings), copy)
+
+    def _add_to_database(self) -> None:
+        outline, kinds, cleanup = self._state.outline, self._ticked_objects(), ExitStack()
+        if not outline:
+            return
+
+        def added(written: Exported) -> None:
+            names = ", ".join(_FORMATS[kind].text for kind in kinds)
+            self._say(f"Added to this study: {names}. To send them, right-click them in the DICOM module.", written)
+
+        self.activity.start(
+            lambda: tasks.add_to_database(_finished(outline), kinds, cleanup, **self._headings),
+            added,
+            ended=cleanup.close,
+        )
+
+    def _say(self, text: str, written: Exported) -> None:
+        self.activity.say("\n".join([text, *written.warnings]), "warning" if written.warnings else "good")
 
     def _export(self) -> None:
         outline = self._state.outline
@@ -102,17 +155,17 @@ class ExportSection:
             return
 
         def exported(written: Exported) -> None:
-            names = ", ".join(Path(file).name for file in written.files)
-            lines = [f"Wrote {names} in {folder}.", *written.warnings]
-            self.activity.say("\n".join(lines), "warning" if written.warnings else "good")
+            names = dict.fromkeys(
+                Path(file).relative_to(tasks.absolute(folder) or "").parts[0] for file in written.files
+            )
+            self._say(f"Wrote {', '.join(names)} in {folder}.", written)
 
-        self.activity.start(lambda: self._task(outline, Path(folder)), exported)
+        self.activity.start(lambda: self._task(_finished(outline), Path(folder)), exported)
 
     def _task(self, outline: Outline, folder: Path) -> Task:
         outline.update()
         stem = _free_stem(folder, self._settings.case or outline.volume.GetName())
         has_zones = outline.measurements and outline.measurements["peripheral_ml"] is not None
-        common = {"psa": self._settings.psa or None, "case": self._settings.case}
         outputs: list[dict[str, Any]] = [{}]
         for kind in self._ticked():
             files = {
@@ -125,7 +178,13 @@ class ExportSection:
                 outputs.append(files)
             else:
                 outputs[0] |= files
-        return tasks.export(outline, *(common | files for files in outputs))
+        return tasks.export(outline, *(self._headings | files for files in outputs))
+
+
+def _finished(outline: Outline) -> Outline:
+    """A curve that is still being drawn counts as it stands."""
+    views.stop_placing()
+    return outline
 
 
 def _free_stem(folder: Path, name: str) -> str:

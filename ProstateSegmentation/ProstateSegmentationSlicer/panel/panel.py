@@ -20,6 +20,7 @@ from .approval import ApprovalSection
 from .cohort import CohortSection
 from .correction import CorrectionSection
 from .export import ExportSection
+from .lesions import LesionSection
 from .library import LibrarySection
 from .result import ResultSection
 from .review import ReviewSection
@@ -48,6 +49,7 @@ class Panel:
         self._marks_timer = self._timer(self._follow_marks)
 
         self.result, self.correction = ResultSection(state), CorrectionSection(state)
+        self.lesions = LesionSection(state)
         self.export, self.library = ExportSection(state), LibrarySection(state)
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
@@ -55,7 +57,7 @@ class Panel:
         self.review = ReviewSection(state, self.correction, self.approval.approve)
         self.cohort.open_review = self.review.open
         #: Their messages are about one volume, and go when another is chosen.
-        self._case_sections = (self.result, self.correction, self.approval, self.export)
+        self._case_sections = (self.result, self.correction, self.lesions, self.approval, self.export)
         self._sections: tuple[Section, ...] = (
             self.review,
             self.scan,
@@ -165,6 +167,7 @@ class Panel:
         if slicer.mrmlScene.IsBatchProcessing() or not outline or outline != self.settings.outline:
             return
         if self._dragged not in outline.nodes:
+            self.lesions.follow_curves()
             self.correction.follow_marks()
             if self._redraw_timer.active:
                 self._redraw_timer.start(_VIEWS_FIRST_MS)

@@ -123,21 +123,43 @@ def section(title: str, *widgets: Widget, collapsed: bool = True) -> Widget:
 
 
 class Table:
-    """Rows of text, each with a key and a check box. ``toggled`` gets the checked keys after the user's click."""
+    """Rows of text, each with a key.
 
-    def __init__(self, headings: Sequence[str], height: int, toggled: Callable[[list[str]], object]) -> None:
+    With ``toggled``, each row has a check box, and it gets the checked keys after the user's click. ``picked`` gets
+    the key of a row that the user selects.
+    """
+
+    def __init__(
+        self,
+        headings: Sequence[str],
+        height: int,
+        toggled: Callable[[list[str]], object] | None = None,
+        picked: Callable[[str], object] | None = None,
+    ) -> None:
         self.widget = qt.QTreeWidget()
         self.widget.setHeaderLabels(list(headings))
         self.widget.rootIsDecorated, self.widget.headerHidden = False, len(headings) == 1
         self.widget.setFixedHeight(height)
-        self.widget.connect("itemChanged(QTreeWidgetItem*,int)", lambda: toggled(self._keys_where(self._is_checked)))
         self._keys: list[str] = []
+        self._has_boxes = bool(toggled)
+        if toggled:
+            self.widget.connect(
+                "itemChanged(QTreeWidgetItem*,int)", lambda: toggled(self._keys_where(self._is_checked))
+            )
+        if picked:
+            self.widget.connect("itemSelectionChanged()", lambda: [picked(key) for key in self.selected])
 
     @property
     def selected(self) -> list[str]:
         return self._keys_where(lambda item: item.isSelected())
 
-    def fill(self, rows: Mapping[str, Sequence[str]], checked: Sequence[str]) -> None:
+    def select(self, key: str) -> None:
+        self.widget.blockSignals(True)
+        for index, other in enumerate(self._keys):
+            self.widget.topLevelItem(index).setSelected(other == key)
+        self.widget.blockSignals(False)
+
+    def fill(self, rows: Mapping[str, Sequence[str]], checked: Sequence[str] = ()) -> None:
         self.widget.blockSignals(True)
         if list(rows) != self._keys:
             self._keys = list(rows)
@@ -146,7 +168,8 @@ class Table:
                 self.widget.addTopLevelItem(qt.QTreeWidgetItem())
         for index, (key, cells) in enumerate(rows.items()):
             item = self.widget.topLevelItem(index)
-            item.setCheckState(0, qt.Qt.Checked if key in checked else qt.Qt.Unchecked)
+            if self._has_boxes:
+                item.setCheckState(0, qt.Qt.Checked if key in checked else qt.Qt.Unchecked)
             for place, cell in enumerate(cells):
                 item.setText(place, cell)
         for place in range(self.widget.columnCount - 1):

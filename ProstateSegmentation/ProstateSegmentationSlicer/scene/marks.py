@@ -9,7 +9,7 @@ import numpy as np
 #: (n, 3) LPS mm, in the volume's own coordinates.
 Points = list[list[float]]
 
-_SAME_POINT_MM = 0.01
+_SAME_POINT_MM, _SAME_PLANE_MM = 0.01, 1.5
 
 
 def same(one: Any, other: Any) -> bool:
@@ -19,6 +19,19 @@ def same(one: Any, other: Any) -> bool:
 
 def among(one: Any, others: Iterable[Any]) -> bool:
     return any(same(one, other) for other in others)
+
+
+def share_a_plane(curve: Points, other: Points) -> bool:
+    from ProstateSegmentationLib.seeds.planes import Plane
+
+    return bool(np.abs(Plane.through(np.array(curve)).coordinates(np.array(other))[1]).max() < _SAME_PLANE_MM)
+
+
+def goes_round_the_same_place(curve: Points, other: Points) -> bool:
+    """Whether one curve is another drawn again, rather than a second lobe or another slice."""
+    centres = [np.mean(one, axis=0) for one in (curve, other)]
+    radius_mm = max(np.linalg.norm(one - np.mean(one, axis=0), axis=1).mean() for one in (curve, other))
+    return share_a_plane(curve, other) and bool(np.linalg.norm(centres[0] - centres[1]) <= radius_mm)
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,6 +101,13 @@ def folder_of(node: Node) -> int:
     return int(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID())
 
 
+def strings(texts: Iterable[str]) -> Any:
+    array = vtk.vtkStringArray()
+    for text in texts:
+        array.InsertNextValue(text)
+    return array
+
+
 def nodes_of_class(kind: str) -> list[Node]:
     scene = slicer.mrmlScene
     return [scene.GetNthNodeByClass(index, kind) for index in range(scene.GetNumberOfNodesByClass(kind))]
@@ -135,6 +142,23 @@ def oriented_image(volume: Volume) -> Node:
     image.ShallowCopy(carrier.GetImageData())
     image.SetImageToWorldMatrix(ijk_to_ras)
     return image
+
+
+def placed(image: Node, node: Node, volume: Node) -> Volume:
+    """An oriented image of a node, which is changed, in a volume's own coordinates."""
+    if node.GetParentTransformNode() is not volume.GetParentTransformNode():
+        slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, transform_between(node, volume))
+    matrix = vtk.vtkMatrix4x4()
+    image.GetImageToWorldMatrix(matrix)
+    to_lps = FLIP[:, None] * np.array([[matrix.GetElement(row, column) for column in range(4)] for row in range(3)])
+    origin, spacing = to_lps @ [*image.GetExtent()[::2], 1], np.linalg.norm(to_lps[:, :3], axis=0)
+    voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
+    return Volume(voxels.copy(), *(tuple(part.ravel().tolist()) for part in (origin, spacing, to_lps[:, :3] / spacing)))
+
+
+def read_as_displayed(node: Node, volume: Node) -> Volume:
+    """One volume node where it is displayed, in another's own coordinates."""
+    return placed(oriented_image(read_volume(node)), node, volume)
 
 
 def add_volume(volume: Volume, name: str) -> Node:

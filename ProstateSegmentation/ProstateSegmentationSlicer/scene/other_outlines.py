@@ -2,17 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import slicer
-import vtk
-from vtk.util import numpy_support
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import CATEGORY_TAG
 
-from ..background.exchange import Volume
 from . import nodes, segments
-from .nodes import FLIP, Node
+from .nodes import Node
 from .outline import Outline
 
 if TYPE_CHECKING:
@@ -23,7 +19,7 @@ _KINDS = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
 
 def in_scene() -> list[Node]:
     """Every segmentation and labelmap that is not part of a result."""
-    own = [node for outline in Outline.all() for node in (outline.segmentation, outline.labelmap)]
+    own = [node for outline in Outline.all() for node in outline.nodes]
     found = (node for kind in _KINDS for node in nodes.nodes_of_class(kind))
     return [node for node in found if node not in own and not node.GetHideFromEditors()]
 
@@ -34,26 +30,15 @@ def read_label(node: Node, volume: Node) -> "sitk.Image":
         raise InputError("There is no outline to start from; choose a segmentation or a labelmap.")
     if node.IsA("vtkMRMLSegmentationNode"):
         return _read_segmentation(node, volume)
-    voxels = nodes.read_volume(node)
-    return _placed(nodes.oriented_image(voxels), node, volume).image()
-
-
-def _placed(image: Node, node: Node, volume: Node) -> Volume:
-    if node.GetParentTransformNode() is not volume.GetParentTransformNode():
-        slicer.vtkOrientedImageDataResample.TransformOrientedImage(image, nodes.transform_between(node, volume))
-    matrix = vtk.vtkMatrix4x4()
-    image.GetImageToWorldMatrix(matrix)
-    to_lps = FLIP[:, None] * np.array([[matrix.GetElement(row, column) for column in range(4)] for row in range(3)])
-    origin, spacing = to_lps @ [*image.GetExtent()[::2], 1], np.linalg.norm(to_lps[:, :3], axis=0)
-    voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(image.GetDimensions()[::-1])
-    return Volume(voxels.copy(), *(tuple(part.ravel().tolist()) for part in (origin, spacing, to_lps[:, :3] / spacing)))
+    return nodes.read_as_displayed(node, volume).image()
 
 
 def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
     """The layers and fields of the node's .seg.nrrd file."""
     import SimpleITK as sitk
 
-    copy, converter = slicer.vtkSegmentation(), slicer.vtkSegmentationConverter
+    carrier, converter = slicer.vtkMRMLSegmentationNode(), slicer.vtkSegmentationConverter
+    copy = carrier.GetSegmentation()
     copy.DeepCopy(node.GetSegmentation())
     labelmap, grid = converter.GetSegmentationBinaryLabelmapRepresentationName(), slicer.vtkOrientedImageData()
     if not copy.ContainsRepresentation(labelmap):
@@ -62,8 +47,7 @@ def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
         copy.SetConversionParameter(converter.GetReferenceImageGeometryParameterName(), geometry)
         copy.CreateRepresentation(labelmap)
     filled = copy.GetNumberOfSegments() and copy.ContainsRepresentation(labelmap)
-    every = vtk.vtkStringArray()
-    copy.GetSegmentIDs(every)
+    every = nodes.strings(copy.GetSegmentIDs())
     geometry = filled and copy.DetermineCommonLabelmapGeometry(copy.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED, every)
     if not (geometry and converter.DeserializeImageGeometry(geometry, grid, False)) or grid.IsEmpty():
         raise InputError(f"{node.GetName()} is empty; choose a segmentation that marks the prostate.")
@@ -71,8 +55,8 @@ def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
     layers, fields = [], {}
     for layer in range(copy.GetNumberOfLayers(labelmap)):
         names, image = copy.GetSegmentIDsForLayer(layer, labelmap), slicer.vtkOrientedImageData()
-        copy.GenerateMergedLabelmap(image, copy.EXTENT_REFERENCE_GEOMETRY, grid, names)
-        layers.append(_placed(image, node, volume))
+        carrier.GenerateMergedLabelmapForAllSegments(image, copy.EXTENT_REFERENCE_GEOMETRY, grid, nodes.strings(names))
+        layers.append(nodes.placed(image, node, volume))
         for value, name in enumerate(names, 1):
             described = {"Layer": str(layer), "LabelValue": str(value), **_fields(copy.GetSegment(name))}
             fields |= {f"Segment{copy.GetSegmentIndex(name)}_{key}": text for key, text in described.items()}

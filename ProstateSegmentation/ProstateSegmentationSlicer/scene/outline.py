@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ProstateSegmentationLib.errors import InputError
 
 from ..background.exchange import PlainResult, Volume
-from . import nodes, segments, study, upgrade
+from . import lesions, nodes, sectors, segments, study, upgrade
 from .history import History, Start
 from .marks import Marks
 from .nodes import Node
@@ -53,6 +53,7 @@ class Outline(ResultNodes):
         """
         outline = cls.add_for(volume, kept.likelihood)
         outline._keep("origin", {"notes": kept.notes, "library_file": library_file})
+        nodes.keep_text(outline.segmentation, "packed_likelihood", kept.packed_likelihood)
         marks = replace(marks or Marks(), lines=kept.record.get("placed_lines", {}))
         history = History.starting(kept.labels.grid, Start(kept.labels.as_text(), _unapproved(kept.record), marks))
         outline._write_segments(kept.labels)
@@ -126,12 +127,15 @@ class Outline(ResultNodes):
 
         return conversion.result_of(self._replay.scan, self.plain())
 
-    def shown_result(self) -> "Result":
-        """The library's `Result` as of the last `update`, without added segments. It reads no segment."""
+    def shown_result(self, *, with_added: bool = False) -> "Result":
+        """The library's `Result` as of the last `update`. It reads no segment, but for the added ones if asked to."""
+        from ..background import conversion
+
         labels = nodes.read_volume(self.volume).from_text(self._kept("shown")["labels"])
         if labels is None:
             raise InputError("The volume was resampled; open the module again to measure it.")
-        return self._replay.result(self._whole(labels), self._kept("record"))
+        added = segments.read_added(self.segmentation, self.volume) if with_added else ()
+        return conversion.result_of(self._replay.scan, PlainResult(self._whole(labels), self._kept("record"), added))
 
     def update(self, *, tidy: bool = False) -> Volume:
         """Bring the record and the other nodes up to date with the segments, and return their labels.
@@ -173,14 +177,13 @@ class Outline(ResultNodes):
 
         What is refused is put back, and a refused curve stays in the scene unused.
         """
-        if not self._is_on_its_grid():
-            self.update()
+        redrawn = self.follow_lesion_curves()
         known, drawn_lines = self.marks, (self.measurements or {}).get("lines", {})
         marks = self._read_marks(known, drawn_lines)
         added, removed = marks.without(known), known.without(marks)
         if not (added or removed):
             self._draw_lines(drawn_lines)
-            return False
+            return redrawn
         # Clicks that came in a burst are undone one at a time, and one that is refused spoils no other.
         burst = added.edge_points[1:] if len(added.edge_points) <= _MOST_CLICKS_AT_ONCE else []
         changes = [(added.without(Marks(burst)), removed), *((Marks([point]), Marks()) for point in burst)]
@@ -194,6 +197,22 @@ class Outline(ResultNodes):
         if refusals:
             raise refusals[0]
         return True
+
+    def follow_lesion_curves(self) -> bool:
+        """The part of `follow_marks` that concerns the lesions."""
+        if not self._is_on_its_grid():
+            self.update()
+        if redrawn := lesions.follow_curves(self):
+            self.update()
+        return redrawn
+
+    def sector_map(self) -> Node:
+        """`sectors`, which is made if need be. From then on it follows the outline."""
+        labels = self._whole(self.update())
+        if not self.sectors:
+            sectors.add(self)
+            sectors.draw(self, labels, self.shown_result())
+        return self.sectors
 
     def show_marks(self) -> None:
         """Make the points, curves and lines show what the outline follows, whatever was done to their nodes."""
@@ -267,7 +286,8 @@ class Outline(ResultNodes):
     def _apply(self, history: History) -> None:
         from ..background import conversion
 
-        result = replace(self._replay.outline(history), lines=_placed_lines(history.step.marks))
+        result = self._replay.outline(history, nodes.kept_text(self.segmentation, "packed_likelihood"))
+        result = replace(result, lines=_placed_lines(history.step.marks))
         labels = conversion.labels_of(result)
         self._show(labels, result, tidy=True)
         self._write_segments(labels)
@@ -281,6 +301,7 @@ class Outline(ResultNodes):
             # The marks moved with the volume, and the outline follows them still. The range was of the old voxels.
             marks = self._read_marks(Marks(), {name: [] for name in marks.lines})
             record["volume_range_ml"] = None
+            nodes.keep_text(self.segmentation, "packed_likelihood", None)
         self._keep("history", History.starting(labels.grid, Start(labels.as_text(), record, marks)).as_json())
         self.write_marks(marks)
 
@@ -302,6 +323,8 @@ class Outline(ResultNodes):
         measurements = measure(result).as_dict() if result else None
         if text != shown.get("labels") or not labels.lies_on(shown["grid"]):
             self._draw(labels, surface(result.gland) if result else None)
+            if self.sectors:
+                sectors.draw(self, labels, result)
         self._draw_lines(measurements["lines"] if measurements else {})
         added = segments.added_digest(self.segmentation, self.volume)
         self._keep(

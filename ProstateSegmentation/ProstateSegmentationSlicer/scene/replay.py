@@ -12,18 +12,16 @@ from ProstateSegmentationLib.io.reading import Scan
 from ProstateSegmentationLib.pipeline import apply_corrections
 from ProstateSegmentationLib.results.result import Result
 from ProstateSegmentationLib.results.review import with_outline
-from ProstateSegmentationLib.seeds.planes import Plane
 from ProstateSegmentationLib.stages.corrections import Corrections
 from ProstateSegmentationLib.stages.reshape import is_another_outline
 
 from ..background import conversion
 from ..background.exchange import Array, PlainResult, Volume
 from .history import History, Start, Step
-from .marks import Marks, Points
+from .marks import Marks, Points, goes_round_the_same_place, share_a_plane
 
 #: In a step's brush, the two lowest bits hold a painted zone's label.
 _ZONE, _PAINTED, _ERASED = 3, 4, 8
-_SAME_PLANE_MM = 1.5
 
 
 class Replay:
@@ -31,21 +29,21 @@ class Replay:
 
     def __init__(self, scan: Scan, grid: Volume) -> None:
         self.scan, self._grid = scan, grid
-        self._started: tuple[Start, Result] | None = None
+        self._started: tuple[object, Result] | None = None
 
     def result(self, labels: Volume, record: dict[str, object]) -> Result:
         """The library's result for labels that a record describes."""
         return conversion.result_of(self.scan, PlainResult(labels, record))
 
-    def outline(self, history: History) -> Result:
-        """The result of a history's present step."""
-        start, step = self._start(history.start), history.step
+    def outline(self, history: History, likelihood: str) -> Result:
+        """The result of a history's present step. ``likelihood`` is `PlainResult.packed_likelihood`."""
+        start, step = self._start(history.start, likelihood), history.step
         marks = step.marks if step.marks.without(history.start.marks).shape_the_outline else Marks()
         return apply_corrections(start, self._corrections(marks, step.brush))
 
     def edited(self, history: History, labels: Volume) -> Result:
         """The result for labels that the brush may have changed since the present step."""
-        start = self._start(history.start)
+        start = self.result(self._labels(history.start.labels), history.start.record)
         if np.array_equal(labels.voxels, self._labels(history.start.labels).voxels):
             return start
         return with_outline(start, *conversion.masks(labels))
@@ -94,9 +92,12 @@ class Replay:
     def _as_text(self, brush: Array) -> str:
         return self._grid.holding(brush).as_text() if brush.any() else ""
 
-    def _start(self, start: Start) -> Result:
-        if not (self._started and (self._started[0].labels, self._started[0].record) == (start.labels, start.record)):
-            self._started = start, self.result(self._labels(start.labels), start.record)
+    def _start(self, start: Start, likelihood: str) -> Result:
+        """The same object for every step, so that the library can keep what it works out from it."""
+        key = start.labels, start.record, likelihood
+        if not (self._started and self._started[0] == key):
+            result = self.result(self._labels(start.labels), start.record)
+            self._started = key, replace(result, likelihood=conversion.unpacked(likelihood, self._grid))
         return self._started[1]
 
     def _corrections(self, marks: Marks, brush: str) -> Corrections:
@@ -116,13 +117,5 @@ class Replay:
 
 def _is_another_lobe(curve: Points, newer: list[Points]) -> bool:
     """Whether a curve shares its plane with newer ones, and goes round another place than they do."""
-    old = np.array(curve)
-    plane = Plane.through(old)
-    beside = [new for new in map(np.array, newer) if np.abs(plane.coordinates(new)[1]).max() < _SAME_PLANE_MM]
-
-    def radius_mm(points: Array) -> float:
-        return float(np.linalg.norm(points - points.mean(axis=0), axis=1).mean())
-
-    return bool(beside) and all(
-        np.linalg.norm(new.mean(axis=0) - old.mean(axis=0)) > max(radius_mm(old), radius_mm(new)) for new in beside
-    )
+    beside = [new for new in newer if share_a_plane(curve, new)]
+    return bool(beside) and not any(goes_round_the_same_place(curve, new) for new in beside)

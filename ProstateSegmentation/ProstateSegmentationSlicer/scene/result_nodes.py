@@ -88,14 +88,24 @@ class ResultNodes:
         return nodes.all_linked(self.segmentation, "curve")
 
     @property
+    def lesion_curves(self) -> list[Node]:
+        """The closed curves that its lesions follow."""
+        return nodes.all_linked(self.segmentation, "lesion_curve")
+
+    @property
+    def sectors(self) -> Node:
+        """The sector map, once it has been asked for."""
+        return nodes.linked(self.segmentation, "sectors")
+
+    @property
     def mark_nodes(self) -> list[Node]:
-        """The point list and the curves."""
-        return [node for node in (self.edge_points, *self.curves) if node]
+        """The point list and all curves."""
+        return [node for node in (self.edge_points, *self.curves, *self.lesion_curves) if node]
 
     @property
     def nodes(self) -> list[Node]:
         """Every node but the volume."""
-        every = (self.segmentation, self.labelmap, self.model, self.likelihood, *self.lines.values())
+        every = (self.segmentation, self.labelmap, self.model, self.likelihood, self.sectors, *self.lines.values())
         return [node for node in every if node] + self.mark_nodes
 
     def choose_curves(self, curves: list[Node]) -> None:

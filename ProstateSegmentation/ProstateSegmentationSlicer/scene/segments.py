@@ -24,7 +24,7 @@ from ProstateSegmentationLib.structures import (
 )
 
 from ..background.exchange import NO_ZONE, AddedSegment, Array, Volume
-from .nodes import Node, oriented_image, read_volume
+from .nodes import Node, oriented_image, read_volume, strings
 
 _OWN = (GLAND, *ZONES)
 
@@ -44,7 +44,7 @@ def read_labels(segmentation: Node, volume: Node, written: str) -> Volume:
     the other zone and extends the gland. If a zone is deleted or empty, there are no zones.
     """
     grid = read_volume(volume)
-    gland, peripheral, transition = (_read_segment(segmentation, volume, segment_id(part)) for part in _OWN)
+    gland, peripheral, transition = (read_segment(segmentation, volume, segment_id(part)) for part in _OWN)
     labels = gland * np.uint8(NO_ZONE)
     if peripheral.any() and transition.any():
         zones = {PERIPHERAL.label: peripheral, TRANSITION.label: transition}
@@ -60,23 +60,32 @@ def write_labels(segmentation: Node, volume: Node, labels: Volume) -> None:
     """Replace the gland and its zones, leaving alone any segments that the user has added."""
     segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    _write_segment(segmentation, segment_id(GLAND), GLAND, labels.holding(labels.voxels != 0))
+    _add_or_write(segmentation, segment_id(GLAND), GLAND, labels.holding(labels.voxels != 0))
     for zone in ZONES:
         mask = labels.voxels == zone.label
         if mask.any() or segmentation.GetSegmentation().GetSegment(segment_id(zone)):
-            _write_segment(segmentation, segment_id(zone), zone, labels.holding(mask))
+            _add_or_write(segmentation, segment_id(zone), zone, labels.holding(mask))
+
+
+def added_structures(segmentation: Node) -> dict[str, Structure]:
+    """What each segment that the user has added is, by its ID."""
+    every, own = segmentation.GetSegmentation(), list(map(segment_id, _OWN))
+    return {name: _structure_of(every.GetSegment(name)) for name in every.GetSegmentIDs() if name not in own}
+
+
+def category(segmentation: Node, name: str) -> int | None:
+    """A lesion's PI-RADS category."""
+    text = tag(segmentation.GetSegmentation().GetSegment(name), CATEGORY_TAG)
+    return int(text) if text in list("12345") else None
 
 
 def read_added(segmentation: Node, volume: Node) -> tuple[AddedSegment, ...]:
     """The segments that the user has added, empty ones too, on the volume's grid."""
-    grid, added = read_volume(volume), []
-    for name in segmentation.GetSegmentation().GetSegmentIDs():
-        if name not in map(segment_id, _OWN):
-            segment = segmentation.GetSegmentation().GetSegment(name)
-            category = tag(segment, CATEGORY_TAG)
-            mask = grid.holding(_read_segment(segmentation, volume, name))
-            added.append(AddedSegment(_structure_of(segment), mask, int(category) if category.isdigit() else None))
-    return tuple(added)
+    grid = read_volume(volume)
+    return tuple(
+        AddedSegment(structure, grid.holding(read_segment(segmentation, volume, name)), category(segmentation, name))
+        for name, structure in added_structures(segmentation).items()
+    )
 
 
 def added_digest(segmentation: Node, volume: Node) -> str:
@@ -86,13 +95,16 @@ def added_digest(segmentation: Node, volume: Node) -> str:
     return hashlib.sha256(repr(described).encode()).hexdigest()[:16] if added else ""
 
 
-def write_added(segmentation: Node, added: Iterable[AddedSegment]) -> None:
-    """Add segments beside the gland and its zones."""
+def write_added(segmentation: Node, added: Iterable[AddedSegment]) -> list[str]:
+    """Add segments beside the gland and its zones, and return their IDs."""
+    names = []
     for one in added:
         name = segmentation.GetSegmentation().GenerateUniqueSegmentID("Segment")
-        _write_segment(segmentation, name, one.structure, one.mask)
+        _add_or_write(segmentation, name, one.structure, one.mask)
         if one.category:
             segmentation.GetSegmentation().GetSegment(name).SetTag(CATEGORY_TAG, str(one.category))
+        names.append(name)
+    return names
 
 
 def describe_own(segmentation: Node) -> None:
@@ -134,21 +146,27 @@ def _describe(segmentation: Node, name: str, structure: Structure) -> None:
     display.SetSegmentOpacity2DOutline(name, 0.35 if structure in ZONES else 1.0)
 
 
-def _read_segment(segmentation: Node, volume: Node, name: str) -> Array:
+def read_segment(segmentation: Node, volume: Node, name: str) -> Array:
+    """One segment as booleans on the volume's grid."""
     shape = volume.GetImageData().GetDimensions()[::-1]
     if not segmentation.GetSegmentation().GetSegment(name):
         return np.zeros(shape, bool)
-    ids, image = vtk.vtkStringArray(), slicer.vtkOrientedImageData()
-    ids.InsertNextValue(name)
+    ids, image = strings([name]), slicer.vtkOrientedImageData()
     slicer.vtkSlicerSegmentationsModuleLogic.GenerateMergedLabelmapInReferenceGeometry(
         segmentation, volume, ids, slicer.vtkSegmentation.EXTENT_REFERENCE_GEOMETRY, image
     )
     return np.asarray(numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(shape) != 0)
 
 
-def _write_segment(segmentation: Node, name: str, structure: Structure, mask: Volume) -> None:
-    segments, logic = segmentation.GetSegmentation(), slicer.vtkSlicerSegmentationsModuleLogic
+def _add_or_write(segmentation: Node, name: str, structure: Structure, mask: Volume) -> None:
+    segments = segmentation.GetSegmentation()
     if not segments.GetSegment(name):
         segments.AddEmptySegment(name, structure.name, colour(structure))
         _describe(segmentation, name, structure)
+    write_segment(segmentation, name, mask)
+
+
+def write_segment(segmentation: Node, name: str, mask: Volume) -> None:
+    """Replace one segment's voxels, and no other's."""
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(oriented_image(mask), segmentation, name, logic.MODE_REPLACE)

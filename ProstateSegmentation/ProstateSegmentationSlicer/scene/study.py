@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
-from ..background.exchange import Volume
+from ..background.exchange import Source, Volume
 from . import nodes
 from .nodes import Node
 
@@ -90,6 +91,18 @@ def study_files(volume: Node) -> list[str]:
     return [file for file in dict.fromkeys(file for files in every for file in files) if Path(file).is_file()]
 
 
+def read_with_study(volume: Node) -> Source:
+    return replace(nodes.read_source(volume), study_files=tuple(study_files(volume)))
+
+
+def add_series(series: Volume, volume: Node, kind: str) -> Node:
+    """A node for another series of a volume's study, which is named after the volume and moves with it."""
+    node = nodes.add_volume(series, f"{volume.GetName()} {kind}")
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    nodes.put_beside(node, volume)
+    return node
+
+
 def _lies_with(node: Node, volume: Node) -> bool:
     return node.GetParentTransformNode() is volume.GetParentTransformNode()
 
@@ -111,23 +124,15 @@ def _loaded_series(volume: Node) -> dict[Node, tuple[str, ...]]:
 
 def _from_dicom(volume: Node, known: dict[str, Node]) -> dict[str, Node]:
     from ProstateSegmentationLib.io.companions import find_companions
-    from ProstateSegmentationLib.io.reading import read_scan
 
     from ..background.sources import dicom_scan
 
-    own, files = dicom_scan(nodes.read_source(volume)), study_files(volume)
-    if own.dicom is None:
-        return {}
-    scan = read_scan(files, series=own.dicom.series.uid) if len(files) > len(nodes.dicom_files(volume)) else own
     loaded = {Path(files[0]): node for node, files in _loaded_series(volume).items() if _lies_with(node, volume)}
     found = {}
-    for plane, companion in find_companions(scan).items():
+    for plane, companion in find_companions(dicom_scan(read_with_study(volume))).items():
         if plane not in known:
-            found[plane] = next((loaded[file] for file in companion.dicom_files if file in loaded), None)
-        if plane not in known and not found[plane]:
-            found[plane] = nodes.add_volume(Volume.of(companion.image), f"{volume.GetName()} {plane}")
-            found[plane].SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-            nodes.put_beside(found[plane], volume)
+            node = next((loaded[file] for file in companion.dicom_files if file in loaded), None)
+            found[plane] = node or add_series(Volume.of(companion.image), volume, plane)
     return found
 
 

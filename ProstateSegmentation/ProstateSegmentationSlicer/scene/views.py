@@ -8,7 +8,7 @@ from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import GLAND, ZONES
 
 from ..background.exchange import Array
-from . import nodes, segments, study
+from . import adc, nodes, segments, study
 from .nodes import Node
 from .outline import Outline
 
@@ -32,6 +32,8 @@ def hide_results_of_others(volume: Node) -> None:
     for other in Outline.all():
         if other.volume is not volume:
             _set_visible(other, False)
+            if other.volume:
+                show_adc(other.volume, False)
 
 
 def hide(node: Node) -> None:
@@ -48,11 +50,13 @@ def _set_visible(outline: Outline, visible: bool) -> None:
         node.SetDisplayVisibility(visible)
     if not visible:
         show_lines(outline, False)
+        show_sectors(outline, False)
 
 
 def show(volume: Node, outline: Outline | None) -> None:
     """Show a volume with one result alone, so that another scan's outline never lies over it."""
     likelihood = outline.likelihood if outline else None
+    hide_results_of_others(volume)
     for other in Outline.all():
         _set_visible(other, other == outline)
     others = {other.likelihood.GetID() for other in Outline.all() if other.likelihood}
@@ -73,6 +77,37 @@ def show_companions(volume: Node) -> None:
         if companion and layers.GetBackgroundVolumeID() == volume.GetID():
             layers.SetBackgroundVolumeID(companion.GetID())
             _turn(view, companion)
+
+
+def shows_adc(volume: Node) -> bool:
+    node = adc.node_of(volume)
+    return bool(node) and any(layers.GetForegroundVolumeID() == node.GetID() for _, layers in _slice_views())
+
+
+def show_adc(volume: Node, visible: bool) -> None:
+    """Lay a volume's ADC map over it in the axial views, or take the map away."""
+    node = adc.node_of(volume)
+    for view, layers in _slice_views() if node else ():
+        if visible and _plane(view) == "axial":
+            layers.SetForegroundVolumeID(node.GetID())
+            layers.SetForegroundOpacity(1)
+        elif layers.GetForegroundVolumeID() == node.GetID():
+            layers.SetForegroundVolumeID(None)
+
+
+def shows_sectors(outline: Outline) -> bool:
+    node = outline.sectors
+    return bool(node) and any(layers.GetLabelVolumeID() == node.GetID() for _, layers in _slice_views())
+
+
+def show_sectors(outline: Outline, visible: bool) -> None:
+    """Draw the borders of the sectors in the axial views, or take them away."""
+    if outline.sectors:
+        hide(outline.sectors)
+    for view, layers in _slice_views() if visible else ():
+        if _plane(view) == "axial":
+            layers.SetLabelVolumeID(outline.sector_map().GetID())
+            view.SetUseLabelOutline(True)
 
 
 def smooth_across_slices(outline: Outline, smooth: bool) -> None:
@@ -138,7 +173,7 @@ def jump_to_gland(outline: Outline) -> None:
     for view in nodes.nodes_of_class("vtkMRMLSliceNode"):
         width, height, depth = view.GetFieldOfView()
         view.SetFieldOfView(side_mm * width / min(width, height), side_mm * height / min(width, height), depth)
-    _jump(outline, _position_lps(outline, _middle_voxel(outline)))
+    jump_to_point(outline, _position_lps(outline, _middle_voxel(outline)))
     if layout := slicer.app.layoutManager():
         layout.resetThreeDViews()
 
@@ -146,13 +181,13 @@ def jump_to_gland(outline: Outline) -> None:
 def jump_to_slice(outline: Outline, index: int) -> None:
     voxel = _middle_voxel(outline)
     voxel[outline.record["slice_axis"]] = index
-    _jump(outline, _position_lps(outline, voxel))
+    jump_to_point(outline, _position_lps(outline, voxel))
 
 
 def jump_to_line(outline: Outline, name: str) -> None:
     show_lines(outline, True)
     if outline.measurements:
-        _jump(outline, np.mean(outline.measurements["lines"][name], axis=0))
+        jump_to_point(outline, np.mean(outline.measurements["lines"][name], axis=0))
 
 
 def place_in(markups: Node) -> None:
@@ -171,17 +206,6 @@ def stop_placing() -> None:
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
 
 
-def open_in_segment_editor(outline: Outline) -> None:
-    stop_placing()
-    slicer.util.selectModule("SegmentEditor")
-    editor = slicer.util.getModuleWidget("SegmentEditor").editor
-    editor.setSegmentationNode(outline.segmentation)
-    editor.setSourceVolumeNode(outline.volume)
-    editor.setCurrentSegmentID(segments.segment_id(GLAND))
-    # The zones overlap the gland. By default, painting one segment would erase the others beneath the brush.
-    editor.mrmlSegmentEditorNode().SetOverwriteMode(slicer.vtkMRMLSegmentEditorNode.OverwriteNone)
-
-
 def _middle_voxel(outline: Outline) -> Array:
     """The (i, j, k) index nearest the gland's centre, or the volume's if the gland is erased."""
     labels = outline.labels().voxels
@@ -194,7 +218,7 @@ def _position_lps(outline: Outline, voxel: ArrayLike) -> Array:
     return np.asarray(grid.origin + grid.steps_mm @ np.asarray(voxel))
 
 
-def _jump(outline: Outline, point_lps: Array) -> None:
+def jump_to_point(outline: Outline, point_lps: Array) -> None:
     companions = {node.GetID(): node for node in study.companions(outline.volume).values()}
     for view, layers in _slice_views():
         _turn(view, companions.get(layers.GetBackgroundVolumeID(), outline.volume))

@@ -1,0 +1,62 @@
+"""Slicer's Segment Editor, as it works on a result."""
+
+import slicer
+import vtk
+
+from ProstateSegmentationLib.structures import GLAND, structure_named
+
+from ..background.exchange import AddedSegment
+from . import nodes, segments, views
+from .nodes import Node
+from .outline import Outline
+
+
+def open_on(outline: Outline, segment: str = segments.segment_id(GLAND), effect: str = "") -> None:
+    """Switch to Segment Editor, with a segment selected and, if one is named, an effect."""
+    views.stop_placing()
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(outline.segmentation)
+    editor.setSourceVolumeNode(outline.volume)
+    editor.setCurrentSegmentID(segment)
+    if effect:
+        editor.setActiveEffectByName(effect)
+
+
+def start_margin(outline: Outline) -> None:
+    """Open the Margin effect on a copy of the gland, so that the gland stays as it is."""
+    labels = outline.plain().labels
+    copy = AddedSegment(structure_named(f"{GLAND.name} margin"), labels.holding(labels.voxels != 0))
+    open_on(outline, *segments.write_added(outline.segmentation, [copy]), "Margin")
+
+
+def allow_overlap_in_results() -> None:
+    """From now on, however the editor is opened, painting one segment of a result erases no other.
+
+    By Slicer's default, a lesion, a margin or a zone would be cut out of the gland, and change its volume.
+    """
+    observed: set[Node] = set()
+
+    def look(*_: object) -> None:
+        for settings in nodes.nodes_of_class("vtkMRMLSegmentEditorNode"):
+            if settings not in observed:
+                observed.add(settings)
+                settings.AddObserver(vtk.vtkCommand.ModifiedEvent, _set_overlap)
+            _set_overlap(settings)
+
+    for event in (slicer.vtkMRMLScene.NodeAddedEvent, slicer.vtkMRMLScene.EndBatchProcessEvent):
+        slicer.mrmlScene.AddObserver(event, look)
+
+
+def _set_overlap(settings: Node, *_: object) -> None:
+    """The user's own choice comes back when the editor moves on to another segmentation."""
+    if not settings.GetScene() or settings.GetScene().IsBatchProcessing():
+        return
+    own, mode = nodes.kept(settings, "overwrite_mode"), settings.GetOverwriteMode()
+    if Outline(settings.GetSegmentationNode()) in Outline.all():
+        if mode != settings.OverwriteNone:
+            settings.SetOverwriteMode(settings.OverwriteNone)
+            nodes.keep(settings, "overwrite_mode", mode)
+    elif own is not None:
+        nodes.keep(settings, "overwrite_mode", None)
+        settings.SetOverwriteMode(own)
