@@ -44,6 +44,10 @@ def demo() -> Task:
     return Task("demo", {}, lambda volume: nodes.add_volume(volume, "Synthetic demo"))
 
 
+def warm_up(library: PathLike | None) -> Task:
+    return Task("warm_up", {"library": absolute(library)})
+
+
 def segment(volume: Node, curves: Node | Iterable[Node], options: dict[str, Any], likelihood: bool = False) -> Task:
     source = nodes.read_source(volume)
     grid, points = source.volume.grid, read_curves(curves, volume)

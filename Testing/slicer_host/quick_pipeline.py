@@ -3,15 +3,18 @@
 The file named by QUICK_WORKER holds the next job's behaviour, and the job's arguments are pickled beside it.
 """
 
+import errno
 import os
 import pickle
 import signal
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from ProstateSegmentationSlicer.background import jobs
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import load_library
@@ -82,4 +85,16 @@ def validate_library(source, progress):
     ]
 
 
+def warm_up(library, progress):
+    CONTROL.with_suffix(".warm").write_text(f"{os.getpid()} {library}")
+
+
+def forbid(event, arguments):
+    """Nothing can be made in a folder named "forbidden", though os.access allows it, as with Windows's permissions."""
+    if event in ("open", "os.mkdir") and os.path.dirname(str(arguments[0])).endswith("forbidden"):  # noqa: PTH120
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+
+sys.addaudithook(forbid)
+jobs.warm_up = warm_up
 psl.segment, validation.validate_library = segment, validate_library

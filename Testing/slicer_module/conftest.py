@@ -63,6 +63,7 @@ def quick_worker(host, tmp_path_factory):
         yield SimpleNamespace(
             worker=worker,
             behave=control.write_text,
+            warmed=control.with_suffix(".warm"),
             received=lambda: pickle.loads(control.with_suffix(".pickle").read_bytes()),
         )
     worker.close()

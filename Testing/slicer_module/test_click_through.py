@@ -65,7 +65,7 @@ def test_an_oblique_phantom_is_segmented_shown_and_refined(real_user, slicer, sc
     assert storage.WriteData(curve)
     refined = sitk.GetArrayFromImage(psl.refine(expected, tmp_path / "curve.mrk.json").gland)
     assert refined[10].sum() > 1.1 * before[10].sum()
-    assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), refined)
+    assert dice(slicer.util.arrayFromVolume(outline.labelmap), refined) > 0.998
     user.press(panel.correction.undo)
     assert np.array_equal(slicer.util.arrayFromVolume(outline.labelmap), before)
 

@@ -199,8 +199,9 @@ def test_the_sectors_tile_the_gland_on_the_patients_sides_and_follow_corrections
 ):
     section = user.panel.lesions
     user.expand(section)
+    without = np.asarray(user.app.layout.render("Red"))
     user.click(section.show_sectors)
-    assert 0.02 < (np.ptp(np.asarray(user.app.layout.render("Red")).astype(int), axis=2) > 3).mean() < 0.08
+    assert 0.003 < (np.asarray(user.app.layout.render("Red")) != without).any(axis=2).mean() < 0.05
     for edit in (lambda: user.click_edge(edge(10, 1.2)[0]), lambda: scans.paint(outline, slice(0, 7), erase=True)):
         edit()
         user.wait()

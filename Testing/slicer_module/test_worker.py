@@ -88,6 +88,25 @@ def test_warming_leaves_the_worker_free_and_its_reply_goes_to_no_task(user, volu
     assert user.logic.process(volume).volume is volume
 
 
+def test_the_process_is_warmed_on_entering_after_cancel_and_for_another_library(user, quick, volume, tmp_path):
+    def warmed_with(library):
+        user.wait_until(lambda: quick.warmed.exists() and quick.warmed.read_text().endswith(library), 60)
+        process_id = int(quick.warmed.read_text().split()[0])
+        quick.warmed.unlink()
+        return process_id
+
+    user.app.select_module("Data")
+    user.logic.worker.close()
+    quick.warmed.unlink(missing_ok=True)
+    user.app.select_module("ProstateSegmentation")
+    first = warmed_with("None")
+    assert start(user, quick, "wait").pid == first and not quick.warmed.exists()
+    user.click(user.panel.scan.activity.cancel)
+    assert warmed_with("None") != first
+    user.panel.settings.choose_library(str(tmp_path / "own.atlas"))
+    warmed_with("own.atlas")
+
+
 @pytest.mark.parametrize("event", ["scene was closed", "input was deleted"])
 def test_a_run_stops_when_its_input_goes(user, quick, slicer, volume, event):
     interpreter = start(user, quick, "wait")

@@ -17,6 +17,15 @@ def demo(progress: Progress) -> Volume:
     return Volume.of(make_phantom().image)
 
 
+def warm_up(library: str | None, progress: Progress) -> None:
+    """Segment a small synthetic scan, so that the library and all the code are loaded before the user's first."""
+    import pydicom  # noqa: F401
+
+    from ProstateSegmentationLib.data.phantom import make_phantom
+
+    psl.segment(make_phantom(shape=(20, 64, 64), spacing_mm=(3.5, 1.75, 1.75)).image, library=library)
+
+
 def segment(source: Source, likelihood: bool, progress: Progress, **options: Any) -> PlainResult:
     return plain(psl.segment(scan_of(source), progress=progress, **options), likelihood=likelihood)
 

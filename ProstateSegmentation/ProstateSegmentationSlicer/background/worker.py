@@ -1,4 +1,4 @@
-"""Running one task at a time in a child process, which stays alive between tasks so that Refine is quick."""
+"""Running one task at a time in a child process, which stays alive between tasks so that each is quick."""
 
 import logging
 import time
@@ -47,6 +47,7 @@ class Worker:
     def __init__(self, script: Path = SCRIPT) -> None:
         self._script = script
         self._process: Process | None = None
+        self._warmed: object = None
         #: The task in progress.
         self.task: Task | None = None
         self._finished: Finished = lambda value, error: None
@@ -61,11 +62,12 @@ class Worker:
     def warm_up(self, task: Task | None = None) -> None:
         """Start the child process ahead of need. Returns at once, and leaves the worker free.
 
-        The child also does ``task``, if given, for what it keeps of it. Its reply or error is dropped, and a task
-        that is started meanwhile waits its turn.
+        The child also does ``task``, if given and not the same as last time, for what it keeps of it. Its reply or
+        error is dropped, and a task that is started meanwhile waits its turn.
         """
         process = self._started()
-        if task:
+        if task and self._warmed != (process, task.job, task.arguments):
+            self._warmed = process, task.job, task.arguments
             process.send(task.job, task.arguments, lambda kind, content: None)
 
     def start(self, task: Task, finished: Finished, progress: Progress | None = None) -> None:

@@ -51,26 +51,18 @@ class Activity:
         make_task: Callable[[], Task],
         done: Callable[[Any], str | None],
         failed: Callable[[Exception], None] = lambda _: None,
-        meanwhile: Callable[[], None] = lambda: None,
         ended: Callable[[], None] = lambda: None,
     ) -> None:
         """``done`` takes the task's value, and may return a message. ``failed`` hears why there is none.
 
-        ``meanwhile`` is called at each report of progress, when the child process is sure to be at work.
         ``ended`` is called first when the task ends in any way, and also if it cannot start.
         """
-
-        def progress(stage: str, done: float) -> None:
-            self._progress(stage, done)
-            meanwhile()
 
         def finished(value: Any, error: Exception | None) -> None:
             self._running.visible = False
             ended()
             if isinstance(error, MissingPackage) and error.module in packages.OPTIONAL:
-                self.attempt(
-                    lambda: self._install(error, lambda: self.start(make_task, done, failed, meanwhile, ended))
-                )
+                self.attempt(lambda: self._install(error, lambda: self.start(make_task, done, failed, ended)))
             elif error:
                 self._fail(error)
                 failed(error)
@@ -84,7 +76,7 @@ class Activity:
         def begin() -> None:
             try:
                 task = make_task()
-                self._worker.start(task, finished, progress)
+                self._worker.start(task, finished, self._progress)
             except Exception:
                 ended()
                 raise

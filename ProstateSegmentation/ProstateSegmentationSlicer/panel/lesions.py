@@ -37,7 +37,7 @@ class LesionSection:
             "the zones follows the scan; the others are geometric.",
             self._show_sectors,
         )
-        self.table = Table(["Lesion", "PI-RADS", "Diameter", "Volume", "Zone"], 90, picked=self._pick)
+        self.table = Table(["Lesion", "PI-RADS", "Diameter", "Volume", "Zone"], 80, picked=self._pick)
         self.category = qt.QComboBox()
         self.category.toolTip = "Your own assessment. The module suggests none."
         self.category.connect("activated(int)", self._set_category)

@@ -11,10 +11,11 @@ from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
+from .. import tasks
 from ..logic import ProstateSegmentationLogic
 from ..scene import nodes, study, views
 from ..scene.nodes import Node
-from ..scene.outline import Outline
+from ..scene.outline import Outline, preload
 from .advanced import AdvancedSection
 from .approval import ApprovalSection
 from .cohort import CohortSection
@@ -30,7 +31,7 @@ from .widgets import label
 
 #: Measurements follow an edit once the brush has rested this long.
 _EDIT_PAUSE_MS = 500
-#: After a click, the views are drawn before the panel is.
+#: What the user is waiting to see is drawn before any other work starts.
 _VIEWS_FIRST_MS = 30
 
 
@@ -47,13 +48,14 @@ class Panel:
         self._redraw_timer = self._timer(self._redraw)
         self._edit_timer = self._timer(self._follow_edits)
         self._marks_timer = self._timer(self._follow_marks)
+        self._preload_timer = self._timer(preload)
 
         self.result, self.correction = ResultSection(state), CorrectionSection(state)
         self.lesions = LesionSection(state)
         self.export, self.library = ExportSection(state), LibrarySection(state)
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
-        self.approval = ApprovalSection(state, self.export.expand)
+        self.approval = ApprovalSection(state, self._go_on_to_export)
         self.review = ReviewSection(state, self.correction, self.approval.approve)
         self.cohort.open_review = self.review.open
         #: Their messages are about one volume, and go when another is chosen.
@@ -104,9 +106,8 @@ class Panel:
 
     def enter(self) -> None:
         self._state.entered = True
-        # Segment says so, if the child process cannot start.
-        with suppress(WorkerError):
-            self.logic.worker.warm_up()
+        self._warm_up()
+        self._preload_timer.start(_VIEWS_FIRST_MS)
         self._follow_edits()
 
     def exit(self) -> None:
@@ -129,7 +130,7 @@ class Panel:
 
     @property
     def _timers(self) -> tuple[Any, ...]:
-        return self._redraw_timer, self._edit_timer, self._marks_timer
+        return self._redraw_timer, self._edit_timer, self._marks_timer, self._preload_timer
 
     @staticmethod
     def _timer(action: Any) -> Any:
@@ -137,6 +138,17 @@ class Panel:
         timer.setSingleShot(True)
         timer.connect("timeout()", action)
         return timer
+
+    def _go_on_to_export(self) -> None:
+        self.correction.widget.collapsed = self.lesions.widget.collapsed = True
+        self.export.expand()
+
+    def _warm_up(self) -> None:
+        """So that no Segment is slower for being the first, the first after Cancel, or the first with a library."""
+        if self._state.entered and self.idle:
+            # Segment says so, if the child process cannot start.
+            with suppress(WorkerError):
+                self.logic.worker.warm_up(tasks.warm_up(self.settings.library))
 
     def _on_scene_replaced(self, *_: object) -> None:
         self._state.listening = False
@@ -203,6 +215,7 @@ class Panel:
         for section in self._sections:
             section.redraw()
         self._state.listening = True
+        self._warm_up()
 
     def _change_to(self, outline: Outline | None, *, same_volume: bool) -> None:
         earlier, self._searched = self.outline, []

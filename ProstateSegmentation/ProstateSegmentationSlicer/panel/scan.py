@@ -9,7 +9,7 @@ from .. import tasks
 from ..background.worker import Task
 from ..scene import nodes, other_outlines, study, views
 from ..scene.nodes import Node
-from ..scene.outline import Outline, preload
+from ..scene.outline import Outline
 from .state import PanelState
 from .widgets import button, column, emphasise, label, line_edit, main_button, row, say, set_items
 
@@ -125,7 +125,7 @@ class ScanSection:
                 self._ask_for_curve()
 
         settings.set("preselected", False)
-        self.activity.start(task, self._show_new, failed, preload)
+        self.activity.start(task, self._show_new, failed)
 
     def _use(self) -> None:
         from ProstateSegmentationLib.io.labels import UnclearLabelError

@@ -346,8 +346,9 @@ class Outline(ResultNodes):
 
 
 def preload() -> None:
-    """Import what showing and correcting a result needs, at a time when the user is waiting anyway."""
-    for name in (".replay", "ProstateSegmentationLib.results.surfaces"):
+    """Import what showing and correcting a result needs, ahead of that need."""
+    results = (f"ProstateSegmentationLib.results.{name}" for name in ("surfaces", "motion", "report.wording"))
+    for name in (".replay", "pydicom", *results):
         import_module(name, __package__)
 
 

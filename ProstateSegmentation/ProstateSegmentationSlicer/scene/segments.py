@@ -27,6 +27,7 @@ from ..background.exchange import NO_ZONE, AddedSegment, Array, Volume
 from .nodes import Node, oriented_image, read_volume, strings
 
 _OWN = (GLAND, *ZONES)
+_FAINT = 0.35
 
 
 def segment_id(structure: Structure) -> str:
@@ -114,6 +115,14 @@ def describe_own(segmentation: Node) -> None:
             _describe(segmentation, segment_id(structure), structure)
 
 
+def draw_zone_border_once(segmentation: Node, once: bool) -> None:
+    """The peripheral zone's line runs all along the gland's or the transition zone's, so only editing needs it."""
+    display = segmentation.GetDisplayNode()
+    if all(segmentation.GetSegmentation().GetSegment(segment_id(zone)) for zone in ZONES):
+        display.SetSegmentVisibility2DOutline(segment_id(PERIPHERAL), not once)
+        display.SetSegmentOpacity2DOutline(segment_id(TRANSITION), 0.8 if once else _FAINT)
+
+
 def tag(segment: Node, name: str) -> str:
     value = vtk.reference("")
     segment.GetTag(name, value)
@@ -143,7 +152,7 @@ def _describe(segmentation: Node, name: str, structure: Structure) -> None:
     display.SetSliceIntersectionThickness(2)
     display.SetSegmentVisibility2DFill(name, False)
     display.SetSegmentVisibility2DOutline(name, True)
-    display.SetSegmentOpacity2DOutline(name, 0.35 if structure in ZONES else 1.0)
+    display.SetSegmentOpacity2DOutline(name, _FAINT if structure in ZONES else 1.0)
 
 
 def read_segment(segmentation: Node, volume: Node, name: str) -> Array:

@@ -115,6 +115,7 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
 
     The axial views always show the voxels, which are what is measured.
     """
+    segments.draw_zone_border_once(outline.segmentation, smooth)
     across = [view.GetID() for view, _ in _slice_views() if smooth and outline.model and _plane(view) != "axial"]
     every, solid = (
         [view.GetID() for view in nodes.nodes_of_class(kind)] for kind in ("vtkMRMLAbstractViewNode", "vtkMRMLViewNode")
