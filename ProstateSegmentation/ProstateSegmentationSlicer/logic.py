@@ -145,8 +145,8 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         outline.follow_marks()
         drawn = [curve.tolist() for curve in tasks.read_curves(curves, outline.volume)]
         points = _read_edge_points(edge_points, outline.volume).tolist()
-        ends = (index.item() if isinstance(index, np.integer) else index for index in (apex_slice, base_slice))
-        marks = Marks(points, drawn, *ends)
+        apex, base = (index.item() if isinstance(index, np.integer) else index for index in (apex_slice, base_slice))
+        marks = Marks(points, drawn, apex, base)
         if not marks:
             raise InputError("There is nothing to apply; give an edge point, an end slice or a curve.")
         outline.correct(marks)

@@ -1,12 +1,11 @@
-"""What the Slicer logic adds to the command line's time: python -m Testing.benchmarks.slicer_logic [SCAN] [--repeats N]
+"""How long each step of the Slicer module takes: python -m Testing.benchmarks.slicer_logic [SCAN] [--repeats N]
 
-It runs in the test host, on an otherwise idle machine. Loading the volume into the scene is not timed.
+It runs in the test host, on an otherwise idle machine. Segment is timed from the press until the panel has caught up;
+the other steps in the logic, until every node is redrawn. No view is rendered.
 """
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -16,6 +15,39 @@ import numpy as np
 
 from Testing.real_scans import DATA
 from Testing.slicer_host import application, scans
+from Testing.slicer_host.user import User
+
+#: Roughly how long a user takes to load a scan after opening the module.
+LOADING_S = 5
+CLICKS = 6
+
+
+def correct(timed, logic, outline, folder):
+    from ProstateSegmentationSlicer.scene.nodes import read_volume
+
+    def curve(points):
+        node = application.slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
+        application.slicer.util.updateMarkupsControlPointsFromArray(node, points)
+        return node
+
+    gland = read_volume(outline.labelmap).image()
+    used = np.flatnonzero(scans.segment_voxels(outline).any(axis=(1, 2))).tolist()
+    middle = used[len(used) // 2]
+    for number in range(CLICKS):
+        point = scans.edge_points(gland, middle - 3 + number, scale=1.12)[3 * number % 8]
+        timed("click" if number else "first click", logic.refine, outline, edge_points=[point])
+    timed("undo", outline.undo)
+    timed("apex is here", logic.refine, outline, apex_slice=used[1])
+    timed("curve", logic.refine, outline, curve(scans.edge_points(gland, middle, scale=1.1)))
+    scans.paint(outline, used[-1], erase=True)
+    timed("following a stroke", outline.update)
+    timed("click after all those", logic.refine, outline, edge_points=[point])
+    for index in (middle - 2, middle, middle + 2):
+        timed("lesion", logic.addLesion, outline, curve(scans.edge_points(gland, index, scale=0.3)))
+    timed("measuring three lesions", logic.measureLesions, outline)
+    timed("approve", logic.approve, outline)
+    files = {"gland": folder / "a.seg.nrrd", "surface": folder / "a.stl", "reports": [folder / "a.html"]}
+    timed("export", logic.export, outline, **files)
 
 
 def main():
@@ -25,49 +57,30 @@ def main():
     arguments = parser.parse_args()
     scan = arguments.scan or min((DATA / "radboud" / "images").iterdir())
 
-    application.start(views=False)
-    logic = application.load_module().ProstateSegmentationLogic()
-    from ProstateSegmentationSlicer.scene.nodes import read_volume
-
+    user = User(application.start(), application.load_module())
+    loaded_at = time.monotonic() + LOADING_S
+    user.wait_until(lambda: time.monotonic() > loaded_at)
     seconds = defaultdict(list)
 
     def timed(name, function, *given, **keywords):
-        start = time.perf_counter()
-        value = function(*given, **keywords)
-        seconds[name].append(time.perf_counter() - start)
-        return value
+        start = np.array([time.perf_counter(), time.process_time()])
+        function(*given, **keywords)
+        seconds[name].append((time.perf_counter(), time.process_time()) - start)
 
-    for _ in range(arguments.repeats):
+    for repeat in range(arguments.repeats):
+        scans.load_volume(scan)
+        user.wait()
+        timed("later Segment" if repeat else "first Segment", user.press, user.panel.scan.segment)
         with tempfile.TemporaryDirectory() as folder:
-            command = [
-                sys.executable,
-                "-m",
-                "ProstateSegmentationLib",
-                "segment",
-                scan,
-                "-o",
-                Path(folder, "gland.nrrd"),
-            ]
-            timed("command line", subprocess.run, command, check=True, capture_output=True)
-        volume = scans.load_volume(scan)
-        timed("process, new child process", logic.process, volume)
-        outline = timed("process, child already running", logic.process, volume)
-
-        gland = read_volume(outline.labelmap)
-        middle = int(np.median(np.nonzero(gland.voxels)[0]))
-        curve = application.slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
-        for point in scans.edge_points(gland.image(), middle, scale=1.1):
-            curve.AddControlPoint(*point)
-        timed("refine", logic.refine, outline, curve)
-        scans.paint(outline, middle, erase=True)
-        timed("following an edit", outline.update)
-        logic.worker.close()
+            correct(timed, user.logic, user.panel.outline, Path(folder))
         application.slicer.mrmlScene.Clear(0)
+    user.leave()
 
-    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    print(f"{'':24} median   range           CPU in Slicer's process")
     for name, times in seconds.items():
-        print(f"{name:32} {medians[name]:5.2f} s  ({min(times):.2f} to {max(times):.2f})")
-    print(f"{'added by the logic':32} {medians['process, new child process'] - medians['command line']:5.2f} s")
+        wall, cpu = np.transpose(times)
+        spread = f"{wall.min():.2f} to {wall.max():.2f}"
+        print(f"{name:24} {statistics.median(wall):4.2f} s   {spread:15} {statistics.median(cpu):4.2f} s")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ def dicom_scan(source: Source) -> Scan:
 
 def lie_together(image: sitk.Image, other: sitk.Image) -> bool:
     """Whether two images have the same grid, in any voxel order."""
-    grids = (Volume.of(sitk.DICOMOrient(one, "LPS")).grid for one in (image, other))
-    return bool(np.allclose(*grids, rtol=0, atol=0.01))
+    first, second = (Volume.of(sitk.DICOMOrient(one, "LPS")).grid for one in (image, other))
+    return bool(np.allclose(first, second, rtol=0, atol=0.01))
 
 
 def scan_of(source: Source) -> Scan:

@@ -27,7 +27,8 @@ def start_margin(outline: Outline) -> None:
     """Open the Margin effect on a copy of the gland, so that the gland stays as it is."""
     labels = outline.plain().labels
     copy = AddedSegment(structure_named(f"{GLAND.name} margin"), labels.holding(labels.voxels != 0))
-    open_on(outline, *segments.write_added(outline.segmentation, [copy]), "Margin")
+    (segment,) = segments.write_added(outline.segmentation, [copy])
+    open_on(outline, segment, "Margin")
 
 
 def allow_overlap_in_results() -> None:

@@ -46,11 +46,9 @@ class History:
 
     @classmethod
     def from_json(cls, kept: dict[str, Any]) -> "History":
-        starts, steps = (
-            [kind(**one | {"marks": Marks(**one["marks"])}) for one in kept[name]]
-            for kind, name in ((Start, "starts"), (Step, "steps"))
-        )
-        return cls(**kept | {"starts": starts, "steps": steps})
+        starts = [Start(one["labels"], one["record"], Marks(**one["marks"])) for one in kept["starts"]]
+        steps = [Step(Marks(**one["marks"]), one["brush"], one["start"]) for one in kept["steps"]]
+        return cls(kept["grid"], starts, steps, kept["applied"], kept["position"])
 
     def as_json(self) -> dict[str, Any]:
         # Unlike `asdict`, this does not copy every coordinate of every step.

@@ -52,7 +52,8 @@ def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
     if not (geometry and converter.DeserializeImageGeometry(geometry, grid, False)) or grid.IsEmpty():
         raise InputError(f"{node.GetName()} is empty; choose a segmentation that marks the prostate.")
 
-    layers, fields = [], {}
+    layers = []
+    fields: dict[str, str] = {}
     for layer in range(copy.GetNumberOfLayers(labelmap)):
         names, image = copy.GetSegmentIDsForLayer(layer, labelmap), slicer.vtkOrientedImageData()
         carrier.GenerateMergedLabelmapForAllSegments(image, copy.EXTENT_REFERENCE_GEOMETRY, grid, nodes.strings(names))
