@@ -78,11 +78,12 @@ class Request:
     ----------
     arguments
         Parsed with the options of `add_options`, a ``scan`` and a ``library``.
-    inputs
-        Further files that no output may replace.
+    outline
+        The file of the gland's outline, if there is one already.
     """
 
-    def __init__(self, arguments: argparse.Namespace, inputs: Sequence[Path] = ()) -> None:
+    def __init__(self, arguments: argparse.Namespace, outline: Path | None = None) -> None:
+        from ..io.companions import drawn_on
         from ..io.reading import read_scan
         from ..results.export import Outputs
         from ..results.lesions import adc_for, read_lesions
@@ -91,7 +92,8 @@ class Request:
         if arguments.categories and not arguments.lesions:
             raise InputError("--categories are those of the lesions in --lesions; give that too.")
         psa = check_psa(arguments.psa)
-        self.scan = read_scan(arguments.scan, series=arguments.series, frame=arguments.frame)
+        marked = drawn_on(outline) or drawn_on(arguments.lesions)
+        self.scan = read_scan(arguments.scan, series=arguments.series, frame=arguments.frame, drawn_on=marked)
         self.outputs = Outputs(
             gland=arguments.output,
             **{kind: getattr(arguments, kind) for kind in _FILE_OUTPUTS},
@@ -104,8 +106,8 @@ class Request:
         #: The keywords of `segment` and `refine`, for those that were given.
         self.corrections = self._corrections(arguments)
         self.lesions = read_lesions(arguments.lesions, self.scan, arguments.categories) if arguments.lesions else ()
-        named = (arguments.scan, arguments.library, arguments.lesions, arguments.adc)
-        self._inputs = [*filter(None, named), *arguments.seed_curve, *arguments.edge_points, *inputs]
+        named = (arguments.scan, arguments.library, arguments.lesions, arguments.adc, outline)
+        self._inputs = [*filter(None, named), *arguments.seed_curve, *arguments.edge_points]
 
     def _corrections(self, arguments: argparse.Namespace) -> dict[str, Any]:
         from ..imaging.grid import turning

@@ -38,7 +38,7 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
     from ..results.report.wording import ESTIMATED_ZONES
     from ..results.review import approve
 
-    request = case.Request(arguments, [arguments.outline])
+    request = case.Request(arguments, arguments.outline)
     result = from_outline(request.scan, arguments.outline, labels=arguments.labels)
     regions = joined(result.regions, request.lesions)
     request.check(regions)

@@ -1,6 +1,8 @@
 """The other series of a scan's study that show the same place."""
 
+import os
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,6 +12,8 @@ from ..imaging.geometry import to_index, to_lps
 from .dicom.choice import best_t2, is_t2
 from .dicom.contrast import says_t2
 from .dicom.stack import read_series
+from .labels.dicom import named_uids
+from .labels.opening import dicom_labels_in
 from .reading import Scan, checked_scan
 
 _STUDY = "the study"
@@ -43,6 +47,15 @@ def find_companions(scan: Scan) -> dict[str, Scan]:
                 if overlaps(companion.image, scan.image):
                     companions[plane] = companion
     return companions
+
+
+def drawn_on(label: object) -> set[str]:
+    """The UIDs of the series that a DICOM SEG or RTSTRUCT names; none for any other label.
+
+    A study may hold a repeat of the T2, and the patient may have moved between the two.
+    """
+    files = dicom_labels_in(Path(label)) if isinstance(label, str | os.PathLike) else []
+    return {uid for file in files for uid in named_uids(file, "SeriesInstanceUID")}
 
 
 def overlaps(image: sitk.Image, other: sitk.Image) -> bool:

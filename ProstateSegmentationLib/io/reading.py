@@ -1,7 +1,7 @@
 """Reading a scan or any other image, from a file, a DICOM folder or memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -92,10 +92,12 @@ def read_stored(source: Source) -> Stored:
         return _read(source)[0]
 
 
-def _read(source: Source, series: str | None = None, frame: int | None = None) -> tuple[Stored, Stack | None]:
+def _read(
+    source: Source, series: str | None = None, frame: int | None = None, drawn_on: Set[str] = frozenset()
+) -> tuple[Stored, Stack | None]:
     name, stack = source_name(source), None
     if (paths := dicom_paths(source)) is not None:
-        stored, stack = read_dicom(paths, name, series, frame)
+        stored, stack = read_dicom(paths, name, series, frame, drawn_on)
     elif series is not None:
         raise ChoiceError(f"{name} is not DICOM, so it has no series to choose from; name none.", "series")
     else:
@@ -139,7 +141,9 @@ def read_image(source: Source | Scan) -> sitk.Image:
     return stored.place(_filled(frames[0], stored.spacing_mm)[0])
 
 
-def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | None = None) -> Scan:
+def read_scan(
+    source: Source | Scan, *, series: str | None = None, frame: int | None = None, drawn_on: Set[str] = frozenset()
+) -> Scan:
     """Read a 3D scan.
 
     Parameters
@@ -151,6 +155,8 @@ def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | 
         A DICOM series' UID or number. Without it, a study's axial T2 is picked.
     frame
         One of the volumes of a 4D file or a mixed series, from 0.
+    drawn_on
+        Series UIDs, from `companions.drawn_on`. An axial T2 among them is picked before any other of a study.
 
     Returns
     -------
@@ -165,7 +171,7 @@ def read_scan(source: Source | Scan, *, series: str | None = None, frame: int | 
         return source
     name = source_name(source)
     with naming_memory(name):
-        stored, stack = _read(source, series, frame)
+        stored, stack = _read(source, series, frame, drawn_on)
         return checked_scan(stored, stack, name, None if stack else frame)
 
 

@@ -89,6 +89,16 @@ class Findings:
             Flag(flag.code, f"{plane.capitalize()} T2: {flag.message}") for plane, flag in flags.items() if flag
         )
 
+    @cached_property
+    def adc_doubts(self) -> tuple[Flag, ...]:
+        """A warning if a lesion has a mean ADC from a map that does not fit the outline."""
+        if all(lesion.adc_mean is None for lesion in self.lesions) or self.adc.image is None:
+            return ()
+        from .motion import adc_displaced
+
+        flag = adc_displaced(self.result.scan.image, self.adc.image, self.result.gland)
+        return (flag,) if flag else ()
+
     @property
     def omissions(self) -> tuple[Flag, ...]:
         """A warning for each region that is left out."""
@@ -98,4 +108,4 @@ class Findings:
     @property
     def warnings(self) -> tuple[Flag, ...]:
         """What a reader must know beside the result's own flags. None of them makes the outline doubtful."""
-        return (*self.omissions, *self.movements)
+        return (*self.omissions, *self.adc_doubts, *self.movements)

@@ -1,4 +1,4 @@
-"""Whether the patient moved between two T2 series of one study."""
+"""Whether the patient moved between two series of one study."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,6 +14,8 @@ _MARGIN_MM, _REACH_MM = 10.0, 21.0
 _FINE_MM, _COARSE_MM = 1.8, 8.0
 #: About one slice: a smaller shift cannot mislead on where the gland ends.
 _NOTICEABLE_MM = 3.0
+#: A map's pixels are 2 mm wide and its contrast is not the T2's, so a shift is good to about 3 mm.
+_NOTICEABLE_ADC_MM = 5.0
 _PEAK_SHARE = 0.8
 _LEAST_OVERLAP, _LEAST_CORRELATION = 0.25, 0.3
 
@@ -34,7 +36,7 @@ def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Arr
     Parameters
     ----------
     scan, other
-        Two T2 images in one frame of reference, in any planes.
+        Two images in one frame of reference, in any planes.
     gland
         The outline on ``scan``.
 
@@ -73,3 +75,15 @@ def moved_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Fla
     if (distance_mm := np.linalg.norm(shift_mm)) < _NOTICEABLE_MM:
         return None
     return Flag("moved", f"The patient moved about {distance_mm:.0f} mm between this series and the axial T2.")
+
+
+def adc_displaced(scan: sitk.Image, adc: sitk.Image, gland: sitk.Image) -> Flag | None:
+    """A warning if an ADC map clearly shows the gland elsewhere than the scan does. Its absence proves nothing."""
+    shift_mm = shift_between(scan, adc, gland)
+    if shift_mm is None or (distance_mm := np.linalg.norm(shift_mm)) < _NOTICEABLE_ADC_MM:
+        return None
+    return Flag(
+        "adc_displaced",
+        f"The ADC map seems to lie about {distance_mm:.0f} mm from the T2, so a lesion that was marked on one may "
+        "cover other tissue on the other.",
+    )

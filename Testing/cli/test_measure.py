@@ -6,6 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.imaging.geometry import volume_ml
+from Testing.dicom_series import write_series
 from Testing.images import assert_same
 from Testing.shapes import ellipsoid, scan_of, usual_zones
 
@@ -49,6 +50,16 @@ def test_a_whole_case_is_approved_exported_and_read_back(command):
     for again in ((), ("--lesions", "z.seg.nrrd")):
         assert command("measure", "t2.nii", "z.seg.nrrd", "--adc", "adc.nii", "--report", "r.json", *again)[0] == 0
         assert (facts()["review"], facts()["lesions"]) == ("corrected", first["lesions"])
+
+
+@pytest.mark.parametrize("kind", ["--dicom-seg", "--rtstruct"])
+def test_contours_are_measured_on_the_series_that_they_were_drawn_on_and_not_on_its_repeat(command, kind):
+    for number in (6, 10):
+        write_series(sitk.ReadImage("t2.nii"), f"study/{number}", SeriesNumber=number)
+    assert command("measure", "study/6", *ZONED[2:], kind, "contours.dcm")[0] == 0
+    assert "Read DICOM series 6 " in command("measure", "study", "contours.dcm")[2]
+    assert "Read DICOM series 10 " in command("measure", "study", "contours.dcm", "--series", 10)[2]
+    assert "Read DICOM series 10 " in command("measure", "study", *ZONED[2:])[2]
 
 
 def test_the_ends_are_counted_from_one(command):

@@ -3,9 +3,12 @@ import pytest
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.io.adc import Adc
 from ProstateSegmentationLib.io.reading import read_scan
+from ProstateSegmentationLib.results.findings import Findings
 from ProstateSegmentationLib.results.motion import moved_between, shift_between
 from Testing.real_scans import DATA, needs_real_scans
+from Testing.shapes import result_of
 
 
 def displaced(image, shift_mm):
@@ -30,6 +33,18 @@ def test_a_known_shift_is_found_and_reported_from_one_slice_on(phantom, sagittal
 @pytest.mark.parametrize("shift_mm", [(0, 60, 0), (0, 0, 400)])
 def test_a_series_of_another_place_does_not_line_up(phantom, sagittal, shift_mm):
     assert "does not line up" in moved_between(phantom.image, displaced(sagittal, shift_mm), phantom.gland).message
+
+
+@pytest.mark.parametrize(("shift_mm", "warnings"), [((0, 2, 0), []), ((-7, 2, 0), ["adc_displaced"])])
+def test_an_adc_map_that_lies_off_the_t2_is_reported_if_a_lesion_is_measured_on_it(phantom, shift_mm, warnings):
+    coarse = sitk.BinShrink(sitk.Cast(phantom.image, sitk.sitkFloat32), (3, 3, 1))
+    adc, result = (
+        Adc(displaced(sitk.Sqrt(sitk.Abs(coarse)) * 50, shift_mm), "", ""),
+        result_of(phantom.zones, phantom.image),
+    )
+    assert not Findings(result, adc=adc).warnings
+    marked = psl.with_lesions(result, sitk.BinaryErode(result.zones == 2, (12, 12, 2)))
+    assert [flag.code for flag in Findings(marked, adc=adc).warnings] == warnings
 
 
 @needs_real_scans

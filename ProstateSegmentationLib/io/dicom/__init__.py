@@ -1,6 +1,6 @@
 """DICOM series and studies."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,17 +16,27 @@ from .stack import Stack, read_series
 
 
 def read_dicom(
-    source: Path | list[Path], name: str, series: str | None = None, frame: int | None = None
+    source: Path | list[Path],
+    name: str,
+    series: str | None = None,
+    frame: int | None = None,
+    drawn_on: Set[str] = frozenset(),
 ) -> tuple[Stored, Stack]:
     """Read the named series, the series that one file belongs to, or else the axial T2. See `read_scan`."""
     found, chosen = source_series(source, name)
     notes: tuple[str, ...] = ()
     if series is not None:
         chosen = named_series(found, str(series).strip(), name)
+    elif chosen is None and len(found) > 1 and (marked := _marked(found, drawn_on)):
+        chosen, notes = best_t2(marked), ("It is the series that the contours were drawn on.",)
     elif chosen is None:
         chosen, notes = axial_t2(found, name)
     stored, stack = read_series(chosen, name, frame, found)
     return replace(stored, notes=stored.notes + notes), stack
+
+
+def _marked(found: list[Series], uids: Set[str]) -> list[Series]:
+    return [series for series in found if series.uid in uids and is_t2(series) and series.first.plane == "axial"]
 
 
 def source_series(source: Path | list[Path], name: str) -> tuple[list[Series], Series | None]:

@@ -22,7 +22,7 @@ Row = tuple[str, str]
 Figure = tuple[str, "Image.Image"]
 
 ESTIMATED_ZONES = "The outline came without zones, so they were estimated from the scan."
-ADC_PLACE = "The ADC map is not registered to the T2, and can lie several mm off; check the lesion on it."
+ADC_PLACE = "It is not registered to the T2; check the lesion's place on it."
 SLICE_NUMBERS = "Slices are counted from 1, in the scan's own order."
 DIAGRAM_LINES = "R and L are the patient's. Dark lines are outlines; white lines are geometric."
 DIAGRAM_LESIONS = "A lesion is projected on each level that it reaches."
