@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, count, product
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ from .sectors import SECTORS, Sector, sector_map
 OUTSIDE = "outside"
 #: A mean ADC is given only if the map has values in this share of the lesion.
 _LEAST_COVERED = 0.5
+#: In voxels of the ADC map: far more than the rounding of a header's positions.
+_NUDGES = tuple(product((-0.01, 0.01), repeat=3))
 #: Sectors that hold less of a lesion are counted in a report, not named.
 _LEAST_NAMED_SHARE = 0.05
 
@@ -213,7 +215,7 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sit
     pieces, piece_count = ndimage.label(sitk.GetArrayViewFromImage(crop), np.ones((3, 3, 3)))
     axial, *others = (_diameter(mask, crop, pieces, axis) for axis in range(3))
     longest = max(others, key=lambda diameter: diameter.length_mm)
-    values = np.empty(0) if adc is None else _values_at(adc, to_lps(mask, index))
+    adc_mean, adc_share = (None, 0.0) if adc is None else _mean_at(adc, to_lps(mask, index))
     return Lesion(
         region=region,
         volume_ml=volume_ml(mask),
@@ -224,8 +226,8 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sit
         zone=zone,
         sectors=tuple(sorted(reached, key=lambda item: -item[1])),
         outside_share=float(by_sector[0]),
-        adc_mean=float(values.mean(dtype=float)) if len(values) >= _LEAST_COVERED * len(index) else None,
-        adc_share=len(values) / len(index),
+        adc_mean=adc_mean,
+        adc_share=adc_share,
     )
 
 
@@ -255,10 +257,17 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
     return Diameter(float(np.linalg.norm(last - first)), PLANES[axis], number, ends_lps)
 
 
-def _values_at(adc: sitk.Image, points_lps: Array) -> Array:
-    """The values of the voxels that hold the points. Interpolating would mix in the tissue around a small lesion."""
-    index = to_index(adc, points_lps).round().astype(int)
-    index = index[((index >= 0) & (index < adc.GetSize()[::-1])).all(axis=1)]
-    values = sitk.GetArrayViewFromImage(adc)[tuple(index.T)]
-    # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
-    return np.asarray(values[values > 0])
+def _mean_at(adc: sitk.Image, points_lps: Array) -> tuple[float | None, float]:
+    """The mean of the voxels that hold the points, and the share of the points that have a value.
+
+    Interpolating would mix in the tissue around a small lesion. A point on a border counts for both sides.
+    """
+    places, voxels, total, found = to_index(adc, points_lps), sitk.GetArrayViewFromImage(adc), 0.0, 0
+    for nudge in _NUDGES:
+        index = (places + nudge).round().astype(int)
+        values = voxels[tuple(index[((index >= 0) & (index < voxels.shape)).all(axis=1)].T)]
+        # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
+        values = values[values > 0]
+        total, found = total + float(values.sum(dtype=float)), found + len(values)
+    share = found / (len(_NUDGES) * len(places))
+    return (total / found if share >= _LEAST_COVERED else None), share

@@ -13,6 +13,7 @@ from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.results.result import Quality
 from Testing.dicom_series import write_series
+from Testing.processes import python_child
 
 
 @pytest.fixture
@@ -84,6 +85,16 @@ def test_the_choices_reach_the_pipeline_and_doubts_reach_the_user(command, stand
 )
 def test_a_bad_request_is_refused_before_the_work(refusal, scan, options, cause):
     assert cause in refusal("segment", scan, "-o", "g.nii", *options.split())
+
+
+@pytest.mark.slow
+def test_a_mask_alone_is_written_without_the_packages_of_other_outputs(phantom_files, tmp_path):
+    code = (
+        "import sys; from ProstateSegmentationLib.cli import main;"
+        "print(main(sys.argv[1:]), *{'PIL', 'pydicom', 'highdicom', 'sklearn', 'scipy.spatial'} & set(sys.modules))"
+    )
+    with python_child(code, "segment", phantom_files / "images/case.nii", "-o", tmp_path / "gland.nii") as child:
+        assert child.stdout.read().splitlines()[-1] == "0"
 
 
 def test_the_scan_is_never_written_over(refusal, scan):

@@ -125,6 +125,15 @@ def test_the_adc_is_taken_at_the_lesions_place_on_another_grid(result):
     assert with_map(900 * (left_mm < lesion_mm - 2)).adc_mean is None
 
 
+def test_the_adc_does_not_depend_on_rounding_where_the_scans_voxels_lie_on_the_maps_borders(result):
+    adc = sitk.Cast(result.scan.image[::2, ::2], sitk.sitkFloat32)
+    means = []
+    for noise_mm in (-1e-5, 1e-5):
+        adc.SetOrigin(np.add(result.scan.image.GetOrigin(), noise_mm))
+        means.append(measured(result, LEFT_BEHIND, Adc(adc, "", "")).adc_mean)
+    assert means[0] == means[1]
+
+
 def test_the_image_number_is_the_one_in_the_dicom_file(tmp_path):
     write_series(scan_of(usual_zones()), tmp_path, SeriesNumber=7, InstanceNumber=lambda index: 24 - index)
     result = result_of(usual_zones(), tmp_path)
