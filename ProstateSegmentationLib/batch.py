@@ -185,7 +185,7 @@ def _cases(
         if unused := [key for key, value in named.items() if value is not None and key not in used]:
             notify(f"No case fits the {kind} {some(unused)} for certain.")
         if without := [case.name for case in cases if case.name not in keys]:
-            notify(f"There is no {kind} for {some(without)}.")
+            notify(f"There is no {kind.removesuffix(' entry')} for {some(without)}.")
         return {name: named[key] for name, key in keys.items()}
 
     psas = values(entries.values, match_psa(entries, cases), "PSA entry") if entries.values else {}

@@ -226,7 +226,7 @@ def test_names_that_fit_nothing_are_reported(scans, out):
     notes = []
     rows = run(scans, out, psa={"a": 6.5, "z": 1}, notify=notes.append)
     assert [row["psa"] for row in rows.values()] == [6.5, None]
-    assert notes == ["No case fits the PSA entry z for certain.", "There is no PSA entry for b/t2."]
+    assert notes == ["No case fits the PSA entry z for certain.", "There is no PSA for b/t2."]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ reports and exports from it, and reads the next case ahead, so that the user wai
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -161,7 +161,9 @@ class Review:
         self.name = name
         try:
             case = self._load(name)
-            outline, volumes = add_case(case)
+            # Which series was read, and how, is in the table. Here it would make every DICOM case look doubtful.
+            notes = tuple(note for note in case.kept.notes if note not in (self.rows[name]["note"] or ""))
+            outline, volumes = add_case(replace(case, kept=replace(case.kept, notes=notes)))
             self._shown = _Shown(outline, outline, volumes, case.scan.grid, case.psa, case.revision)
             self._shown.kept = _state(outline)
             self.rows[name]["review"] = outline.review

@@ -79,6 +79,7 @@ def test_a_cohort_is_corrected_and_approved_by_keyboard_and_every_file_follows(u
     assert [bar.cases.itemText(n) for n in range(bar.cases.count)] == ["1. dicom (doubtful)", "2. a", "3. b"]
     assert bar.progress.text == "0 of 3 approved. 1 more has no result. Every change is saved."
     assert user.panel.outline.find_companions().keys() == {"sagittal"} and not user.panel.approval.approve.visible
+    assert "UID" not in user.panel.result.quality.text and "It is uncertain" in user.panel.result.quality.text
     automatic, corrected = user.panel.outline.measurements["volume_ml"], click_outside(user, scans)
     assert corrected > automatic
     approve_and_next(user)
@@ -198,7 +199,10 @@ def test_a_change_that_cannot_be_saved_is_shown_and_given_up_only_on_request(use
 def test_a_new_automatic_result_or_another_volume_is_not_taken_for_the_case(user, scans, small_scan, out, bar):
     key(user, "PgDown")
     corrected = click_outside(user, scans)
-    user.press(user.panel.scan.segment)
+    assert not user.panel.scan.segment.visible
+    volume = user.panel.outline.volume
+    user.panel.settings.choose(volume, user.logic.process(volume))
+    user.wait()
     assert "once you correct or approve it" in bar.warning.text
     other = scans.load_volume(small_scan.path, "Other")
     user.pick(user.panel.scan.selector, "Other")

@@ -56,7 +56,7 @@ class Panel:
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
         self.approval = ApprovalSection(state, self._go_on_to_export)
-        self.review = ReviewSection(state, self.correction, self.approval.approve)
+        self.review = ReviewSection(state, self.scan, self.correction, self.approval)
         self.cohort.open_review = self.review.open
         #: Their messages are about one volume, and go when another is chosen.
         self._case_sections = (self.result, self.correction, self.lesions, self.approval, self.export)

@@ -10,7 +10,9 @@ import slicer
 from ProstateSegmentationLib.errors import InputError
 
 from ..scene import views
+from .approval import ApprovalSection
 from .correction import CorrectionSection
+from .scan import ScanSection
 from .state import PanelState
 from .widgets import Widget, button, column, emphasise, label, main_button, row, say, set_items
 
@@ -30,9 +32,12 @@ def last_folder() -> str:
 
 
 class ReviewSection:
-    def __init__(self, state: PanelState, correction: CorrectionSection, replaced: Widget) -> None:
-        """In a review the buttons of ``correction`` get keys, and the bar's Approve stands in for ``replaced``."""
-        self._state, self._settings, self._replaced = state, state.settings, replaced
+    def __init__(
+        self, state: PanelState, scan: ScanSection, correction: CorrectionSection, approval: ApprovalSection
+    ) -> None:
+        """A review gives keys to some of the other sections' buttons, and hides those that it has no use for."""
+        self._state, self._settings = state, state.settings
+        self._scan, self._approval = scan, approval
         self.review: Review | None = None
         self.activity = state.new_activity()
         self.cases = qt.QComboBox()
@@ -98,7 +103,7 @@ class ReviewSection:
         review = self.review = self.review if self.review and self.review.is_open else None
         self.widget.visible = bool(review)
         if not review:
-            self._replaced.visible = True
+            self._hide_others(False)
             return
         warnings = self._keep(review) + review.notes
         outline, names = self._state.outline, list(review.rows)
@@ -108,7 +113,7 @@ class ReviewSection:
         elif is_on_show and outline != review.outline:
             warnings.append("This result replaces the case's once you correct or approve it.")
         say(self.warning, "\n".join(warnings), "warning")
-        self._replaced.visible = not is_on_show
+        self._hide_others(is_on_show)
         titles = [_title(number, case) for number, case in enumerate(review.rows.values(), 1)]
         position = names.index(review.name)
         if titles != self._titles:
@@ -124,6 +129,11 @@ class ReviewSection:
         failed = f" {lacking} more {'has' if lacking == 1 else 'have'} no result." if lacking else ""
         saved = "" if warnings else " Every change is saved."
         say(self.progress, f"{approved} of {len(names)} approved.{failed}{saved}", "good" * (approved == len(names)))
+
+    def _hide_others(self, hidden: bool) -> None:
+        self._approval.approve.visible = self._scan.demo.visible = not hidden
+        # An outline that is far off is best made again, from a curve.
+        self._scan.segment.visible = not hidden or bool(self._settings.curves)
 
     def _shortcut(self, key: str, control: Widget) -> Any:
         """It works anywhere in Slicer's window, but only while this bar is on show."""

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import slicer
 
 from ProstateSegmentationLib import __version__
@@ -13,11 +14,15 @@ from .outline import Outline
 if TYPE_CHECKING:
     from ..background.review import PlainCase
 
+#: White is this many times as bright as the gland's brightest tissue.
+_HEADROOM = 1.25
+
 
 def add_case(case: "PlainCase") -> tuple[Outline, list[Node]]:
     """Add a case, with the marks and the Undo of an earlier review. Returns its result and its volumes, T2 first."""
     # Slicer cannot load a scene again if the name of a node with a file holds an ampersand.
     volume = nodes.add_volume(case.scan, case.name.replace("&", "+"))
+    _window_on_gland(volume, case)
     nodes.keep(volume, "case", case.name)
     nodes.keep_text(volume, "psa", "" if case.psa is None else str(case.psa).removesuffix(".0"))
     if case.study_files:
@@ -35,6 +40,15 @@ def add_case(case: "PlainCase") -> tuple[Outline, list[Node]]:
         nodes.keep(outline.segmentation, "history", case.history["history"])
         outline.show_marks()
     return outline, volumes
+
+
+def _window_on_gland(volume: Node, case: "PlainCase") -> None:
+    """Slicer's own window spans the fat and a coil's glare, which leaves the gland dark in case after case."""
+    black = float(case.scan.voxels.min())
+    brightest = float(np.percentile(case.scan.voxels[case.kept.labels.voxels != 0], 99))
+    display = volume.GetDisplayNode()
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(black, black + _HEADROOM * (brightest - black))
 
 
 def history_of(outline: Outline) -> dict[str, Any]:
