@@ -72,6 +72,8 @@ class CohortSection:
 
     def _summarise(self, reply: dict[str, Any]) -> str:
         self._has_run = True
+        # The scene, and the field with it, may have been cleared during the run.
+        self._settings.set("cohort.output", str(Path(reply["index"]).parent))
         counts = Counter(case["status"] for case in reply["rows"])
         done, doubtful = counts["ok"] + counts["doubtful"], counts["doubtful"]
         summary = f"Segmented {done} of {counts.total()} cases; {doubtful} doubtful."
