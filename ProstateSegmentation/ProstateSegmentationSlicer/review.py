@@ -22,11 +22,9 @@ from ProstateSegmentationLib.cohort.table import Row
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.measurements import check_psa
 
-from .background import conversion
-from .background.exchange import PlainResult
 from .background.process import SCRIPT, Listener, Process
 from .background.review import PlainCase, load_case
-from .scene import nodes, segments
+from .scene import nodes
 from .scene.case import add_case, history_of, remove_case
 from .scene.nodes import Node
 from .scene.outline import Outline
@@ -232,8 +230,7 @@ class Review:
         if not nodes.read_volume(volume).lies_on(shown.grid):
             raise InputError("Its volume was moved, cropped or resampled; choose the case again to go on without that.")
         # Unlike `Outline.result`, this changes no segment.
-        own, added = outline.shown_result(), segments.read_added(outline.segmentation, volume)
-        result = conversion.result_of(own.scan, PlainResult(conversion.labels_of(own), outline.record, added))
+        result = outline.shown_result(with_added=True)
         try:
             psa, mistyped = check_psa(nodes.kept_text(volume, "psa") or None), None
         except InputError as refusal:

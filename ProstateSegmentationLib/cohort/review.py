@@ -130,11 +130,11 @@ class Batch:
         ScanNotFoundError, ScanChangedError
             If the scan that was segmented cannot be had.
         """
-        from .saved import read_history, read_result
+        from .saved import read_history, read_likelihood, read_result
 
         saved = self._saved(name)
         source = self._source(saved, t2_only=t2_only)
-        result = read_result(saved, source.scan)
+        result = replace(read_result(saved, source.scan), likelihood=read_likelihood(saved, source.scan))
         history = read_history(saved, result)
         return LoadedCase(
             name, result, saved.psa, saved.revision, history and history["steps"], source.case.dicom_files

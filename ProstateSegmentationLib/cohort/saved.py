@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from .._shared.arrays import Array
 from ..errors import InputError
 from ..imaging.geometry import image_like
 from ..io.labels import read_mask
@@ -93,11 +94,35 @@ def _unedited(folder: Path, record: Record) -> list[str]:
     return [name for name in (ZONES, GLAND) if file_digest(folder / name) == record.files.get(name)]
 
 
+def _as_text(voxels: Array) -> str:
+    return b64encode(zlib.compress(np.ascontiguousarray(voxels, np.uint8).data, 1)).decode()
+
+
+def _from_text(text: str, scan: Scan) -> Array:
+    return np.frombuffer(zlib.decompress(b64decode(text)), np.uint8).reshape(scan.image.GetSize()[::-1])
+
+
+def _earlier_state(saved: Saved | None) -> dict[str, Any]:
+    return read_state(saved.folder) if saved and not saved.record.key else {}
+
+
+def read_likelihood(saved: Saved, scan: Scan) -> sitk.Image | None:
+    """That of the automatic outline, in steps of 1/255. It guides a reviewer's corrections."""
+    text = _earlier_state(saved).get("likelihood")
+    return image_like(_from_text(text, scan) / np.float32(255), scan.image) if text else None
+
+
+def _likelihood_text(result: Result, job: Job) -> str | None:
+    if job.earlier or result.likelihood is None:
+        return _earlier_state(job.earlier).get("likelihood")
+    return _as_text(255 * sitk.GetArrayViewFromImage(result.likelihood) + 0.5)
+
+
 def packed(result: Result, history: Any) -> dict[str, Any]:
     """A result without its scan, and an editor's account of its steps, as the content of a draft."""
 
     def text(mask: sitk.Image) -> str:
-        return b64encode(zlib.compress(sitk.GetArrayViewFromImage(mask).data, 1)).decode()
+        return _as_text(sitk.GetArrayViewFromImage(mask))
 
     result = _as_stored(result)
     return {
@@ -112,8 +137,7 @@ def packed(result: Result, history: Any) -> dict[str, Any]:
 
 def _unpacked(content: dict[str, Any], scan: Scan) -> Result:
     def mask(text: str) -> sitk.Image:
-        voxels = np.frombuffer(zlib.decompress(b64decode(text)), np.uint8)
-        return image_like(voxels.reshape(scan.image.GetSize()[::-1]), scan.image)
+        return image_like(_from_text(text, scan), scan.image)
 
     zones = None if content["zones"] is None else mask(content["zones"])
     regions = [_region(fields, mask(fields["mask"])) for fields in content["regions"]]
@@ -139,7 +163,7 @@ def _region(described: dict[str, Any], mask: sitk.Image) -> Region:
 
 def read_history(saved: Saved, result: Result) -> dict[str, Any] | None:
     """The ``steps`` that `packed` was last given, if they led to this result's masks."""
-    content = saved.draft.content if saved.draft else {} if saved.record.key else read_state(saved.folder)
+    content = saved.draft.content if saved.draft else _earlier_state(saved)
     history = content.get("history")
     return history if history and history["digest"] == result.digest else None
 
@@ -207,6 +231,7 @@ def write_result(result: Result, job: Job, frame: int | None) -> Row:
         "result": as_record(result),
         "digest": result.digest,
         "regions": {file: _described(region) for file, region in regions.items()},
+        "likelihood": _likelihood_text(result, job),
         "history": read_history(job.earlier, result) if job.earlier else None,
     }
     (folder / STATE).write_text(json.dumps(state), "utf-8")

@@ -21,7 +21,9 @@ def stand_in(monkeypatch):
         zones = image_like(sitk.GetArrayFromImage(PHANTOM.zones), scan.image)
         flags = (Flag("uncertain", "It is uncertain."),) if scan.dicom_files else ()
         quality = Quality(0.9, bool(flags), flags, (5,), volume_range_ml=(40.0, 50.0))
-        return Result(scan, zones != 0, zones, None, quality, {}, Parameters(), None, {})
+        return Result(
+            scan, zones != 0, zones, 0.8 * sitk.Cast(zones != 0, sitk.sitkFloat32), quality, {}, Parameters(), None, {}
+        )
 
     in_this_process(monkeypatch)
     monkeypatch.setattr("ProstateSegmentationLib.pipeline.segment", segment)

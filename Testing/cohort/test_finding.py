@@ -23,10 +23,10 @@ def file_counts(folder):
 
 
 def test_scans_of_the_same_name_get_names_and_folders_of_their_own(tmp_path):
-    names = ["a/t2.nii.gz", "b/t2.NII.GZ", "a_t2.nii", "c.nii", "c.nrrd", "C.mha", "<.nii", ">.nii"]
+    names = ["a/t2.nii.gz", "b/t2.NII.GZ", "a_t2.nii", "c.nii", "c.nrrd", "C.mha", "#.nii", "&.nii"]
     make_files(tmp_path, dict.fromkeys([*names, "notes.txt", "shot.png", "._c.nii", ".trash/d.nii"], ""))
     cases = found(tmp_path)
-    assert list(cases) == ["<", ">", "C", "a/t2", "a_t2", "b/t2", "c.nii", "c.nrrd"]
+    assert list(cases) == ["#", "&", "C", "a/t2", "a_t2", "b/t2", "c.nii", "c.nrrd"]
     assert len({case.folder_name.lower() for case in cases.values()}) == len(names)
 
 

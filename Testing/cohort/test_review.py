@@ -143,6 +143,8 @@ def test_what_was_kept_before_a_crash_is_the_result_and_every_file_catches_up(ou
         assert (loaded.result.review, loaded.result.volume_ml) == ("approved", result.volume_ml)
         assert (loaded.psa, loaded.history, loaded.revision) == (9, ["a click"], revision)
         assert [region.category for region in loaded.result.regions] == [4]
+        likelihood, gland = map(sitk.GetArrayFromImage, (loaded.result.likelihood, PHANTOM.gland))
+        assert np.allclose(likelihood, 0.8 * gland, atol=0.002)
     line, folder = read_table(out)["a"], folder_of(out, "a")
     assert (line["review"], line["psa"]) == ("approved", "9") and all(scan.dicom_files for scan in segmented)
     assert volume_ml(sitk.ReadImage(folder / "gland.nii.gz")) == pytest.approx(result.volume_ml)
