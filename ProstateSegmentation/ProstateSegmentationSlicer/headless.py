@@ -14,6 +14,7 @@ from ProstateSegmentationLib.cli import batch, measure, segment
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.reading import stem
 from ProstateSegmentationLib.io.writing import check_output_path
+from ProstateSegmentationLib.results.lesions import adc_for
 from ProstateSegmentationLib.results.result import Result
 
 from . import tasks
@@ -21,7 +22,7 @@ from .background import conversion
 from .background.exchange import Volume
 from .background.process import python_slicer
 from .logic import ProstateSegmentationLogic
-from .scene import nodes, views
+from .scene import adc, lesions, nodes, study, views
 from .scene.outline import Outline
 from .settings import Settings
 
@@ -75,6 +76,9 @@ def _save_scene(path: Path, name: str, result: Result, psa: Any, arguments: argp
     name = name.replace("&", "+")
     volume, settings = nodes.add_volume(Volume.of(result.scan.image), name), Settings(ProstateSegmentationLogic())
     outline = Outline.create(volume, conversion.plain(result), library_file=tasks.absolute(arguments.library) or "")
+    study.add_study(volume, result.scan)
+    if lesions.ids(outline):
+        adc.add(volume, adc_for(result.scan, vars(arguments).get("adc")))
     settings.choose(volume, outline)
     settings.set_psa("" if psa is None else str(psa))
     views.show(volume, outline)

@@ -1,6 +1,7 @@
 """Redraw the icons and the tutorial's pictures from the synthetic demo scan: python -m Testing.slicer_host.pictures"""
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 from PIL import Image, ImageDraw
 
@@ -50,17 +51,30 @@ def main():
     save("result", "Red", "Yellow")
 
     user.click(panel.result.show_lines)
-    points = edge_points(make_phantom().gland, 14)
-    for logic in app.layout.logics.values():
-        logic.GetSliceNode().JumpSliceByOffsetting(*points.mean(axis=0))
-    user.draw_curve(points)
-    user.press(panel.correction.refine)
-    save("refine", "Red", "Yellow")
+    gland = make_phantom().gland
+    used = np.flatnonzero(sitk.GetArrayViewFromImage(gland).any(axis=(1, 2))).tolist()
+    app.layout.mouse("Red").scroll_to(edge_points(gland, used[0])[0])
+    user.click(panel.correction.ends["apex"])
+    point = edge_points(gland, used[-3])[6]
+    user.click(panel.correction.points)
+    app.layout.mouse("Red").click(point)
+    user.wait()
+    save("correct", "Red", "Yellow")
 
+    angles = np.linspace(0, 2 * np.pi, 6, endpoint=False)
+    x, y, centre = 5.5 * np.cos(angles), 4 * np.sin(angles), edge_points(gland, used[len(used) // 2], scale=0.72)[1]
     panel.result.widget.collapsed = panel.correction.widget.collapsed = True
-    user.expand(panel.export)
-    user.expand(panel.library)
-    save("library")
+    user.expand(panel.lesions)
+    user.draw_curve(centre + np.c_[x, y, 0 * x], button=panel.lesions.add)
+    user.draw_curve(centre + np.c_[0 * x, y, x], "Yellow", panel.lesions.draw)
+    user.pick(panel.lesions.category, "PI-RADS 4")
+    user.click(panel.lesions.show_sectors)
+    save("lesion", "Red", "Yellow")
+
+    user.click(panel.lesions.show_sectors)
+    user.expand(panel.result)
+    user.press(panel.approval.approve)
+    save("export", "Red", "Yellow")
     user.leave()
     slicer.mrmlScene.Clear(0)
     if swallowed:

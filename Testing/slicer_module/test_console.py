@@ -22,6 +22,7 @@ def test_the_examples_run_without_panel_or_views(host, slicer, tmp_path, monkeyp
     assert names["outline"].labelmap.IsA("vtkMRMLLabelMapVolumeNode") and names["outline"].model.IsA("vtkMRMLModelNode")
     report = json.loads((tmp_path / "report.json").read_text())
     assert report["corrected"] and report["width_mm"] == pytest.approx(54, abs=2)
+    assert report["review"] == "approved" and report["lesions"][0]["diameter_mm"] == pytest.approx(10, abs=1)
     assert names["other"].record["parameters"]["method"] == "vote"
     assert 0.9 < slicer.util.arrayFromVolume(names["other"].likelihood).max() <= 1
     assert names["logic"].outlines(names["volume"]) == [names["outline"], names["other"]]

@@ -31,6 +31,12 @@ def test_a_folder_that_cannot_be_written_is_refused_at_once(user, outline, tmp_p
     assert not list((tmp_path / "forbidden").iterdir())
 
 
+def test_a_deleted_lesions_file_from_an_earlier_export_is_named(user, outline, tmp_path):
+    (tmp_path / "gland-Lesion_2.stl").touch()
+    (warning,) = user.logic.export(outline, surface=tmp_path / "gland.stl").warnings
+    assert "gland-Lesion_2.stl is not of this export" in warning
+
+
 def test_the_copied_report_is_the_exported_one(user, outline, tmp_path):
     export = user.panel.export
     user.type(user.panel.result.psa, "6,5")
@@ -110,7 +116,7 @@ def test_a_real_study_goes_from_loading_to_a_pacs(real_user, slicer, scans, tmp_
     assert (report["review"], report["adc"]["source"], lesion["category"]) == ("approved", "series 8", 3)
     assert lesion["diameter_mm"] == pytest.approx(10, abs=0.7) and 500 < lesion["adc_mean"] < 2500
     assert {sector["side"] for sector in lesion["sectors"]} == {"left"}
-    assert user.logic.measureLesions(outline)[0].adc_mean == pytest.approx(lesion["adc_mean"], rel=0.01)
+    assert f"Mean ADC: {lesion['adc_mean']:.0f}" in panel.lesions.details.text
     assert panel.result.volume.text == f"Volume {report['volume_ml']:.1f} mL"
     assert "sagittal t2" in next(exported.glob("*.html")).read_text("utf-8").lower()
 

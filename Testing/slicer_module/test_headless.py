@@ -1,5 +1,7 @@
 """The script for `Slicer --no-main-window --python-script`."""
 
+import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 import SimpleITK as sitk
 
 from Testing.dicom_series import write_series
+from Testing.slicer_module.series import ADC_TAGS, adc_map, in_plane
 
 SCRIPT = Path(__file__).resolve().parents[2] / "Resources" / "prostate_seg.py"
 QUICKLY = ("--method", "vote", "--atlas-count", "2")
@@ -75,6 +78,32 @@ def test_measure_saves_a_scene_with_an_approved_outline(run, host, scans, small_
     outline = load(host, tmp_path / "case.mrb")
     assert np.array_equal(scans.segment_voxels(outline), sitk.GetArrayFromImage(small_scan.gland))
     assert outline.result().review == "approved"
+
+
+def test_a_studys_scene_has_its_other_planes_and_its_adc_and_exports_dicom(run, host, small_scan, tmp_path):
+    write_series(small_scan.image, tmp_path / "study" / "tra")
+    write_series(in_plane(small_scan.image, "sag"), tmp_path / "study" / "sag", SeriesDescription="t2 sag", SeriesNumber=4)
+    write_series(adc_map(small_scan), tmp_path / "study" / "adc", SeriesNumber=8, **ADC_TAGS)
+    lesion = small_scan.gland * 0
+    lesion[42:46, 36:40, 10:11] = 1
+    for name, mask in {"gland": small_scan.gland, "lesion": lesion}.items():
+        sitk.WriteImage(mask, tmp_path / f"{name}.nrrd")
+    options = ("--lesions", tmp_path / "lesion.nrrd", "--scene", tmp_path / "case.mrb")
+    assert run("measure", tmp_path / "study", tmp_path / "gland.nrrd", *options) == 0
+    outline, logic = load(host, tmp_path / "case.mrb"), host.module.ProstateSegmentationLogic()
+    assert logic.export(outline, rtstruct=tmp_path / "rt.dcm").files == [str(tmp_path / "rt.dcm")]
+    shutil.rmtree(tmp_path / "study")
+    assert list(outline.find_companions()) == ["sagittal"]
+    assert logic.measureLesions(outline)[0].adc_mean == pytest.approx(700, abs=10)
+
+
+def test_the_manuals_windows_command_is_piped_and_runs(run, small_scan, tmp_path, monkeypatch, capsys):
+    """Slicer.exe is no console program, so without the pipe nothing that it prints is shown."""
+    manual = (SCRIPT.parents[1] / "docs" / "slicer.md").read_text("utf-8")
+    (command,) = re.findall(r"^Slicer\.exe .* -- (.*) 2>&1 \| more$", manual, re.MULTILINE)
+    monkeypatch.chdir(tmp_path)
+    sitk.WriteImage(small_scan.image, "t2.nii.gz")
+    assert run(*command.split()) == 0 and "mL" in capsys.readouterr().out
 
 
 def test_every_failure_exits_with_a_status_and_no_output(run, small_scan, tmp_path, capsys, monkeypatch):

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.sectors import SECTORS
 from Testing.dicom_series import write_series
+from Testing.slicer_module.series import ADC_TAGS, adc_map
 
 pytestmark = pytest.mark.slow
-ADC_TAGS = {"SeriesDescription": "ep2d_diff_ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"]}
 
 
 def ellipse(centre, first, second, count=8):
@@ -30,15 +30,6 @@ def ring(scans, small_scan):
         return ellipse(centre, *radius_mm * axes[[0, 1] if plane == "axial" else [1, 2]])
 
     return points
-
-
-def adc_map(small_scan, scale=1.0):
-    """1,500 in 10^-6 mm²/s with a little noise, and 700 around `ring`."""
-    voxels = np.random.default_rng(0).normal(1500, 10, small_scan.image.GetSize()[::-1])
-    voxels[8:13, 31:46, 37:52] -= 800
-    image = sitk.GetImageFromArray((scale * voxels).astype(np.float32))
-    image.CopyInformation(small_scan.image)
-    return image
 
 
 def add_lesion(user, points):

@@ -7,19 +7,9 @@ import SimpleITK as sitk
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.structures import GLAND
 from Testing.dicom_series import write_series
+from Testing.slicer_module.series import in_plane
 
 pytestmark = pytest.mark.slow
-#: The voxel order, as SimpleITK names it, of each plane's series.
-ORDERS = {"sag": "PIR", "cor": "LIP"}
-
-
-def in_plane(image, plane, shift_mm=0.0):
-    """The scan in slices of 3 mm of another plane, with the patient moved towards the head."""
-    turned = sitk.DICOMOrient(image, ORDERS[plane])
-    spacing = (1.5, 1.5, 3.0)
-    size = [int(n * old / new) for n, old, new in zip(turned.GetSize(), turned.GetSpacing(), spacing, strict=True)]
-    moved = sitk.TranslationTransform(3, (0, 0, -shift_mm))
-    return sitk.Resample(turned, size, moved, sitk.sitkLinear, turned.GetOrigin(), spacing, turned.GetDirection())
 
 
 @pytest.fixture

@@ -49,7 +49,8 @@ def export(
     findings = [one.write(result, inputs) for one in every]
     warnings = dict.fromkeys(flag.message for one in findings for flag in one.warnings)
     files = [str(file) for one in every for file in (*one.paths(result.regions), *one.pages())]
-    return Exported(files, list(warnings))
+    left = (file for one in every for file in one.leftovers(result.regions))
+    return Exported(files, [*warnings, *(f"{file} is not of this export; do not send it with it." for file in left)])
 
 
 def report_text(source: Source, kept: PlainResult, progress: Progress, **keywords: Any) -> str:

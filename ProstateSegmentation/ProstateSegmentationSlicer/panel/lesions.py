@@ -44,7 +44,7 @@ class LesionSection:
         self.draw = button("Add curve", "Outline this lesion in a further slice or view.", self._draw)
         self.brush = button("Brush", "Paint or erase this lesion in Segment Editor.", self._brush)
         self.delete = button("Delete", "Delete this lesion and its curves.", self._delete)
-        self.hint, self.details = label(), label()
+        self.hint, self.details, self.adc_doubt = label(), label(), label()
         self.adc = qt.QComboBox()
         self.adc.toolTip = "The map on which the lesions' mean ADC is measured."
         self.adc.connect("activated(int)", self._choose_adc)
@@ -66,6 +66,7 @@ class LesionSection:
             self.hint,
             self._lesion_controls,
             self._adc_row,
+            self.adc_doubt,
             self.activity.widget,
         )
         self.widget.connect("contentsCollapsed(bool)", state.changed)
@@ -94,7 +95,7 @@ class LesionSection:
         volume, chosen = outline.volume, adc.chosen(outline.volume)
         unfit = (volume, nodes.linked(volume, "adc"), outline.likelihood, *study.companions(volume).values())
         self._maps = [None, *(node for node in study.scans() if node not in unfit or node is chosen)]
-        own = "The study's own" + (f": {self._adc_name}" if self._adc_name and not chosen else "")
+        own = self._adc_name if self._adc_name and not chosen else "The study's own"
         set_items(self.adc, [own, *(node.GetName() for node in self._maps[1:])], self._maps.index(chosen))
         self._adc_row.visible = bool(ids or self._maps[1:])
         self.show_adc.checked, self.show_sectors.checked = views.shows_adc(volume), views.shows_sectors(outline)
@@ -115,6 +116,7 @@ class LesionSection:
         if self._shown == self._inputs(outline, ids):
             return
         self._figures, self._adc_name = {}, ""
+        say(self.adc_doubt, "")
         if ids and outline.measurements:
             try:
                 result = outline.shown_result(with_added=True)
@@ -130,6 +132,7 @@ class LesionSection:
                 flat = [_ONE_SLICE] * (len(lesions.curves(outline, one)) == 1 and lesions.is_as_drawn(outline, one))
                 self._figures[one] = cells, "\n".join(lines + flat), np.mean(lesion.axial.ends, axis=0)
             self._adc_name = findings.adc.name
+            say(self.adc_doubt, "\n".join(flag.message for flag in findings.adc_doubts), "warning")
         self._shown = self._inputs(outline, ids)
 
     @staticmethod

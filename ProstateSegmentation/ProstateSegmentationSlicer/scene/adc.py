@@ -41,6 +41,15 @@ def state(volume: Node) -> tuple[object, ...]:
     )
 
 
+def add(volume: Node, found: "Adc") -> None:
+    """Put a map that the library has read into the scene, in 10^-6 mm²/s, as the volume's own."""
+    if found.image is not None:
+        node = study.add_series(Volume.of(found.image), volume, "ADC")
+        nodes.keep(node, "adc", {"name": found.name, "note": found.note, "report_name": found.report_name})
+        nodes.link(volume, "adc", node)
+        nodes.keep(volume, "adc_grid", nodes.read_volume(volume).grid)
+
+
 def read(volume: Node) -> "Adc":
     """The map where it is displayed, or the reason why there is none. The study's own is loaded at first need."""
     from ProstateSegmentationLib.io.adc import Adc
@@ -51,10 +60,7 @@ def read(volume: Node) -> "Adc":
         found = _find(volume, state(volume), tuple(study.study_files(volume)))
         if found.image is None:
             return found
-        node = study.add_series(Volume.of(found.image), volume, "ADC")
-        nodes.keep(node, "adc", {"name": found.name, "note": found.note, "report_name": found.report_name})
-        nodes.link(volume, "adc", node)
-        nodes.keep(volume, "adc_grid", nodes.read_volume(volume).grid)
+        add(volume, found)
     node = nodes.linked(volume, "adc")
     if not nodes.read_volume(volume).lies_on(nodes.kept(volume, "adc_grid")):
         return Adc(None, "", "The T2 volume was moved or resampled, so the study's ADC map may not line up with it.")

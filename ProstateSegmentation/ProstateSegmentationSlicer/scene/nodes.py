@@ -178,12 +178,12 @@ def stored_file(node: Node) -> str:
 
 
 def dicom_files(node: Node) -> tuple[str, ...]:
-    """The files of a volume that came from the DICOM database or from a .dcm file, if they are still there."""
+    """The files of a volume that came from the DICOM database, a .dcm file or a command, if they are still there."""
     database, uids = slicer.app.dicomDatabase(), (node.GetAttribute("DICOM.instanceUIDs") or "").split()
     if uids and database and database.isOpen:
         files = [database.fileForInstance(uid) for uid in uids]
     else:
-        files = [file for file in [stored_file(node)] if file.lower().endswith((".dcm", ".ima"))]
+        files = kept(node, "dicom_files") or [file for file in [stored_file(node)] if file.lower().endswith((".dcm", ".ima"))]
     return tuple(files) if all(file and Path(file).is_file() for file in files) else ()
 
 

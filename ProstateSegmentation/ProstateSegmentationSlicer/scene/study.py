@@ -19,6 +19,8 @@ from .nodes import Node
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
+    from ProstateSegmentationLib.io.reading import Scan
+
 #: By the patient's axis that is normal to them.
 PLANES = ("sagittal", "coronal", "axial")
 _ACROSS = PLANES[:2]
@@ -61,7 +63,8 @@ def companions(volume: Node) -> dict[str, Node]:
 def link_companions(volume: Node) -> dict[str, Node]:
     """Find the study's sagittal and coronal T2 in the scene, or else load them from the DICOM database."""
     found = companions(volume)
-    if len(found) < len(_ACROSS) and _plane(volume) not in _ACROSS:
+    is_whole = len(found) == len(_ACROSS) or nodes.kept(volume, "study_files")
+    if not is_whole and _plane(volume) not in _ACROSS:
         # Files that have gone or changed since the volume was loaded only mean that there is nothing to show.
         with suppress(InputError, OSError):
             found |= _from_dicom(volume, found) if nodes.dicom_files(volume) else _from_files(volume) | found
@@ -69,6 +72,21 @@ def link_companions(volume: Node) -> dict[str, Node]:
         nodes.link(volume, plane, found.get(plane))
     nodes.keep(volume, "companions_grid", nodes.read_volume(volume).grid if found else None)
     return found
+
+
+def add_study(volume: Node, scan: "Scan") -> None:
+    """Give the volume of a scan that the library has read its DICOM files, and the study's sagittal and coronal T2."""
+    from ProstateSegmentationLib.io.companions import find_companions
+
+    if scan.dicom is None:
+        return
+    own = [str(file.absolute()) for file in scan.dicom_files]
+    others = (series.paths for series in scan.dicom.siblings if len(series.paths) <= _MOST_FILES)
+    nodes.keep(volume, "dicom_files", own)
+    nodes.keep(volume, "study_files", own + [str(file.absolute()) for files in others for file in files])
+    nodes.keep(volume, "companions_grid", nodes.read_volume(volume).grid)
+    for plane, companion in find_companions(scan).items():
+        nodes.link(volume, plane, add_series(Volume.of(companion.image), volume, plane))
 
 
 def motion_warnings(volume: Node, gland: "sitk.Image") -> list[str]:
@@ -88,6 +106,7 @@ def study_files(volume: Node) -> list[str]:
     if every and database and database.isOpen and (series := database.seriesForFile(nodes.dicom_files(volume)[0])):
         others = map(database.filesForSeries, database.seriesForStudy(database.studyForSeries(series)))
         every += [files for files in others if len(files) <= _MOST_FILES]
+    every.append(nodes.kept(volume, "study_files") or ())
     return [file for file in dict.fromkeys(file for files in every for file in files) if Path(file).is_file()]
 
 

@@ -28,21 +28,24 @@ def shown_instead_of(volume: Node) -> list[str]:
 
 
 def hide_results_of_others(volume: Node) -> None:
-    """Hide the results of every other volume, whether it is still in the scene or not."""
+    """Hide the results and the ADC map of every other volume, whether it is still in the scene or not."""
     for other in Outline.all():
         if other.volume is not volume:
             _set_visible(other, False)
-            if other.volume:
-                show_adc(other.volume, False)
+    maps = {adc.node_of(other) or (other if nodes.kept(other, "adc") else None) for other in study.scans()}
+    for node in filter(None, maps - {adc.node_of(volume)}):
+        hide(node)
 
 
 def hide(node: Node) -> None:
-    """Take a segmentation or a labelmap out of the views."""
+    """Take a segmentation, a labelmap or a foreground volume out of the views."""
     if node.IsA("vtkMRMLSegmentationNode"):
         node.SetDisplayVisibility(False)
     for _, layers in _slice_views():
         if layers.GetLabelVolumeID() == node.GetID():
             layers.SetLabelVolumeID(None)
+        if layers.GetForegroundVolumeID() == node.GetID():
+            layers.SetForegroundVolumeID(None)
 
 
 def _set_visible(outline: Outline, visible: bool) -> None:
@@ -50,7 +53,8 @@ def _set_visible(outline: Outline, visible: bool) -> None:
         node.SetDisplayVisibility(visible)
     if not visible:
         show_lines(outline, False)
-        show_sectors(outline, False)
+        for layer in filter(None, (outline.sectors, outline.likelihood)):
+            hide(layer)
 
 
 def show(volume: Node, outline: Outline | None) -> None:
@@ -59,10 +63,6 @@ def show(volume: Node, outline: Outline | None) -> None:
     hide_results_of_others(volume)
     for other in Outline.all():
         _set_visible(other, other == outline)
-    others = {other.likelihood.GetID() for other in Outline.all() if other.likelihood}
-    for view in nodes.nodes_of_class("vtkMRMLSliceCompositeNode"):
-        if view.GetForegroundVolumeID() in others:
-            view.SetForegroundVolumeID(None)
     if likelihood:
         slicer.util.setSliceViewerLayers(foreground=likelihood, foregroundOpacity=0.3)
     slicer.util.setSliceViewerLayers(background=volume, fit=volume.GetID() not in backgrounds())
