@@ -1,6 +1,7 @@
 """The command line's `segment`, `measure` and `batch` inside Slicer, where they can also save scenes."""
 
 import argparse
+import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import slicer
 
 from ProstateSegmentationLib import cli
-from ProstateSegmentationLib._shared.files import replacing
+from ProstateSegmentationLib._shared.files import replacing, scratch_folder
 from ProstateSegmentationLib.cli import batch, measure, segment
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.reading import stem
@@ -82,6 +83,8 @@ def _save_scene(path: Path, name: str, result: Result, psa: Any, arguments: argp
     settings.choose(volume, outline)
     settings.set_psa("" if psa is None else str(psa))
     views.show(volume, outline)
-    with replacing(path) as scratch:
-        if not slicer.mrmlScene.WriteToMRB(str(scratch)):
+    # Slicer names the scene inside the bundle after its file, up to the first dot, so a scratch's name will not do.
+    with replacing(path) as scratch, scratch_folder(path.parent, private=True) as folder:
+        if not slicer.mrmlScene.WriteToMRB(str(folder / SCENE)):
             raise InputError(f"Slicer could not save the scene {path}; choose another place or free some space.")
+        shutil.copyfile(folder / SCENE, scratch)

@@ -109,6 +109,10 @@ class User:
     def _place(self, points_ras, view):
         mouse = self.app.layout.mouse(view)
         for point in points_ras:
+            # The point that follows the mouse is there for a while before the click places it.
+            mouse.scroll_to(point)
+            mouse.move(point)
+            self.settle()
             mouse.click(point)
             self.settle()
         mouse.right_click()

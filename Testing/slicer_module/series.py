@@ -24,5 +24,3 @@ def adc_map(small_scan, scale=1.0):
     image = sitk.GetImageFromArray((scale * voxels).astype(np.float32))
     image.CopyInformation(small_scan.image)
     return image
-
-

@@ -87,7 +87,7 @@ def test_clicks_are_applied_while_the_child_process_is_busy(user, quick, outline
     user.click(user.panel.library.validate)
     user.click(user.panel.correction.points)
     user.app.layout.mouse("Red").click(edge(10, 1.2)[0])
-    user.settle()
+    user.wait_until(lambda: user.panel.caught_up)
     assert not user.panel.idle and distance_mm(outline, edge(10, 1.2)[0]) < 1.5
     quick.behave("")
     user.wait()

@@ -82,7 +82,9 @@ def test_measure_saves_a_scene_with_an_approved_outline(run, host, scans, small_
 
 def test_a_studys_scene_has_its_other_planes_and_its_adc_and_exports_dicom(run, host, small_scan, tmp_path):
     write_series(small_scan.image, tmp_path / "study" / "tra")
-    write_series(in_plane(small_scan.image, "sag"), tmp_path / "study" / "sag", SeriesDescription="t2 sag", SeriesNumber=4)
+    write_series(
+        in_plane(small_scan.image, "sag"), tmp_path / "study" / "sag", SeriesDescription="t2 sag", SeriesNumber=4
+    )
     write_series(adc_map(small_scan), tmp_path / "study" / "adc", SeriesNumber=8, **ADC_TAGS)
     lesion = small_scan.gland * 0
     lesion[42:46, 36:40, 10:11] = 1

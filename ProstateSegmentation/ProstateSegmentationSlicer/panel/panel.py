@@ -44,6 +44,7 @@ class Panel:
         self._volume, self._dragged = None, None
         #: The volumes that were in the scene when the result's companions were last looked for.
         self._searched: list[Node] = []
+        self._watched: list[Node] = []
         self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
         self._redraw_timer = self._timer(self._redraw)
         self._edit_timer = self._timer(self._follow_edits)
@@ -268,7 +269,12 @@ class Panel:
             watch(segmentation, event, self._on_edit)
         for node in (self._volume, segmentation):
             watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)
-        for markups in (*self.outline.mark_nodes, *self.outline.lines.values()):
+        marks = [*self.outline.mark_nodes, *self.outline.lines.values()]
+        # A new node may have been given points before it was watched.
+        if any(node not in self._watched for node in self.outline.mark_nodes):
+            self._on_mark()
+        self._watched = marks
+        for markups in marks:
             for event in (markups.PointModifiedEvent, markups.PointAddedEvent, markups.PointRemovedEvent):
                 watch(markups, event, self._on_mark)
             watch(markups, markups.PointStartInteractionEvent, self._on_drag_start)

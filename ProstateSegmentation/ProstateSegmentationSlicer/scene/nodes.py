@@ -183,7 +183,9 @@ def dicom_files(node: Node) -> tuple[str, ...]:
     if uids and database and database.isOpen:
         files = [database.fileForInstance(uid) for uid in uids]
     else:
-        files = kept(node, "dicom_files") or [file for file in [stored_file(node)] if file.lower().endswith((".dcm", ".ima"))]
+        files = kept(node, "dicom_files") or [
+            file for file in [stored_file(node)] if file.lower().endswith((".dcm", ".ima"))
+        ]
     return tuple(files) if all(file and Path(file).is_file() for file in files) else ()
 
 

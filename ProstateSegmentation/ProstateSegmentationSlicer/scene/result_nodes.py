@@ -216,8 +216,8 @@ def add_seed_curve(volume: Node) -> Node:
 
 
 def _add_line(name: str) -> Node:
-    """A measuring line, hidden until asked for."""
+    """A measuring line, hidden until asked for. The three labels would cover each other, and the panel has them."""
     line = nodes.add_markups("vtkMRMLMarkupsLineNode", name, _LINE_COLOUR, 1.8)
     line.GetDisplayNode().SetVisibility(False)
-    line.GetDisplayNode().SetTextScale(2.4)
+    line.GetDisplayNode().SetPropertiesLabelVisibility(False)
     return line

@@ -133,6 +133,7 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
         outline.segmentation.AddAndObserveDisplayNodeID(added.GetID())
         nodes.keep(outline.segmentation, "added_display", True)
         added.SetVisibility2DFill(False)
+        added.SetSliceIntersectionThickness(2)
         added.SetVisibility3D(False)
         added.SetVisibility(outline.segmentation.GetDisplayNode().GetVisibility())
     if added:
