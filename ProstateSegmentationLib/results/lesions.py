@@ -148,6 +148,8 @@ def with_lesions(result: Result, source: Lesions, categories: Categories | None 
 
 def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region, ...]:
     """Regions with further lesions. One that is there already is replaced, and a name that is taken gets a number."""
+    if not lesions:
+        return tuple(regions)
     given = {sitk.Hash(lesion.mask != 0) for lesion in lesions} if regions else set()
     kept = [region for region in regions if not (region.structure.is_lesion and sitk.Hash(region.mask != 0) in given)]
     for lesion in lesions:

@@ -107,7 +107,11 @@ def _measure(
     gland: sitk.Image, zones: sitk.Image | None, psa: float | None, placed: Mapping[str, tuple[Point, Point]]
 ) -> Measurements:
     box = box_around(gland)
-    lines = _diameters(upright_crop(gland, box)) | {name: np.array(ends) for name, ends in placed.items()}
+    lines = _diameters(upright_crop(gland, box))
+    for name, ends in placed.items():
+        if name not in lines or np.shape(ends) != (2, 3) or not np.isfinite(ends).all():
+            raise InputError(f"The line {name!r} cannot be measured; give width, height or length two ends in LPS mm.")
+        lines[name] = np.array(ends, float)
     width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
     fitted, volume = fit_zones(gland, zones), volume_ml(gland)
     labels = None if fitted is None else sitk.GetArrayViewFromImage(fitted)[box]

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, largest_component
-from ..imaging.geometry import box_around, image_like, spacing_mm, to_index, to_lps, upright_crop
+from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop
 from ..structures import PERIPHERAL, Structure
 from .masks import fit_zones
 
@@ -126,9 +126,9 @@ def sector_map(gland: sitk.Image, zones: sitk.Image | None = None) -> sitk.Image
             for sector in SECTORS:
                 if (sector.side, sector.level) == (side, level):
                     labels[regions[sector.region]] = sector.label
-    voxels = np.zeros(gland.GetSize()[::-1], np.uint8)
-    voxels[tuple(to_index(gland, to_lps(crop, index)).round().astype(int).T)] = labels
-    return image_like(voxels, gland)
+    voxels = np.zeros(mask.shape, np.uint8)
+    voxels[mask] = labels
+    return sitk.Resample(image_like(voxels, crop), gland, interpolator=sitk.sitkNearestNeighbor)
 
 
 def _levels(slices: Array, body: Array, parts: list[Array]) -> Array:

@@ -14,7 +14,7 @@ from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.results.dicom.rtstruct import write_rtstruct
 from ProstateSegmentationLib.results.dicom.seg import write_dicom_seg
-from ProstateSegmentationLib.results.dicom.source import check_names
+from ProstateSegmentationLib.results.dicom.source import check_names, planes
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.result import Quality, Region
 from ProstateSegmentationLib.results.review import approve
@@ -23,7 +23,7 @@ from Testing.dicom_results import CODES, ZONES, series_result, with_regions
 from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped
 from Testing.dicom_tools import assert_valid, run
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.shapes import result_of, scan_of
+from Testing.shapes import VOXEL_ORDERS, result_of, scan_of
 
 TYPE_2 = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
           "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator", "SliceThickness", "SeriesNumber",
@@ -216,6 +216,13 @@ def test_further_regions_are_manual_typed_and_tracked_across_exports(plain, tmp_
     again = write_dicom_seg(replace(result, zones=None, regions=result.regions[:1] * 2), tmp_path / "again.dcm")
     assert again.SOPInstanceUID == pydicom.dcmread(tmp_path / "again.dcm").SOPInstanceUID != seg.SOPInstanceUID
     assert again.SegmentSequence[1].TrackingUID == lesion.TrackingUID != again.SegmentSequence[2].TrackingUID
+
+
+def test_a_mask_in_any_of_the_48_voxel_orders_is_written_on_the_same_dicom_pixels(plain):
+    mask = plain.zones == 2
+    for order in VOXEL_ORDERS:
+        written = planes(sitk.DICOMOrient(mask, order), plain.scan.dicom)
+        np.testing.assert_array_equal(written, sitk.GetArrayFromImage(mask), order)
 
 
 def test_highdicom_reads_the_segments_by_source_slice(plain, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,3 +104,9 @@ def test_files_and_a_result_are_measured_as_their_masks_are(tmp_path):
 def test_a_volume_that_cannot_be_trusted_gives_no_density(code):
     sizes = measure(result_of(ellipsoid(), quality=Quality(0.9, True, (Flag(code, "Wrong."),))), psa=4)
     assert (sizes.psa, sizes.psa_density, sizes.psa_density_range) == (4, None, None)
+
+
+@pytest.mark.parametrize("lines", [{"depth": ((0, 0, 0), (1, 1, 1))}, {"width": ((0, 0), (1, 1))}])
+def test_a_placed_line_that_is_none_of_the_three_is_refused(lines):
+    with pytest.raises(InputError, match="width, height or length"):
+        measure(replace(result_of(ellipsoid()), lines=lines))
