@@ -25,6 +25,8 @@ _RIVAL_GAIN = 0.05
 _SCALE_STEP = 1.25
 _SCALES = _SCALE_STEP ** np.arange(-5, 4)
 _PIXEL_MM, _WIDEST_VIEW_MM = (0.15, 2.2), 600.0
+#: A narrower view shows little but the gland, and a small gland always looks more usual when it is enlarged.
+_PELVIS_MM = 120.0
 #: `_slice_ratio` under a right header, and what the squared logarithm of a departure from it costs.
 _USUAL_RATIO, _RATIO_WEIGHT = 0.83, 0.6
 #: Thicker slices are not suspected of being thicker still, since movement between them raises the ratio too.
@@ -119,8 +121,9 @@ def _best_scale(voxels: Array, spacing_mm: Array, axes: Array) -> tuple[float, A
     possible = (pixels_mm > _PIXEL_MM[0]) & (pixels_mm < _PIXEL_MM[1]) & (pixels_mm * voxels.shape[2] < _WIDEST_VIEW_MM)
     scales = _SCALES[possible | (_SCALES == 1)]
     fits = [_fit(voxels, spacing_mm * scale**axes) for scale in scales]
-    best = int(np.argmax(fits))
-    if best in (0, len(scales) - 1):
+    shows_pelvis = scales * (voxels.shape * spacing_mm)[1:].min() >= _PELVIS_MM
+    best = int(np.argmax(np.where(shows_pelvis | (scales <= 1), fits, -np.inf)))
+    if best in (0, len(scales) - 1) or fits[best] < max(fits):
         return fits[best], spacing_mm * scales[best] ** axes
     # The peak of a parabola through the best fit and its neighbours.
     below, top, above = fits[best - 1 : best + 2]

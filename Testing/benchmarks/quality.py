@@ -150,11 +150,12 @@ def ranged(rows):
 
 
 def held(rows, scale=1.0):
-    """How many ranges hold the reference, and their median half-width, if they are widened by ``scale``."""
+    """How many ranges hold the reference, and their median (mean) half-width, if they are widened by ``scale``."""
     if not (rows := ranged(rows)):
         return "", ""
     widths = scale * np.array([row.half_width for row in rows])
-    return share(np.abs([row.log_ratio for row in rows]) <= widths), f"{np.median(np.sinh(widths)):.1%}"
+    holds = share(np.abs([row.log_ratio for row in rows]) <= widths)
+    return holds, f"{np.median(np.sinh(widths)):.1%} ({np.mean(np.sinh(widths)):.1%})"
 
 
 def calibrated_scale(rows):

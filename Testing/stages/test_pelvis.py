@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.data.phantom import make_phantom
-from ProstateSegmentationLib.imaging.geometry import image_like
+from ProstateSegmentationLib.imaging.geometry import box_around, image_like
 from ProstateSegmentationLib.imaging.upright import UprightScan
 from ProstateSegmentationLib.stages import pelvis
 from Testing.benchmarks.collection import resampled
@@ -71,6 +71,17 @@ def test_a_scan_on_its_side_is_named(fine, turns, side):
 @pytest.mark.parametrize("scale", [0.75, 1.4])
 def test_a_small_or_large_gland_is_not_taken_for_a_wrong_size(scale):
     assert flags_of(make_phantom(1, gland_scale=scale).image) == ()
+
+
+@needs_real_scans
+@pytest.mark.parametrize("name", ["hk40", "ucl36"])
+def test_a_small_gland_passes_when_the_pelvis_is_cropped_away(name):
+    label = sitk.ReadImage(DATA / "other-sites" / "labels" / f"{name}.nii.gz")
+    assert flags_of(real_scan(name)[box_around(label, 12)[::-1]]) == ()
+
+
+def test_a_scan_that_was_shrunk_under_its_old_header_is_flagged(fine):
+    assert [flag.code for flag in flags_of(with_voxel_size(fine.image[::2, ::2], pixel_mm=0.7))] == ["voxel_size"]
 
 
 @pytest.mark.parametrize("shape", [(20, 96, 96), (3, 12, 12), (1, 64, 64)])
