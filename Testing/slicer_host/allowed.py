@@ -33,7 +33,7 @@ QT = {
     "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText "
     "maxVisibleItems minimumContentsLength",
     "QProgressBar": "setRange value",
-    "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged itemSelectionChanged "
+    "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged itemClicked itemSelectionChanged "
     "resizeColumnToContents "
     "rootIsDecorated setHeaderLabels topLevelItem",
     "QTreeWidgetItem": "checkState isSelected setCheckState setSelected setText text",

@@ -182,7 +182,9 @@ def test_a_chosen_adc_map_counts_where_it_is_displayed(user, slicer, scans, smal
     shift.Translate(25, 0, 0)
     parent.SetAndObserveTransformToParent(shift)
     node.SetAndObserveTransformNodeID(parent.GetID())
-    assert user.logic.measureLesions(outline)[0].adc_mean == pytest.approx(1500, abs=5)
+    user.wait()
+    mean = user.logic.measureLesions(outline)[0].adc_mean
+    assert mean == pytest.approx(1500, abs=5) and f"Mean ADC: {mean:.0f}" in section.details.text
 
 
 def test_the_sectors_tile_the_gland_on_the_patients_sides_and_follow_corrections(

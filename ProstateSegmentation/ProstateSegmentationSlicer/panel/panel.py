@@ -13,7 +13,7 @@ from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
 from .. import tasks
 from ..logic import ProstateSegmentationLogic
-from ..scene import nodes, study, views
+from ..scene import adc, nodes, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline, preload
 from .advanced import AdvancedSection
@@ -269,6 +269,8 @@ class Panel:
             watch(segmentation, event, self._on_edit)
         for node in (self._volume, segmentation):
             watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)
+        if adc_map := adc.node_of(self._volume):
+            watch(adc_map, adc_map.TransformModifiedEvent, self._on_edit)
         marks = [*self.outline.mark_nodes, *self.outline.lines.values()]
         # A new node may have been given points before it was watched.
         if any(node not in self._watched for node in self.outline.mark_nodes):

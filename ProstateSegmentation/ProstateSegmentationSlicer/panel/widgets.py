@@ -126,7 +126,7 @@ class Table:
     """Rows of text, each with a key.
 
     With ``toggled``, each row has a check box, and it gets the checked keys after the user's click. ``picked`` gets
-    the key of a row that the user selects.
+    the key of a row that the user selects, or clicks again.
     """
 
     def __init__(
@@ -147,7 +147,8 @@ class Table:
                 "itemChanged(QTreeWidgetItem*,int)", lambda: toggled(self._keys_where(self._is_checked))
             )
         if picked:
-            self.widget.connect("itemSelectionChanged()", lambda: [picked(key) for key in self.selected])
+            for signal in ("itemSelectionChanged()", "itemClicked(QTreeWidgetItem*,int)"):
+                self.widget.connect(signal, lambda: [picked(key) for key in self.selected])
 
     @property
     def selected(self) -> list[str]:
