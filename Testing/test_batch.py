@@ -10,16 +10,18 @@ import pytest
 from ProstateSegmentationLib import batch
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.cli.batch import status
+from ProstateSegmentationLib.cohort import reading
 from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.cohort.table import COLUMNS
 from ProstateSegmentationLib.errors import InputError
 from Testing.cohort.stand_ins import in_this_process, is_gone, make_files, read_table, save_table, wait_for, work
+from Testing.processes import python_child
 
 
 @pytest.fixture(autouse=True)
 def quickly(monkeypatch, library):
     in_this_process(monkeypatch)
-    monkeypatch.setattr(batch, "load_library", lambda path: load_library(path) if path else library)
+    monkeypatch.setattr(reading, "load_library", lambda path: load_library(path) if path else library)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +84,7 @@ def test_changed_settings_redo_the_cases_that_they_touch(scans, out, tmp_path, m
         options |= change
         before, rows = rows, run(scans, out, **options)
         assert redone(before, rows) == expected, change
-    monkeypatch.setattr(batch, "load_library", lambda path: replace(library, atlases=library.atlases[:-1]))
+    monkeypatch.setattr(reading, "load_library", lambda path: replace(library, atlases=library.atlases[:-1]))
     assert redone(rows, run(scans, out, **options)) == ["a/t2", "b/t2"]
 
 
@@ -260,6 +262,17 @@ def test_no_run_writes_over_files_that_are_not_its_own(scans, out):
 def test_a_folder_without_scans_is_refused(tmp_path, out):
     with pytest.raises(InputError, match="no scans"):
         run(make_files(tmp_path / "empty", {"notes.txt": ""}), out)
+
+
+def test_the_process_that_waits_for_the_workers_loads_no_imaging_package(scans, out):
+    code = (
+        "import sys; from ProstateSegmentationLib import batch, cli; from Testing.cohort.stand_ins import work;"
+        "batch.segment_folder.__kwdefaults__['work'] = work;"
+        "status = cli.main(['batch', sys.argv[1], '-o', sys.argv[2], '--jobs=1']);"
+        "print(status, {'SimpleITK', 'scipy', 'pydicom'} & set(sys.modules))"
+    )
+    with python_child(code, scans, out) as child:
+        assert child.stdout.read().splitlines()[-1] == "0 set()"
 
 
 @pytest.mark.slow

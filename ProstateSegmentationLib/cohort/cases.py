@@ -36,6 +36,8 @@ class Case:
     problem: str = ""
     #: Those of its DICOM files that an outline and its pictures need, if known. Most of a study's are not among them.
     t2_files: tuple[Path, ...] = ()
+    #: Of its `content_digests`, when the run began.
+    digest: str = ""
 
     @property
     def source(self) -> Path | list[Path]:
@@ -89,9 +91,10 @@ def file_digest(path: Path) -> str:
 
 def image_digests(path: Path) -> list[str]:
     """The hashes of an image file and, if it is a detached header, of the file that holds its voxels."""
-    from ..io.formats import data_file
-
     digests = [file_digest(path)]
-    if digests[0] and (data := data_file(path)):
-        digests.append(file_digest(data))
+    # The readers take long to import, and the commonest formats are one file.
+    if digests[0] and not path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".mha", ".dcm")):
+        from ..io.formats import data_file
+
+        digests += [file_digest(data)] if (data := data_file(path)) else []
     return digests

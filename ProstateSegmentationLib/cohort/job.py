@@ -1,14 +1,34 @@
 """What is to be done for one case, and the record of it once it is done."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import __version__
+from .._shared.files import PathLike
 from .cases import Case, image_digests
 from .listing import blank_row
 from .store import Record, Saved, Store, digest_of
 from .table import COLUMNS, Row
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The arguments of `segment_folder` that have yet to be read. The folders' paths are absolute."""
+
+    root: Path
+    output: Path
+    library: Path | None
+    parameters: dict[str, Any]
+    atlases: Iterable[str] | None
+    frame: int | None
+    psa: PathLike | Mapping[str, float] | None
+    references: Path | None
+    labels: str | None
+    #: How many processes may read DICOM headers, and their interpreter.
+    jobs: int
+    python: str | None
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,17 @@ class Settings:
         return digest_of([__version__, vars(replace(self, library=None))])
 
 
+class Cohort(NamedTuple):
+    """What a run's `Inputs` hold."""
+
+    settings: Settings
+    #: A sentence on them for the index page.
+    caption: str
+    cases: list[Case]
+    #: What the user should know, such as a PSA that fits no case.
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Job:
     """One case, below the cohort's folder ``root``, and the empty ``folder`` that its files go in."""
@@ -42,7 +73,7 @@ class Job:
     #: What the values of the reference mean.
     labels: str | None = None
 
-    def commit(self, store: Store, cells: Row, scan_digest: str, *, typed_psa: bool, follows: bool = True) -> Row:
+    def commit(self, store: Store, cells: Row, *, typed_psa: bool, follows: bool = True) -> Row:
         """Put the finished job's files in place, and return the case's row.
 
         ``follows`` says that they show the earlier case as people left it, and not another result.
@@ -50,7 +81,7 @@ class Job:
         case, earlier = self.case, self.earlier
         record = Record(
             row=row_of(case, cells),
-            scan=scan_digest,
+            scan=case.digest,
             settings=earlier.record.settings if earlier else self.settings.digest if self.settings else "",
             first_file=case.first_file.relative_to(self.root).as_posix(),
             version=__version__,

@@ -20,9 +20,10 @@ from .drafts import write_draft
 from .job import Job
 from .listing import Listing, publish, read_listing, relative_path
 from .running import failure_row
-from .store import MARKER, Record, Saved, Store, digest_of, read_state
+from .store import MARKER, Record, Saved, Store, read_state
 from .summary import in_review_order
 from .table import Row
+from .work import scan_digest
 
 if TYPE_CHECKING:
     from ..io.reading import Scan
@@ -293,10 +294,11 @@ class Batch:
 
         record = saved.record
         case = replace(source.case, psa=psa, reference=Path(record.reference) if record.reference else None)
+        case = replace(case, digest=scan_digest(case))
         job = Job(case, source.root, self._store.stage(), None, saved, tuple(record.exports), record.labels)
-        cells, scan_digest = write_result(result, job, source.frame), digest_of(case.content_digests())
+        cells = write_result(result, job, source.frame)
         typed_psa = saved.typed_psa or psa != saved.psa
-        return job.commit(self._store, cells, scan_digest, typed_psa=typed_psa, follows=follows)
+        return job.commit(self._store, cells, typed_psa=typed_psa, follows=follows)
 
     def _publish(self, changed: list[Row]) -> None:
         """The cases are safe by now, so a table that is open elsewhere only waits for the next time."""

@@ -13,7 +13,7 @@ from .cases import Case
 from .exports import EXPORTS, place
 from .job import Job, Settings, reference_digest, row_of
 from .listing import Listing, publish, read_listing, relative_path, write_listing
-from .store import STATE, Saved, Store, digest_of
+from .store import STATE, Saved, Store
 from .summary import GLAND, TABLE, ZONES
 from .table import Row
 from .workers import Outcomes
@@ -37,7 +37,6 @@ class Request:
 @dataclass(frozen=True)
 class _Plan:
     case: Case
-    scan_digest: str
     #: The case's earlier result, if that is of this scan or is a person's.
     saved: Saved | None = None
     keeps_outline: bool = False
@@ -51,9 +50,9 @@ def some(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _same_scan(saved: Saved, case: Case, scan_digest: str) -> bool:
+def _same_scan(saved: Saved, case: Case) -> bool:
     if not saved.record.key:
-        return saved.record.scan == scan_digest
+        return saved.record.scan == case.digest
     try:
         return released.matching_frames(saved.folder, saved.record, case) != []
     except InputError:
@@ -63,14 +62,14 @@ def _same_scan(saved: Saved, case: Case, scan_digest: str) -> bool:
 def _plan(case: Case, request: Request, store: Store) -> _Plan:
     if case.problem:
         raise InputError(case.problem)
-    saved, scan_digest = store.saved(case.name), digest_of(case.content_digests())
+    saved = store.saved(case.name)
     exports = tuple(sorted(request.exports | set(saved.record.exports if saved else ())))
     if saved is None:
-        return _Plan(case, scan_digest, exports=exports, labels=request.labels)
+        return _Plan(case, exports=exports, labels=request.labels)
     folder, record = saved.folder, saved.record
-    same_scan, is_a_persons = _same_scan(saved, case, scan_digest), record.reviewed or saved.is_changed
+    same_scan, is_a_persons = _same_scan(saved, case), record.reviewed or saved.is_changed
     if not (same_scan or is_a_persons):
-        return _Plan(case, scan_digest, exports=exports, labels=request.labels)
+        return _Plan(case, exports=exports, labels=request.labels)
 
     labels = request.labels
     if saved.typed_psa or not request.has_psa_list:
@@ -85,7 +84,7 @@ def _plan(case: Case, request: Request, store: Store) -> _Plan:
     wanted = (__version__, case.psa, reference_digest(case), labels, list(exports))
     is_current = wanted == (record.version, record.row["psa"], record.reference_digest, record.labels, record.exports)
     is_done = keeps_outline and same_scan and is_current and not (saved.is_changed or missing or unwritten)
-    return _Plan(case, scan_digest, saved, keeps_outline, exports, labels, is_done)
+    return _Plan(case, saved, keeps_outline, exports, labels, is_done)
 
 
 def failure_row(case: Case, error: Exception) -> Row:
@@ -98,7 +97,7 @@ def _earlier_row(plan: _Plan, store: Store) -> Row | None:
     saved = store.saved(plan.case.name)
     if saved is None or saved.is_changed or not (saved.folder / GLAND).is_file():
         return None
-    is_true = _same_scan(saved, plan.case, plan.scan_digest)
+    is_true = _same_scan(saved, plan.case)
     return saved.record.row | {"scan": str(plan.case.path)} if is_true else None
 
 
@@ -186,7 +185,7 @@ def _do(
             if not isinstance(outcome, Exception):
                 typed_psa = bool(plan.saved and plan.saved.typed_psa)
                 try:
-                    outcome = job.commit(store, outcome, plan.scan_digest, typed_psa=typed_psa)
+                    outcome = job.commit(store, outcome, typed_psa=typed_psa)
                 except InputError as refusal:
                     outcome = refusal
             rows[job.case.name] = _after_failure(plan, store, outcome) if isinstance(outcome, Exception) else outcome

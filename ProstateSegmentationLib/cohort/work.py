@@ -1,11 +1,13 @@
-"""The work on one case, as a worker process does it."""
+"""What a worker process does. The process that asks for it need import nothing heavy."""
 
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from .job import Job
+from .cases import Case
+from .job import Cohort, Inputs, Job
+from .store import digest_of
 from .table import Row
 
 if TYPE_CHECKING:
@@ -20,6 +22,18 @@ def _library(path: Path | None, fingerprint: str) -> "Library":
     if library.fingerprint != fingerprint:
         raise InputError("The library is not the one that this run began with; run the batch again.")
     return library
+
+
+def read_inputs(inputs: Inputs) -> Cohort:
+    """Find the cases, and check all that they will be segmented with."""
+    from .reading import read_cohort
+
+    return read_cohort(inputs)
+
+
+def scan_digest(case: Case) -> str:
+    """One hash of all of a case's files."""
+    return digest_of(case.content_digests())
 
 
 def do_job(job: Job) -> Row:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -110,6 +110,23 @@ class Pool:
                 self._idle.append(child)
         return outcome
 
+    def run(
+        self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int, timeout_s: float = TIMEOUT_S
+    ) -> Outcomes:
+        """Call a function on each item, ``jobs`` at a time. Closing the generator early closes the pool."""
+        finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        with ThreadPoolExecutor(jobs) as threads, ExitStack() as stopping:
+            stopping.callback(self.close)
+            futures = {threads.submit(self.call, function, item, timeout_s): index for index, item in enumerate(items)}
+            for future in list(futures):
+                future.add_done_callback(finished.put)
+            while futures:
+                # A wait without a limit would not notice Ctrl-C on Windows, or Cancel in Slicer.
+                with suppress(Empty):
+                    future = finished.get(timeout=0.2)
+                    yield futures.pop(future), future.result()
+            stopping.pop_all()
+
     def close(self) -> None:
         """Stop every child, even in the middle of a call."""
         with self._lock:
@@ -128,14 +145,6 @@ def run_locally(
     python: str | None = None,
     timeout_s: float = TIMEOUT_S,
 ) -> Outcomes:
-    """Call a function on each item in ``jobs`` children. Closing the generator stops them."""
-    finished: SimpleQueue[Future[Any]] = SimpleQueue()
-    with ThreadPoolExecutor(jobs) as threads, closing(Pool(python)) as pool:
-        futures = {threads.submit(pool.call, function, item, timeout_s): index for index, item in enumerate(items)}
-        for future in list(futures):
-            future.add_done_callback(finished.put)
-        while futures:
-            # A wait without a limit would not notice Ctrl-C on Windows, or Cancel in Slicer.
-            with suppress(Empty):
-                future = finished.get(timeout=0.2)
-                yield futures.pop(future), future.result()
+    """`Pool.run` in children that end with the generator."""
+    with closing(Pool(python)) as pool:
+        yield from pool.run(function, items, jobs, timeout_s)

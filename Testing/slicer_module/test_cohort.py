@@ -51,9 +51,9 @@ def test_cancelling_a_folder_leaves_no_process_and_no_scratch_files(real_user, s
             return [child for child in children if child not in before and "MKL_NUM_THREADS" in child.environ()]
         return []
 
-    user.wait_until(lambda: len(scan_workers()) == 2)
+    user.wait_until(lambda: list(results.glob(".partial-*")))
     workers = scan_workers()
-    assert list(results.glob(".partial-*"))
+    assert len(workers) == 2
     user.click(cohort.activity.cancel)
     user.wait_until(
         lambda: not any(worker.is_running() for worker in workers) and not list(results.glob(".partial-*")), 30
