@@ -65,6 +65,7 @@ def test_the_objects_join_their_study_in_the_database_and_leave_no_scratch(user,
     slicer.mrmlScene.Clear(0)
     scans.load_volume(small_scan.path)
     user.press(user.panel.scan.segment)
+    user.expand(export)
     assert not export.formats["dicom_seg"].checked and not export.database.enabled
     with pytest.raises(InputError, match="DICOM"):
         user.logic.addToDicomDatabase(user.panel.outline)

@@ -67,6 +67,18 @@ def test_the_outline_does_not_tint_the_tissue(user, outline):
     assert 0.005 < coloured.mean() < 0.04
 
 
+def test_the_window_is_set_for_the_gland_unless_the_user_has_set_it(user, slicer, volume):
+    voxels, display = slicer.util.arrayFromVolume(volume).copy(), volume.GetDisplayNode()
+    brightest = int(voxels.max())
+    voxels[:, :, :2] = 5 * brightest
+    slicer.util.updateVolumeFromArray(volume, voxels)
+    user.press(user.panel.scan.segment)
+    assert 0.5 * brightest < display.GetWindowLevelMax() <= brightest
+    display.SetWindowLevelMinMax(3, 4)
+    user.press(user.panel.scan.segment)
+    assert display.GetWindowLevelMax() == 4
+
+
 def test_the_nodes_share_a_folder_beside_the_volume(user, slicer, volume):
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")

@@ -228,6 +228,8 @@ class Panel:
             return
         self._update(outline)
         self.correction.expand()
+        if not same_volume:
+            self.export.widget.collapsed = outline.review != "approved"
         # A volume that has been emptied has been reported above.
         with suppress(InputError):
             outline.show_marks()

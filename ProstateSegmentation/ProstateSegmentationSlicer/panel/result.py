@@ -31,6 +31,11 @@ def verdict(outline: Outline, result: "Result") -> tuple[str, str]:
     return text, "warning" if result.quality.doubtful or notes else "plain"
 
 
+def _worth_a_look(outline: Outline) -> list[int]:
+    """The least certain slices, in the order in which one scrolls."""
+    return sorted(outline.record["review_slices"][:_MOST_SLICES])
+
+
 def _title(outline: Outline) -> str:
     record = outline.record
     library = record["library"]
@@ -101,7 +106,7 @@ class ResultSection:
         names = [f"Run {number}: {_title(one)}" for number, one in enumerate(every, 1)]
         set_items(self.chooser, names, every.index(outline))
         self._chooser_row.visible = len(every) > 1
-        slices = outline.record["review_slices"]
+        slices = _worth_a_look(outline)
         self._slices_row.visible = bool(slices) and outline.review != "approved"
         for place, jump in enumerate(self.slices):
             jump.visible = place < len(slices)
@@ -167,4 +172,4 @@ class ResultSection:
 
     def _jump_to_slice(self, place: int) -> None:
         if outline := self._state.outline:
-            self.activity.attempt(lambda: views.jump_to_slice(outline, outline.record["review_slices"][place]))
+            self.activity.attempt(lambda: views.jump_to_slice(outline, _worth_a_look(outline)[place]))

@@ -14,6 +14,9 @@ from .nodes import Node
 if TYPE_CHECKING:
     from ProstateSegmentationLib.io.adc import Adc
 
+#: In 10^-6 mm²/s. The same for every patient, so that equal values look alike.
+_WINDOW = (0, 2400)
+
 
 def choose(volume: Node, other: Node) -> None:
     """Take another volume as this one's ADC map. None goes back to the study's own."""
@@ -45,6 +48,8 @@ def add(volume: Node, found: "Adc") -> None:
     """Put a map that the library has read into the scene, in 10^-6 mm²/s, as the volume's own."""
     if found.image is not None:
         node = study.add_series(Volume.of(found.image), volume, "ADC")
+        node.GetDisplayNode().AutoWindowLevelOff()
+        node.GetDisplayNode().SetWindowLevelMinMax(*_WINDOW)
         nodes.keep(node, "adc", {"name": found.name, "note": found.note, "report_name": found.report_name})
         nodes.link(volume, "adc", node)
         nodes.keep(volume, "adc_grid", nodes.read_volume(volume).grid)

@@ -168,14 +168,17 @@ def show_lines(outline: Outline, visible: bool) -> None:
 
 
 def jump_to_gland(outline: Outline) -> None:
-    """Turn the views to the scan's own planes, and centre and zoom them on the gland."""
+    """Turn the views to the scan's own planes, and centre, zoom and window them on the gland."""
     if not outline.measurements:
         return
     side_mm = _ZOOM * max(outline.measurements[f"{name}_mm"] for name in outline.measurements["lines"])
     for view in nodes.nodes_of_class("vtkMRMLSliceNode"):
         width, height, depth = view.GetFieldOfView()
         view.SetFieldOfView(side_mm * width / min(width, height), side_mm * height / min(width, height), depth)
-    jump_to_point(outline, _position_lps(outline, _middle_voxel(outline)))
+    centre_lps = _position_lps(outline, _middle_voxel(outline))
+    jump_to_point(outline, centre_lps)
+    for volume in (outline.volume, *study.companions(outline.volume).values()):
+        _set_window(volume, centre_lps, side_mm / 3)
     if layout := slicer.app.layoutManager():
         layout.resetThreeDViews()
 
@@ -206,6 +209,20 @@ def place_in(markups: Node) -> None:
 
 def stop_placing() -> None:
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+
+
+def _set_window(volume: Node, centre_lps: Array, reach_mm: float) -> None:
+    """Slicer's automatic window follows the fat beside the coil, and leaves the gland dark. Any other window stays."""
+    display, grid = volume.GetDisplayNode(), nodes.read_volume(volume)
+    if not (display and display.GetAutoWindowLevel()):
+        return
+    centre, reach = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin), reach_mm / np.array(grid.spacing)
+    low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))
+    around = grid.voxels[tuple(map(slice, low, high))]
+    darkest, brightest = np.nanpercentile(around, (0.5, 99.5)) if around.size else (0, 0)
+    if darkest < brightest:
+        display.AutoWindowLevelOff()
+        display.SetWindowLevelMinMax(darkest, brightest)
 
 
 def _middle_voxel(outline: Outline) -> Array:
