@@ -10,10 +10,15 @@ if TYPE_CHECKING:
     from .contouring.contour import contour as contour
     from .errors import InputError as InputError
     from .learning.building import build_library as build_library
+    from .learning.editing import DuplicateScanError as DuplicateScanError
     from .learning.editing import add_atlas as add_atlas
+    from .learning.editing import add_atlases as add_atlases
     from .learning.editing import export_templates as export_templates
+    from .learning.editing import learn_library as learn_library
     from .learning.editing import new_library as new_library
     from .learning.editing import remove_atlases as remove_atlases
+    from .learning.editing import set_atlas_note as set_atlas_note
+    from .learning.validation import measure_gain as measure_gain
     from .learning.validation import validate_library as validate_library
     from .levelset.density import SvmDensity as SvmDensity
     from .levelset.evolution import ContourError as ContourError
@@ -63,6 +68,11 @@ _PUBLIC = {
     "add_atlas": "learning.editing",
     "remove_atlases": "learning.editing",
     "export_templates": "learning.editing",
+    "add_atlases": "learning.editing",
+    "learn_library": "learning.editing",
+    "set_atlas_note": "learning.editing",
+    "DuplicateScanError": "learning.editing",
+    "measure_gain": "learning.validation",
     "validate_library": "learning.validation",
     "segment_folder": "batch",
 }

@@ -298,8 +298,8 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
 
         return Review(output, scans)
 
-    def addToLibrary(self, outline: Outline, library: PathLike, *, replace: bool = False) -> str:
-        """Add a scan and its outline to a library.
+    def addToLibrary(self, outline: Outline, library: PathLike, *, replace: bool = False, note: str = "") -> str:
+        """Add a scan and its outline to a library, and tune the library's networks on it.
 
         Parameters
         ----------
@@ -309,13 +309,15 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
             An .atlas file, which is created if need be.
         replace
             Whether to replace the scan's atlas if the library has one. Otherwise that raises `DuplicateScanError`.
+        note
+            Your own words, to tell the atlas from others.
 
         Returns
         -------
         str
             The atlas's id.
         """
-        return str(self.worker.run(tasks.add_atlas(outline, library, replace=replace)))
+        return str(self.worker.run(tasks.add_atlas(outline, library, replace=replace, note=note)))
 
 
 def _read_edge_points(points: Any, volume: Node) -> Array:

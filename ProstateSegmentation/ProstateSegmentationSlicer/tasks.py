@@ -91,9 +91,9 @@ def report_text(outline: Outline, psa: Any = None, case: str = "") -> Task:
     return Task("report_text", arguments | {"psa": psa, "case": case})
 
 
-def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False) -> Task:
-    arguments = {"path": absolute(library), "labels": outline.plain().labels, "replace": replace}
-    return Task("add_atlas", arguments | {"source": nodes.read_source(outline.volume)}, cancellable=False)
+def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False, note: str = "") -> Task:
+    arguments = {"path": absolute(library), "labels": outline.plain().labels, "replace": replace, "note": note}
+    return Task("add_atlas", arguments | {"source": nodes.read_source(outline.volume)})
 
 
 def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], **files: PathLike | None) -> Task:

@@ -25,6 +25,10 @@ class Atlas:
     volume_ml: float
     #: A NumPy .npz file: ``image``, ``labels``, ``spacing_mm`` and ``direction``.
     packed: bytes = field(repr=False)
+    #: The user's own words, to tell atlases apart.
+    note: str = ""
+    #: What `lessons.pack_lesson` returned; empty until the appearance model has learned from this scan.
+    lesson: bytes = field(default=b"", repr=False)
 
     @classmethod
     def of(cls, image: Array, labels: Array, grid: Grid, *, has_zones: bool, is_template: bool = False) -> "Atlas":

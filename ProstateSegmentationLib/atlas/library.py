@@ -26,6 +26,8 @@ FORMAT_VERSION = 1
 #: What is derived from scans. Raise a number when its recipe changes: older models are then learned again, except
 #: the appearance model, which the atlases cannot give back and which is stored with its architecture.
 MODEL_VERSIONS = {"thumbnails": 1, "projection": 1, "priors": 1, "appearance": 1}
+#: Likewise for the atlases' lessons. An older one is learned again when the library next learns.
+LESSON_VERSION = 1
 PATIENT_IMAGE_NOTICE = (
     "This library holds cropped images of patients, so protect it as you would the scans; "
     "once it has ten scans you can export population templates to share in its place."
@@ -72,6 +74,8 @@ class Library:
     def fingerprint(self) -> str:
         """Changes whenever the contents do."""
         digest = hashlib.sha256(json.dumps([(atlas.id, zlib.crc32(atlas.packed)) for atlas in self.atlases]).encode())
+        for atlas in self.atlases:
+            digest.update(b"%d" % zlib.crc32(atlas.lesson) if atlas.lesson else b"")
         for name in sorted(self.models.keys() - {"thumbnails"}):
             for _, array in sorted(self.models[name].items()):
                 digest.update(np.asarray(array).tobytes())
@@ -86,7 +90,7 @@ class Library:
             "credit": self.credit,
             "holds_patient_images": self.holds_patient_images,
             "models": sorted(self.models),
-            "atlases": [{key: getattr(atlas, key) for key in _FIELDS} for atlas in self.atlases],
+            "atlases": [_entry(atlas) | {"note": atlas.note, "learned": bool(atlas.lesson)} for atlas in self.atlases],
         }
 
     def only(self, ids: Iterable[str]) -> "Library":
@@ -104,6 +108,24 @@ class Library:
         return wanted
 
 
+def _entry(atlas: Atlas) -> dict[str, Any]:
+    return {key: getattr(atlas, key) for key in _FIELDS}
+
+
+def _stored_entry(atlas: Atlas) -> dict[str, Any]:
+    optional = {"note": atlas.note, "lesson": atlas.lesson and LESSON_VERSION}
+    return _entry(atlas) | {key: value for key, value in optional.items() if value}
+
+
+def _read_atlas(archive: zipfile.ZipFile, entry: dict[str, Any]) -> Atlas:
+    return Atlas(
+        **{key: kind(entry[key]) for key, kind in _FIELDS.items()},
+        packed=archive.read(f"atlases/{entry['id']}.npz"),
+        note=str(entry.get("note", "")),
+        lesson=archive.read(f"lessons/{entry['id']}.npz") if entry.get("lesson") == LESSON_VERSION else b"",
+    )
+
+
 @lru_cache(maxsize=1)
 def _read(path: Path, _version: tuple[int, ...]) -> Library:
     """A library is read-only, so the last one serves again until its file, by ``_version``, changes."""
@@ -115,12 +137,7 @@ def _read(path: Path, _version: tuple[int, ...]) -> Library:
             raise ValueError(index["format"])
         if index["version"] > FORMAT_VERSION or any(v > MODEL_VERSIONS.get(n, 0) for n, v in index["models"].items()):
             raise InputError(f"The library {path} was written by a newer release; update ProstateSegmentation.")
-        atlases = tuple(
-            Atlas(
-                **{k: kind(entry[k]) for k, kind in _FIELDS.items()}, packed=archive.read(f"atlases/{entry['id']}.npz")
-            )
-            for entry in index["atlases"]
-        )
+        atlases = tuple(_read_atlas(archive, entry) for entry in index["atlases"])
         if not atlases or not all(atlas.is_complete() for atlas in atlases):
             raise ValueError("missing arrays")
         models = {
@@ -162,7 +179,7 @@ def save_library(library: Library, path: PathLike) -> None:
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "credit": library.credit,
-        "atlases": library.describe()["atlases"],
+        "atlases": [_stored_entry(atlas) for atlas in library.atlases],
         "models": {name: MODEL_VERSIONS[name] for name in library.models},
         "architecture": library.architecture,
     }
@@ -170,6 +187,8 @@ def save_library(library: Library, path: PathLike) -> None:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, indent=1))
         for atlas in library.atlases:
             archive.writestr(zipfile.ZipInfo(f"atlases/{atlas.id}.npz"), atlas.packed)
+            if atlas.lesson:
+                archive.writestr(zipfile.ZipInfo(f"lessons/{atlas.id}.npz"), atlas.lesson)
         for name, model in library.models.items():
             packed = io.BytesIO()
             np.savez(packed, **model)  # type: ignore[arg-type]

@@ -29,6 +29,17 @@ def mean_thumbnail(library: Library) -> Array:
     return np.asarray((mean + mirror(mean)) / 2)
 
 
+def _scores(library: Library, target: Array) -> Array:
+    """(atlases, 2): each one's likeness to a scan's thumbnail, as it is and mirrored."""
+    return likeness(_thumbnails(library), np.stack([target, mirror(target)]))
+
+
+def single_scans_like(library: Library, target: Array) -> list[tuple[Atlas, float]]:
+    """The single scans, most alike first, each with its correlation to a scan's thumbnail or to its mirror image."""
+    scored = zip(library.atlases, _scores(library, target).max(axis=1).tolist(), strict=True)
+    return sorted((pair for pair in scored if not pair[0].is_template), key=lambda pair: -pair[1])
+
+
 def choose(library: Library, target: Array, count: int, most_templates: int | None = None) -> list[tuple[Atlas, bool]]:
     """The atlases that are most like a scan.
 
@@ -50,7 +61,7 @@ def choose(library: Library, target: Array, count: int, most_templates: int | No
     -------
     Each atlas, with whether to mirror it.
     """
-    scores = likeness(_thumbnails(library), np.stack([target, mirror(target)]))
+    scores = _scores(library, target)
     turns = []
     for is_template in (False, True):
         members = [

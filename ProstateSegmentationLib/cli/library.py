@@ -23,13 +23,16 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     build = action(_build, "learn a library from labelled scans alone")
     new = action(_new, "start a library of your own from the built-in one")
     add = action(_add, "add a labelled scan, or two folders of them, to a library")
+    learn = action(_learn, "learn from five more of a library's scans, and print the gain")
+    note = action(_note, "change the note of an atlas")
     remove = action(_remove, "remove atlases from a library")
     info = action(_info, "describe a library and its atlases, as JSON")
     validate = action(_validate, "segment each atlas with the others, and name suspect labels")
     export = action(_export, "write a copy with population templates in place of single scans")
 
-    for each in (new, add, remove, validate, export):
+    for each in (new, add, learn, note, remove, validate, export):
         each.add_argument("library", metavar="LIB", type=Path, help="the library file, NAME.atlas")
+    info.add_argument("--thumbnails", metavar="FOLDER", type=Path, help="also write a picture of each atlas, as ID.png")
     info.add_argument("library", metavar="LIB", type=Path, nargs="?", help="default: the built-in library")
 
     build.add_argument("images", metavar="IMAGES", type=Path, help="a folder of T2 scans")
@@ -52,8 +55,12 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     add.add_argument("image", metavar="IMAGE", type=Path, help="an image file, a DICOM folder, or a folder of them")
     add.add_argument("label", metavar="LABEL", type=Path, help="its gland or zone labels, or a folder of them")
     add.add_argument("--replace", action="store_true", help="replace the atlas of a scan that the library holds")
+    add.add_argument("--note", metavar="TEXT", default="", help="your own words, to tell the atlas from others")
     options.add_labels_option(add)
     options.add_scan_options(add)
+
+    note.add_argument("id", metavar="ID", help="an atlas id, as `library info` lists them")
+    note.add_argument("text", metavar="TEXT", help='the note; "" deletes it')
 
     remove.add_argument("ids", metavar="ID", nargs="+", help="atlas ids, as `library info` lists them")
 
@@ -120,6 +127,35 @@ def _add(arguments: argparse.Namespace) -> None:
         ids = add(True)
     say(_summarise(arguments.library))
     show("\n".join(ids))
+    _report_learning(arguments.library, say)
+
+
+def _report_learning(path: Path, tell: Callable[[str], None]) -> None:
+    from ..atlas.library import load_library
+    from ..learning.teaching import unlearned
+    from ..learning.validation import measure_gain
+
+    if waiting := unlearned(load_library(path)):
+        say(f"Single scans that vote but have not tuned the networks: {len(waiting)}. See `library learn`.")
+    with progress_display() as progress:
+        gain = measure_gain(path, progress)
+    if gain:
+        tell(str(gain))
+
+
+def _learn(arguments: argparse.Namespace) -> None:
+    from ..learning.editing import learn_library
+
+    with progress_display() as progress:
+        learn_library(arguments.library, progress)
+    show(_summarise(arguments.library))
+    _report_learning(arguments.library, show)
+
+
+def _note(arguments: argparse.Namespace) -> None:
+    from ..learning.editing import set_atlas_note
+
+    set_atlas_note(arguments.library, arguments.id, arguments.text)
 
 
 def _agrees(question: str) -> bool:
@@ -128,13 +164,15 @@ def _agrees(question: str) -> bool:
 
 
 def _scan_adder(arguments: argparse.Namespace) -> Callable[[bool], list[str]]:
-    from ..io.reading import read_scan
     from ..learning.editing import add_atlas
+    from ..learning.intake import read_labelled_scan
 
-    scan = read_scan(arguments.image, series=arguments.series, frame=arguments.frame)
+    scan = read_labelled_scan(arguments.image, arguments.label, arguments.series, arguments.frame)
+    given = arguments.library, scan, arguments.label, arguments.labels
 
     def add(replace: bool) -> list[str]:
-        added = add_atlas(arguments.library, scan, arguments.label, arguments.labels, replace=replace)
+        with progress_display() as progress:
+            added = add_atlas(*given, replace=replace, note=arguments.note, progress=progress)
         for note in (*scan.notes, *(f"Warning: {flag.message}" for flag in scan.flags)):
             say(note)
         return [added]
@@ -150,7 +188,7 @@ def _folder_adder(arguments: argparse.Namespace) -> Callable[[bool], list[str]]:
 
     def add(replace: bool) -> list[str]:
         with progress_display() as progress:
-            return add_atlases(*given, replace=replace, progress=progress)
+            return add_atlases(*given, replace=replace, note=arguments.note, progress=progress)
 
     return add
 
@@ -166,6 +204,10 @@ def _info(arguments: argparse.Namespace) -> None:
     from ..atlas.library import PATIENT_IMAGE_NOTICE, load_library
 
     library = load_library(arguments.library)
+    if arguments.thumbnails:
+        from ..atlas.pictures import write_pictures
+
+        write_pictures(library.atlases, arguments.thumbnails)
     show(json.dumps(library.describe(), indent=2))
     if library.holds_patient_images:
         say(PATIENT_IMAGE_NOTICE)

@@ -14,19 +14,18 @@ from ..errors import InputError
 from ..imaging.grid import grid_around, resample, upright
 from ..io.labels import read_labels
 from ..io.pairing import pair_folders
-from ..io.reading import read_scan
 from ..network.appearance import join
 from ..network.simulation import Subject
 from ..structures import TRANSITION
 from .derived import learn_priors, learn_projection, with_atlases
 from .editing import check_library_path, locked
-from .intake import read_atlases
+from .intake import read_atlases, read_labelled_scan
 from .templates import make_templates
 
 
 def read_subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
     """A whole scan at 1 mm: unlike an atlas, it shows what is not prostate far from the gland too."""
-    image = read_scan(pair[0]).image
+    image = read_labelled_scan(*pair).image
     (voxels, own), (labels, _) = upright(image), upright(read_labels(pair[1], image, meaning)[0])
     grid = grid_around(own.centre_mm, 2 * own.spacing_mm * own.shape, np.array([own.spacing_mm[0], 1, 1]), own)
     voxels, gland, transition = (

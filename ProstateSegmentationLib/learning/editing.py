@@ -1,27 +1,40 @@
 """Changing a library file. Writers take turns, and each change replaces the file in one step."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from .._shared.files import PathLike, exclusive, remove_leftovers
+from .._shared.files import PathLike, check_writable, exclusive, remove_leftovers
 from .._shared.progress import Progress, Stages
 from ..atlas.atlas import Atlas
-from ..atlas.library import load_library, save_library
+from ..atlas.copies import find_duplicate
+from ..atlas.library import Library, load_library, save_library
 from ..errors import InputError
 from ..io.labels import LabelSource
 from ..io.pairing import pair_folders
-from ..io.reading import Scan, read_scan, source_name
+from ..io.reading import Scan, source_name
 from .derived import with_atlases
-from .duplicates import DuplicateScanError, find_duplicate
-from .intake import read_atlas, read_atlases
+from .intake import read_atlas, read_atlases, read_labelled_scan
+from .teaching import MOST_AT_ONCE, due, teach, unlearned, with_taught
 from .templates import make_templates
 
 FEWEST_SCANS_TO_EXPORT = 10
+LONGEST_NOTE = 200
 _WAIT_S = 120
+
+
+class DuplicateScanError(InputError):
+    """The library already holds this scan, as the atlas ``atlas_id``."""
+
+    #: The argument that settles it, which each interface names in its own way.
+    option = "replace"
+
+    def __init__(self, message: str, atlas_id: str = "") -> None:
+        super().__init__(message)
+        self.atlas_id = atlas_id
 
 
 def check_library_path(path: PathLike, *, may_exist: bool = True) -> None:
@@ -70,8 +83,10 @@ def add_atlas(
     frame: int | None = None,
     *,
     replace: bool = False,
+    note: str = "",
+    progress: Progress | None = None,
 ) -> str:
-    """Add a labelled scan to a library.
+    """Add a labelled scan to a library, and tune the library's networks on it.
 
     Parameters
     ----------
@@ -86,7 +101,11 @@ def add_atlas(
     series, frame
         Choose within a DICOM study or a 4D file.
     replace
-        If the library holds this scan, the new atlas takes the old one's place and id.
+        If the library holds this scan, the new atlas takes the old one's place and id, and its note unless given one.
+    note
+        Your own words, to tell the atlas from others. They are stored in the library.
+    progress
+        Called with the stage's name and the share done, 0 to 1. An exception raised in it leaves the file unchanged.
 
     Returns
     -------
@@ -100,9 +119,10 @@ def add_atlas(
     InputError
         If the pair would harm the library. The file is then unchanged.
     """
-    load_library(path)
-    atlas = read_atlas(read_scan(image, series=series, frame=frame), label, labels)
-    return _store(path, [atlas], [source_name(label, "label")], replace)[0]
+    _check_changeable(path)
+    note, stages = _checked_note(note), Stages(progress)
+    atlas = read_atlas(read_labelled_scan(image, label, series, frame), label, labels)
+    return _store(path, {source_name(label, "label"): dataclasses.replace(atlas, note=note)}, replace, stages, 0.0)[0]
 
 
 def add_atlases(
@@ -114,55 +134,126 @@ def add_atlases(
     frame: int | None = None,
     *,
     replace: bool = False,
+    note: str = "",
     progress: Progress | None = None,
 ) -> list[str]:
     """Add every pair of two folders to a library in one write, or none if any is refused.
 
+    All become atlases, and the networks are tuned on five of them at most. `learn_library` takes up the others.
+
     Parameters
     ----------
-    path, labels, series, frame, replace
+    path, labels, series, frame, replace, note, progress
         As for `add_atlas`, whose errors this raises.
     images, labels_folder
         Scans, as files or DICOM folders, and their labels, paired as for `build_library`.
-    progress
-        Called with the stage's name and the share done, 0 to 1.
 
     Returns
     -------
     list of str
         The atlases' ids, in the order of the scans' names.
     """
+    _check_changeable(path)
+    note, pairs, stages = _checked_note(note), pair_folders(images, labels_folder)[0], Stages(progress)
+    atlases = read_atlases(pairs, labels, stages, 0.3, series=series, frame=frame)
+    named = {str(label): dataclasses.replace(one, note=note) for (_, label), one in zip(pairs, atlases, strict=True)}
+    return _store(path, named, replace, stages, 0.3)
+
+
+def _check_changeable(path: PathLike) -> None:
+    """Refuse, before any work, a library that is missing, damaged or write-protected."""
     load_library(path)
-    pairs, stages = pair_folders(images, labels_folder)[0], Stages(progress)
-    atlases = read_atlases(pairs, labels, stages, 0.9, series=series, frame=frame)
-    ids = _store(path, atlases, [str(label) for _, label in pairs], replace)
+    check_writable(path)
+
+
+def _checked_note(note: str) -> str:
+    """On one line."""
+    note = " ".join(note.split())
+    if len(note) > LONGEST_NOTE or not note.isprintable():
+        raise InputError(f"A note must be plain text of at most {LONGEST_NOTE} characters; shorten or retype it.")
+    return note
+
+
+def _store(path: PathLike, atlases: Mapping[str, Atlas], replace: bool, stages: Stages, done: float) -> list[str]:
+    """Add atlases, given by their labels' names. Other writers need not wait while they are learned from."""
+    before = load_library(path)
+    library, ids = _with_added(before, atlases, replace)
+    lessons = teach(library, due(library, ids), stages, done)
     stages.end()
+    with locked(path):
+        if (now := load_library(path)) is not before:
+            library, ids = _with_added(now, atlases, replace)
+        save_library(with_taught(library, lessons), path)
     return ids
 
 
-def _store(path: PathLike, atlases: Sequence[Atlas], names: Sequence[str], replace: bool) -> list[str]:
+def _with_added(library: Library, atlases: Mapping[str, Atlas], replace: bool) -> tuple[Library, list[str]]:
+    twins = {name: twin for name, atlas in atlases.items() if (twin := find_duplicate(library, atlas))}
+    if twins and not replace:
+        name, twin = next(iter(twins.items()))
+        more = f" (and so do {len(twins) - 1} more)" if len(twins) > 1 else ""
+        raise DuplicateScanError(
+            f"{name} belongs to a scan that the library already holds as {twin.id}{more}; "
+            "leave it out, or ask to replace that atlas.",
+            twin.id,
+        )
+    added = {}
+    for name, atlas in atlases.items():
+        old = twins.get(name, atlas)
+        added[old.id] = dataclasses.replace(atlas, id=old.id, note=atlas.note or old.note)
+    # What was derived from a replaced atlas leaves with it.
+    others = with_atlases(library, [atlas for atlas in library.atlases if atlas.id not in added])
+    in_order = {atlas.id: atlas for atlas in library.atlases} | added
+    return with_atlases(others, list(in_order.values())), list(added)
+
+
+def learn_library(path: PathLike, progress: Progress | None = None) -> int:
+    """Tune a library's networks on up to five more of its single scans. Adding a scan does so by itself.
+
+    Parameters
+    ----------
+    path
+        The library file: one of an earlier release, or one that took more than five scans at once.
+    progress
+        As for `add_atlas`.
+
+    Returns
+    -------
+    int
+        How many single scans are still not learned from.
+    """
+    library, stages = load_library(path), Stages(progress)
+    if waiting := unlearned(library):
+        _check_changeable(path)
+        lessons = teach(library, waiting[:MOST_AT_ONCE], stages, 0.0)
+        with locked(path):
+            library = with_taught(load_library(path), lessons)
+            save_library(library, path)
+    stages.end()
+    return len(unlearned(library))
+
+
+def set_atlas_note(path: PathLike, atlas_id: str, note: str) -> None:
+    """Change the note of an atlas. No result changes by it.
+
+    Parameters
+    ----------
+    path, note
+        As for `add_atlas`. An empty note deletes the old one.
+    atlas_id
+        As `add_atlas` returned it, or the library lists it.
+    """
+    note = _checked_note(note)
+    _check_changeable(path)
     with locked(path):
         library = load_library(path)
-        twins = [find_duplicate(library, atlas) for atlas in atlases]
-        held = [(name, twin.id) for name, twin in zip(names, twins, strict=True) if twin]
-        if held and not replace:
-            more = f" (and so do {len(held) - 1} more)" if len(held) > 1 else ""
-            raise DuplicateScanError(
-                f"{held[0][0]} belongs to a scan that the library already holds as {held[0][1]}{more}; "
-                "leave it out, or ask to replace that atlas.",
-                held[0][1],
-            )
-        ids = [(twin or atlas).id for twin, atlas in zip(twins, atlases, strict=True)]
-        added = {name: dataclasses.replace(atlas, id=name) for name, atlas in zip(ids, atlases, strict=True)}
-        # What was derived from a replaced atlas leaves with it.
-        others = with_atlases(library, [atlas for atlas in library.atlases if atlas.id not in added])
-        in_order = {atlas.id: atlas for atlas in library.atlases} | added
-        save_library(with_atlases(others, list(in_order.values())), path)
-    return ids
+        library.known(atlas_id)
+        atlases = [dataclasses.replace(one, note=note) if one.id == atlas_id else one for one in library.atlases]
+        save_library(with_atlases(library, atlases), path)
 
 
 def remove_atlases(path: PathLike, ids: Iterable[str]) -> None:
-    """Remove atlases, with all their voxels.
+    """Remove atlases, with all their voxels and all that they taught the networks.
 
     Parameters
     ----------

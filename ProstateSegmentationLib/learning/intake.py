@@ -4,20 +4,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
+from .._shared.files import PathLike
 from .._shared.progress import Stages
 from ..atlas.atlas import Atlas
+from ..atlas.copies import find_duplicate
 from ..atlas.library import Library
 from ..errors import InputError
 from ..imaging.upright import UprightScan
+from ..io.companions import drawn_on
 from ..io.labels import LabelSource, UnclearLabelError, read_labels
 from ..io.reading import Scan, read_scan, source_name
 from ..structures import TRANSITION
 from .derived import with_atlases
-from .duplicates import find_duplicate
 from .faults import find_fault
 
 _MOST_LISTED = 5
+
+
+def read_labelled_scan(
+    image: PathLike | sitk.Image | Scan, label: LabelSource, series: str | None = None, frame: int | None = None
+) -> Scan:
+    """A scan as `read_scan` gives it. Of a DICOM study, it is the series that a DICOM label was drawn on."""
+    return read_scan(image, series=series, frame=frame, drawn_on=drawn_on(label))
 
 
 def read_atlas(scan: Scan, label: LabelSource, meaning: str | None) -> Atlas:
@@ -47,7 +57,7 @@ def read_atlases(
     for number, (image, label) in enumerate(pairs):
         stages.begin("Reading atlases", share * number / len(pairs))
         try:
-            atlas = read_atlas(read_scan(image, series=series, frame=frame), label, meaning)
+            atlas = read_atlas(read_labelled_scan(image, label, series, frame), label, meaning)
         except UnclearLabelError:
             raise
         except InputError as refusal:

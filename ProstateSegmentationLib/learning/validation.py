@@ -1,4 +1,4 @@
-"""Checking a library's labels, by segmenting each atlas with the others."""
+"""Checking a library's labels and what they gain, by segmenting each atlas with the others."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
+from ..atlas.atlas import Atlas
 from ..atlas.library import Library, load_library
 from ..errors import InputError
 from ..imaging.grid import coverage, resample
@@ -13,10 +14,12 @@ from ..parameters import Parameters
 from ..results.metrics import dice
 from ..stages.likelihood import estimate
 from ..stages.locate import NoGlandError, find_gland
+from ..stages.surface import gland_surface
 from .derived import with_models
 
 _POOR_DICE = 0.75
 _BELOW_MEDIAN = 0.1
+_MOST_FOR_GAIN = 6
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,66 @@ class Check:
     id: str
     dice: float
     suspect: bool
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Means over some of a library's single scans: with its templates alone, and with its other single scans too."""
+
+    scans: int
+    dice_before: float
+    dice_after: float
+    #: The signed error of the volume, in percent.
+    bias_before: float
+    bias_after: float
+
+    def __str__(self) -> str:
+        return (
+            f"On {self.scans} of your scans, each left out in turn, your other scans take the mean Dice from "
+            f"{self.dice_before:.3f} to {self.dice_after:.3f}, and the volume bias from {self.bias_before:+.0f}% to "
+            f"{self.bias_after:+.0f}%."
+        )
+
+
+def _scores(atlas: Atlas, library: Library) -> tuple[float, float]:
+    """The Dice, and the volume's error in percent, of the outline that a library draws in an atlas's image."""
+    (image, labels, grid), parameters = atlas.unpack(), Parameters()
+    try:
+        known = estimate(image, grid, find_gland(image, grid, library), library, parameters, Stages())
+    except NoGlandError:
+        return 0.0, -100.0
+    phi = gland_surface(known, library.models["priors"], parameters)
+    gland, truth = (resample(phi, known.grid, grid) < 0) & coverage(known.grid, grid), labels[..., 0] > 0.5
+    return float(dice(gland, truth)), float(100 * (gland.sum() / truth.sum() - 1))
+
+
+def _without(library: Library, atlas: Atlas) -> Library:
+    return library.only(other.id for other in library.atlases if other is not atlas)
+
+
+def measure_gain(source: Library | PathLike, progress: Progress | None = None) -> Gain | None:
+    """What a library's single scans gain on one another. The newest six are left out in turn, lessons and all.
+
+    Parameters
+    ----------
+    source, progress
+        As for `validate_library`.
+
+    Returns
+    -------
+    None unless the library has templates and two single scans or more.
+    """
+    library, stages = load_library(source), Stages(progress)
+    scans = [atlas for atlas in library.atlases if not atlas.is_template][-_MOST_FOR_GAIN:]
+    templates = [atlas.id for atlas in library.atlases if atlas.is_template]
+    if len(scans) < 2 or not templates:
+        return None
+    library, scores = with_models(library), []
+    for number, atlas in enumerate(scans):
+        stages.begin("Measuring the gain on your scans", number / len(scans))
+        scores.append([_scores(atlas, library.only(templates)), _scores(atlas, _without(library, atlas))])
+    stages.end()
+    return Gain(len(scans), *np.mean(scores, axis=0).T.ravel().tolist())
 
 
 def validate_library(source: Library | PathLike | None, progress: Progress | None = None) -> list[Check]:
@@ -48,15 +111,7 @@ def validate_library(source: Library | PathLike | None, progress: Progress | Non
     stages, scores = Stages(progress), []
     for number, atlas in enumerate(library.atlases):
         stages.begin("Segmenting each atlas with the others", number / len(library.atlases))
-        image, labels, grid = atlas.unpack()
-        others = library.only(other.id for other in library.atlases if other is not atlas)
-        try:
-            known = estimate(image, grid, find_gland(image, grid, others), others, Parameters(), Stages())
-        except NoGlandError:
-            scores.append(0.0)
-            continue
-        gland = (resample(known.likelihood, known.grid, grid) > 0.5) & coverage(known.grid, grid)
-        scores.append(float(dice(gland, labels[..., 0] > 0.5)))
+        scores.append(_scores(atlas, _without(library, atlas))[0])
     stages.end()
     kinds = np.array([atlas.is_template for atlas in library.atlases])
     limits = [max(_POOR_DICE, np.median(np.array(scores)[kinds == kind]) - _BELOW_MEDIAN) for kind in kinds]

@@ -5,7 +5,7 @@ channels on the way in and unfolded on the way out, so no layer runs at full res
 """
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -61,6 +61,14 @@ def forward(
         else:
             finer.append(x)
             x = shrink(x, step)
+    return x
+
+
+def orthogonalised(x: Any) -> Any:
+    """A wide matrix of unit norm, with its singular values brought near 1: the Muon optimiser's Newton-Schulz steps."""
+    for _ in range(5):
+        gram = x @ x.T
+        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
     return x
 
 

@@ -8,8 +8,6 @@ from scipy.spatial.transform import Rotation
 
 from .._shared.arrays import Array, apply_matrices, interpolation_matrix, sample, smooth
 
-_COIL_SHARE = 0.4
-
 
 @dataclass(frozen=True)
 class Subject:
@@ -156,7 +154,7 @@ def _other_scanner(image: Array, gain: Array | float, spacing_mm: Array, rng: np
 
 
 def simulate(
-    subject: Subject, shape: tuple[int, ...], spacing_mm: Array, rng: np.random.Generator
+    subject: Subject, shape: tuple[int, ...], spacing_mm: Array, rng: np.random.Generator, coil_share: float = 0.4
 ) -> tuple[Array, Array, Array]:
     """One random variant of a scan.
 
@@ -168,6 +166,8 @@ def simulate(
         The variant's grid.
     rng
         Draws the variant.
+    coil_share
+        The share of variants that are given an endorectal coil.
 
     Returns
     -------
@@ -175,7 +175,7 @@ def simulate(
     transition zone.
     """
     points = _placement(subject, shape, spacing_mm, rng)
-    balloon = _Balloon(subject, points, rng) if rng.random() < _COIL_SHARE else None
+    balloon = _Balloon(subject, points, rng) if rng.random() < coil_share else None
     if balloon:
         balloon.displace(points)
     limits = np.array(subject.volume.shape[:3], np.float32).reshape(3, 1, 1, 1)

@@ -10,7 +10,7 @@ from torch.nn import functional
 from .._shared.arrays import Array
 from ..imaging.grid import IN_PLANE_MM
 from ..imaging.intensity import normalise
-from .architecture import CLASSES, LAYERS, STEPS, Factors, Steps, encode, fold, forward
+from .architecture import CLASSES, LAYERS, STEPS, Factors, Steps, encode, fold, forward, orthogonalised
 from .simulation import Subject, simulate
 
 # Patches of several shapes keep the network from relying on the distance to a patch's edge.
@@ -62,15 +62,6 @@ class _Network(nn.Module):
             weights[f"{name}.kernel"] = state["weight"].permute(2, 3, 4, 1, 0).contiguous().half().numpy()
             weights[f"{name}.bias"] = state["bias"].half().numpy()
         return weights
-
-
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by the Newton-Schulz steps of the Muon optimiser."""
-    x = matrix / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = x @ x.T
-        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
-    return x
 
 
 def _batch(subjects: Sequence[Subject], rng: np.random.Generator) -> list[Tensor]:
@@ -150,7 +141,8 @@ def fit(
         with torch.no_grad():
             for kernel, velocity in zip(kernels, velocities, strict=True):
                 velocity.mul_(_MOMENTUM).add_(kernel.grad)
-                update = _orthogonalised((kernel.grad + _MOMENTUM * velocity).flatten(1)).reshape(kernel.shape)
+                ahead = (kernel.grad + _MOMENTUM * velocity).flatten(1)
+                update = orthogonalised(ahead / (ahead.norm() + 1e-7)).reshape(kernel.shape)
                 kernel.mul_(1 - rate * _KERNEL_RATE * _DECAY).sub_(update, alpha=rate * _KERNEL_RATE)
         if progress:
             progress((step + 1) / steps)

@@ -64,6 +64,8 @@ class Fusion:
         self._band = np.abs(self._blurred - 0.5) < 0.5 - _CERTAIN
         self._lattice = _lattice(self._band, aligned.corner)
         self.has_edge = bool(self._lattice.any())
+        #: Each atlas's share of the coarse level's weights, once that level has found any.
+        self.shares: Array | None = None
 
     @cached_property
     def box(self) -> Box:
@@ -102,6 +104,9 @@ class Fusion:
             inside = candidates.labels(near.atlas_glands) > 0.5
             settings = parameters.lambda_, parameters.group_weight, parameters.recipe.sparse_iterations
             weights = sparse_weights(candidates.targets, candidates.signatures, inside, *settings)
+        totals = weights.sum(axis=2)[weights.any(axis=(1, 2))]
+        if len(totals):
+            self.shares = (totals / totals.sum(axis=1, keepdims=True)).mean(axis=0)
         return propagate(candidates, weights, near.atlas_glands, _RADIUS, near.prior)
 
     def fine_level(self, likelihood: Array) -> Array:

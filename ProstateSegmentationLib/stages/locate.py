@@ -7,14 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from .._shared.arrays import Array, bounding_box, largest_component, millilitres
+from ..atlas.atlas import Atlas
+from ..atlas.lessons import pupils, with_lessons
 from ..atlas.library import Library
-from ..atlas.selection import mean_thumbnail
+from ..atlas.selection import mean_thumbnail, single_scans_like
 from ..errors import Flag, InputError
 from ..imaging.grid import IN_PLANE_MM, Grid, coverage, grid_around, moments, resample
 from ..imaging.intensity import normalise
 from ..imaging.target import Target
 from ..network.appearance import AppearanceModel
-from ..registration.search import best_places
+from ..registration.search import best_places, thumbnail
 from .pelvis import header_flags
 
 SMALLEST_GLAND_ML = 3.0
@@ -25,9 +27,12 @@ _FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
 #: In voxels: the part of the window that holds nearly every gland, and the rim that the gland must stay clear of.
 _FIRST_WIDTH, _RIM = 80, 5
+_WIDE_VIEWS = 2
 #: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
 _CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 64
 _CLOSE_ZOOMS = (0.6, 1.5)
+#: The lessons of this many single scans, the most alike, are averaged.
+_TEACHERS = 8
 _NO_GLAND = (
     "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
     "or show where the gland is with a seed curve."
@@ -61,10 +66,15 @@ class Location:
     unrecognised: bool = False
     #: What the pelvis contradicts in the scan's header.
     flags: tuple[Flag, ...] = ()
+    #: The ids of the atlases whose lessons are in the views.
+    teachers: tuple[str, ...] = ()
 
     @cached_property
     def appearance(self) -> Array | None:
-        return None if self.views is None else np.asarray(self.views.mean(axis=0))
+        """The mean view. If the close-up's networks are tuned, the untuned wide views would only bring back a bias."""
+        if self.views is None:
+            return None
+        return np.asarray(self.views[_WIDE_VIEWS if self.teachers else 0 :].mean(axis=0))
 
 
 def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array, Array]:
@@ -74,8 +84,8 @@ def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array
     """
     firsts = (max((length - width) // 2, 0) for length in image.shape[1:])
     middle = (slice(None), *(slice(first, first + width) for first in firsts))
-    views = np.zeros((2, *image.shape, 2), np.float32)
-    views[:, *middle] = model.views(image[middle], count=2)
+    views = np.zeros((_WIDE_VIEWS, *image.shape, 2), np.float32)
+    views[:, *middle] = model.views(image[middle], count=_WIDE_VIEWS)
     gland = np.zeros(image.shape, bool)
     gland[middle] = seen = largest_component(views[:, *middle, 0].mean(axis=0) > 0.5)
     is_whole = seen.any() and seen[:, _RIM:-_RIM, _RIM:-_RIM].sum() == seen.sum()
@@ -102,8 +112,11 @@ def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: L
     image = normalise(resample(voxels, scan, close), grid.spacing_mm)
     # Mirrored, so that no network sees the same side in both looks.
     near = model.views(image[..., ::-1])[..., ::-1, :]
+    if location.teachers:
+        near = np.concatenate([near, model.views(image)])
     # Beyond the close-up, its views repeat the wide ones' mean.
-    views = np.concatenate([np.asarray(location.views), *[np.asarray(location.appearance)[None]] * len(near)])
+    wide = np.mean(np.asarray(location.views), axis=0, keepdims=True)
+    views = np.concatenate([np.asarray(location.views), *[wide] * len(near)])
     seen = bounding_box(coverage(close, grid), 0, grid.spacing_mm)
     views[-len(near) :, *seen] = np.moveaxis(resample(np.moveaxis(near, 0, 3), close, grid.crop(seen)), 3, 0)
     return replace(location, views=views)
@@ -111,8 +124,8 @@ def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: L
 
 def _recognise(
     model: AppearanceModel, voxels: Array, scan: Grid, places: Sequence[tuple[Array, float]], near_mm: Array | None
-) -> Location | None:
-    """The first of the places at which the model sees a gland."""
+) -> tuple[Location, Array] | None:
+    """`_look` at the first of the places at which the model sees a gland."""
     for place_mm, match in places:
         if near_mm is None and match < max(0.6 * places[0][1], _FAINT_MATCH):
             break
@@ -120,8 +133,16 @@ def _recognise(
         if seen and np.linalg.norm(seen[0].centre_mm - place_mm) > _OFF_CENTRE_MM:
             seen = _look(model, Target.around(voxels, scan, seen[0].centre_mm), match)
         if seen and (near_mm is None or np.linalg.norm(seen[0].centre_mm - near_mm) < 40):
-            return _look_closely(model, voxels, scan, *seen)
+            return seen
     return None
+
+
+def _teachers(library: Library, voxels: Array, scan: Grid, centre_mm: Array) -> list[Atlas]:
+    """The atlases with lessons that are most like a scan."""
+    if not any(atlas.lesson for atlas in library.atlases):
+        return []
+    alike = single_scans_like(library, thumbnail(voxels, scan, centre_mm))
+    return [atlas for atlas, _ in alike if atlas.lesson][:_TEACHERS]
 
 
 def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Location:
@@ -154,8 +175,13 @@ def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | Non
     has_model = "appearance" in library.models
     if has_model:
         model = AppearanceModel(library.models["appearance"], library.architecture)
-        if location := _recognise(model, voxels, scan, places, near_mm):
-            return replace(location, flags=flags)
+        if seen := _recognise(model, voxels, scan, places, near_mm):
+            # Lessons only shape the outline: whether and where there is a gland is for the library's own networks.
+            if teachers := _teachers(library, voxels, scan, seen[0].centre_mm):
+                taught = with_lessons(pupils(library.models["appearance"]), teachers)
+                model = AppearanceModel(taught, library.architecture)
+            location = replace(seen[0], flags=flags, teachers=tuple(atlas.id for atlas in teachers))
+            return _look_closely(model, voxels, scan, location, seen[1])
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if has_model else _FAIR_MATCH):
         raise NoGlandError.given(flags)

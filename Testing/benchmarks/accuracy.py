@@ -10,6 +10,7 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from Testing.benchmarks.collection import SETS, add_work_option
+from Testing.benchmarks.learning import print_learning
 from Testing.benchmarks.table import print_header, print_row
 
 
@@ -65,6 +66,8 @@ def main():
             rows.append({**scores(result, case), "timings_s": result.timings_s, "doubtful": result.quality.doubtful})
         (arguments.work / f"{name}.json").write_text(json.dumps(rows, indent=1))
         print_table(name, rows)
+        if name == "local-atlases":
+            print_learning(arguments.work, rows)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
     print(f"\nPeak memory of this run, library builds included: {peak:.0f} MB")
 

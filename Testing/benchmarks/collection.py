@@ -108,15 +108,31 @@ def other_sites(work):
     return [(case, library) for case in cases("other-sites")]
 
 
-def local_atlases(work):
-    """Each outside scan, with the built-in library and up to five other scans of its hospital."""
+def local_libraries(work):
+    """For each outside hospital, the built-in library with all its scans added, and each scan's atlas id."""
     work.mkdir(parents=True, exist_ok=True)
+    libraries = {}
     for site in sorted({case.site for case in cases("other-sites")}):
-        path = work / f"{site}.atlas"
-        path.unlink(missing_ok=True)
-        psl.new_library(path)
-        ids = {case: psl.add_atlas(path, case.image, case.label) for case in cases("other-sites") if case.site == site}
+        path, members = work / f"{site}.atlas", [case for case in cases("other-sites") if case.site == site]
+        if not path.exists():
+            psl.new_library(path)
+        for case in members:
+            if case.name not in {atlas.note for atlas in psl.load_library(path).atlases}:
+                start = time.perf_counter()
+                psl.add_atlas(path, case.image, case.label, note=case.name)
+                print(f"Added {case.name} in {time.perf_counter() - start:.0f} s.", flush=True)
         library = psl.load_library(path)
+        ids = {atlas.note: atlas.id for atlas in library.atlases}
+        libraries[site] = library, {case: ids[case.name] for case in members}
+    return libraries
+
+
+def local_atlases(work):
+    """Each outside scan, with the built-in library and up to five other scans of its hospital.
+
+    An atlas carries all that was learned from its scan, so leaving it out gives the library that never saw it.
+    """
+    for library, ids in local_libraries(work).values():
         for case, own in ids.items():
             yield case, library.only(atlas.id for atlas in library.atlases if atlas.id != own)
 

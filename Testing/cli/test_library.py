@@ -3,8 +3,13 @@ from pathlib import Path
 
 import pytest
 
+import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import BUILT_IN, PATIENT_IMAGE_NOTICE, load_library, save_library
 from ProstateSegmentationLib.learning import building, editing, validation
+from ProstateSegmentationLib.learning.derived import with_atlases
+from Testing.lessons import short_lessons  # noqa: F401
+from Testing.phantoms import write_phantoms
+from Testing.real_scans import DATA, needs_real_scans
 
 
 def atlas_ids(command, *path):
@@ -66,3 +71,42 @@ def test_validate_names_the_suspect_labels(command, monkeypatch):
 def test_a_damaged_library_is_refused(refusal):
     Path("x.atlas").write_bytes(BUILT_IN.read_bytes()[:1000])
     assert "damaged" in refusal("library", "info", "x.atlas")
+
+
+@pytest.mark.slow
+def test_two_folders_are_added_with_a_note_and_the_gain_is_told(command, tmp_path):
+    (tmp_path / "ours").mkdir()
+    add = "library", "add", "my.atlas", *write_phantoms(tmp_path / "ours", (1, 2)), "--labels", "pz=1,tz=2"
+    command("library", "new", "my.atlas")
+    status, out, errors = command(*add, "--note", "3 T")
+    assert status == 0 and "On 2 of your scans, each left out in turn" in errors
+    first, second = out.split()
+    assert "--replace" in command(*add)[2]
+    assert command("library", "note", "my.atlas", first, "large")[0] == 0
+    atlases = json.loads(command("library", "info", "my.atlas", "--thumbnails", "pictures")[1])["atlases"]
+    assert [(one["id"], one["note"], one["learned"]) for one in atlases[-2:]] == [
+        (first, "large", True),
+        (second, "3 T", True),
+    ]
+    assert Path("pictures", f"{first}.png").read_bytes() != Path("pictures", f"{second}.png").read_bytes()
+
+
+def test_learn_takes_up_the_scans_of_an_earlier_release(command):
+    scan = load_library(Path(__file__).parents[1] / "released" / "library-0.2.0.atlas").atlases[0]
+    save_library(with_atlases(load_library(), (*load_library().atlases, scan)), "old.atlas")
+    assert command("library", "learn", "old.atlas")[0] == 0
+    learned = load_library("old.atlas").atlases[-1]
+    assert learned.lesson and learned.packed == scan.packed
+
+
+@pytest.mark.slow
+@needs_real_scans
+@pytest.mark.parametrize("output", ["dicom_seg", "rtstruct"])
+def test_a_dicom_label_is_added_with_its_series(command, output):
+    series, label = DATA / "dicom" / "radboud34", DATA / "radboud" / "labels" / "radboud34.nii.gz"
+    result = psl.from_outline(series, label, labels="pz=1,tz=2")
+    psl.Outputs(**{output: "label.dcm"}).write(result)
+    command("library", "new", "my.atlas")
+    assert command("library", "add", "my.atlas", series, "label.dcm")[0] == 0
+    added = load_library("my.atlas").atlases[-1]
+    assert added.has_zones and added.volume_ml == pytest.approx(psl.measure(result).volume_ml, abs=0.1)

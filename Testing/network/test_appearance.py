@@ -4,8 +4,9 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstateSegmentationLib.imaging.intensity import normalise
-from ProstateSegmentationLib.network.appearance import Network, _convolve
+from ProstateSegmentationLib.network.appearance import Network
 from ProstateSegmentationLib.network.architecture import LAYERS, STEPS, encode, fold, unfold
+from ProstateSegmentationLib.network.layers import convolve
 from ProstateSegmentationLib.network.simulation import Subject, simulate
 from ProstateSegmentationLib.results.metrics import dice
 
@@ -24,7 +25,7 @@ def test_convolution_agrees_with_scipy():
     x, kernel = rng.random((3, 4, 5, 2)), rng.random((3, 3, 3, 2, 2))
     for out in range(2):
         expected = sum(ndimage.correlate(x[..., c], kernel[..., c, out], mode="constant") for c in range(2))
-        np.testing.assert_allclose(_convolve(x, kernel)[..., out], expected)
+        np.testing.assert_allclose(convolve(x, kernel)[..., out], expected)
 
 
 def test_unfolding_undoes_folding():

@@ -15,6 +15,9 @@ QT = {
     "QShortcut": "activated autoRepeat setKey",
     "QKeySequence": "",
     "QClipboard": "setText",
+    "QIcon": "",
+    "QPixmap": "loadFromData",
+    "QSize": "",
     "QUrl": "fromLocalFile",
     "QDesktopServices": "openUrl",
     "QFileDialog": "getExistingDirectory getOpenFileName getSaveFileName",
@@ -24,7 +27,7 @@ QT = {
     "QHBoxLayout": "",
     "QVBoxLayout": "",
     "QFormLayout": "AllNonFixedFieldsGrow addRow fieldGrowthPolicy",
-    "QLabel": "text textFormat wordWrap",
+    "QLabel": "setPixmap text textFormat wordWrap",
     "QAbstractButton": "checkable checked click clicked text",
     "QPushButton": "",
     "QCheckBox": "",
@@ -35,8 +38,9 @@ QT = {
     "QProgressBar": "setRange value",
     "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged itemClicked itemSelectionChanged "
     "resizeColumnToContents "
-    "rootIsDecorated setHeaderLabels topLevelItem",
-    "QTreeWidgetItem": "checkState isSelected setCheckState setSelected setText text",
+    "itemSelectionChanged rootIsDecorated setHeaderLabels topLevelItem",
+    "QAbstractItemView": "iconSize",
+    "QTreeWidgetItem": "checkState isSelected setCheckState setIcon setSelected setText text",
     "ctkCollapsibleButton": "collapsed contentsCollapsed text",
     "qMRMLNodeComboBox": "addEnabled currentNode currentNodeIDChanged nodeTypes noneEnabled removeEnabled "
     "setCurrentNodeID setMRMLScene showChildNodeTypes",

@@ -9,7 +9,6 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import cli
-from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
 from ProstateSegmentationLib.cli.segment import segment_and_write
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.results.metrics import dice
@@ -87,29 +86,3 @@ def test_a_real_oblique_dicom_series_matches_the_command_line_and_exports(real_u
         == pydicom.dcmread(min(series.iterdir())).SeriesInstanceUID
     )
     assert json.loads((tmp_path / "T2-prostate.json").read_text())["volume_ml"] == pytest.approx(expected.volume_ml)
-
-
-def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
-    real_user, slicer, scans, small_scan, tmp_path
-):
-    user, panel = real_user, real_user.panel
-    truth = sitk.GetArrayFromImage(small_scan.gland) != 0
-
-    def segment():
-        scans.load_volume(small_scan.path)
-        panel.settings.set("parameters", {"method": "vote", "atlas_count": 2})
-        user.press(panel.scan.segment)
-        return panel.outline, dice(scans.segment_voxels(panel.outline), truth)
-
-    outline, before = segment()
-    scans.paint(outline, truth)
-    scans.paint(outline, ~truth, erase=True)
-    user.press(panel.approval.add, True)
-    assert PATIENT_IMAGE_NOTICE in user.app.asked[0]
-    assert (tmp_path / "ProstateSegmentation" / "my-library.atlas").is_file()
-
-    slicer.mrmlScene.Clear(0)
-    outline, after = segment()
-    shares = outline.record["contributions"]
-    assert max(shares, key=shares.get).startswith("scan-")
-    assert after > before

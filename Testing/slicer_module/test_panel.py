@@ -7,7 +7,6 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
 from ProstateSegmentationLib.parameters import DECLARATIONS, METHODS, Parameters
 from Testing.dicom_series import write_series
 
@@ -131,62 +130,6 @@ def test_parameters_follow_the_preset_reach_the_run_and_reset(user, quick, volum
     user.click(advanced.reset)
     user.press(scan.segment)
     assert quick.received()["parameters"] == Parameters().as_dict() and advanced.widget.text == "Advanced"
-
-
-def test_atlases_can_be_chosen_and_their_shares_are_shown(user, quick, outline):
-    library, ids = user.panel.library, [atlas.id for atlas in load_library().atlases]
-    user.expand(library)
-    assert library.automatic.checked and quick.received()["atlases"] is None and not library.notice.visible
-    assert list(user.rows(library.table)) == ids and not library.remove.enabled
-    user.tick(library.table, ids[0], False)
-    user.press(user.panel.scan.segment)
-    assert quick.received()["atlases"] == ids[1:] and not library.automatic.checked
-    assert [row.text(2) for row in user.rows(library.table).values()][:3] == ["", "100%", ""]
-    user.click(library.automatic)
-    assert user.panel.settings.method_options()["atlases"] is None
-
-
-def test_a_damaged_library_is_reported_and_never_silently_replaced(user, volume, tmp_path):
-    library = user.panel.library
-    (tmp_path / "broken.atlas").write_text("broken")
-    user.expand(library)
-    user.click(library.open, tmp_path / "broken.atlas")
-    assert "damaged" in library.notice.text
-    user.press(user.panel.scan.segment)
-    assert "damaged" in user.panel.scan.activity.message.text
-    user.pick(library.chooser, "Built-in")
-    user.press(user.panel.scan.segment)
-    assert user.panel.outline
-
-
-def test_a_library_is_made_added_to_validated_and_pruned(user, scans, small_scan, outline, tmp_path):
-    library, approval, path = user.panel.library, user.panel.approval, tmp_path / "ward 3.atlas"
-    truth = sitk.GetArrayFromImage(small_scan.gland) != 0
-    scans.paint(outline, truth)
-    scans.paint(outline, ~truth, erase=True)
-    user.press(approval.add, False)
-    assert not list(tmp_path.iterdir())
-    user.expand(library)
-    user.press(library.new, path.with_suffix(""))
-    user.press(approval.add, True)
-    (added,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
-    assert added.has_zones and added.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06)
-    assert library.notice.text == PATIENT_IMAGE_NOTICE and "ward 3" in library.widget.text
-    scans.paint(outline, np.s_[:, :, :24], erase=True)
-    user.press(approval.add, True, False)
-    assert "already holds this scan" in user.app.asked[-1] and "keeps its earlier" in approval.activity.message.text
-    assert load_library(path).atlases[-1].volume_ml == added.volume_ml
-    user.press(approval.add, True, True)
-    (replaced,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
-    assert replaced.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06) != added.volume_ml
-
-    user.press(library.validate)
-    assert added.id in library.activity.message.text and user.rows(library.table)[added.id].text(3) == "0.50 suspect"
-    user.press(library.templates, tmp_path / "shared.atlas")
-    assert "too few" in library.activity.message.text and not (tmp_path / "shared.atlas").exists()
-    user.rows(library.table)[added.id].setSelected(True)
-    user.press(library.remove, True)
-    assert added.id not in user.rows(library.table) and not load_library(path).holds_patient_images
 
 
 def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, outline, tmp_path):

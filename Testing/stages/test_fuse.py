@@ -11,7 +11,7 @@ from ProstateSegmentationLib.parameters import METHODS, Parameters
 from ProstateSegmentationLib.results.metrics import dice
 from ProstateSegmentationLib.stages import fuse
 from ProstateSegmentationLib.stages.fuse import Aligned
-from ProstateSegmentationLib.stages.likelihood import blend
+from ProstateSegmentationLib.stages.likelihood import blend as blend_with_shares
 
 SPACING = np.array([3.0, 1.25, 1.25])
 SHAPE = (11, 40, 40)
@@ -26,6 +26,10 @@ def subject(seed, shift_mm=(0, 0, 0)):
 
 
 IMAGE, TRUTH = subject(0)
+
+
+def blend(*arguments):
+    return blend_with_shares(*arguments).likelihood
 
 
 @pytest.fixture(scope="module")

@@ -66,14 +66,27 @@ def new_library(path: str, progress: Progress) -> None:
     editing.new_library(path)
 
 
-def add_atlas(path: str, source: Source, labels: Volume, replace: bool, progress: Progress) -> str:
+def add_atlas(path: str, source: Source, labels: Volume, replace: bool, note: str, progress: Progress) -> str:
     from ProstateSegmentationLib.learning import editing
 
     gland, zones = masks(labels)
     if not Path(path).exists():
         editing.new_library(path)
     label, meaning = (gland, "gland=1") if zones is None else (zones, "pz=1,tz=2")
-    return editing.add_atlas(path, scan_of(source), label, meaning, replace=replace)
+    return editing.add_atlas(path, scan_of(source), label, meaning, replace=replace, note=note, progress=progress)
+
+
+def measure_gain(path: str, progress: Progress) -> str:
+    """In words; empty if the library has too few scans."""
+    from ProstateSegmentationLib.learning import validation
+
+    return str(validation.measure_gain(path, progress) or "")
+
+
+def set_atlas_note(path: str, atlas_id: str, note: str, progress: Progress) -> None:
+    from ProstateSegmentationLib.learning import editing
+
+    editing.set_atlas_note(path, atlas_id, note)
 
 
 def remove_atlases(path: str, ids: list[str], progress: Progress) -> None:

@@ -9,7 +9,7 @@ import slicer
 from ProstateSegmentationLib.errors import InputError
 
 from .. import tasks
-from ..background.worker import Task
+from ..background.worker import Cancelled, Task
 from ..scene import views
 from ..scene.outline import Outline
 from .state import PanelState
@@ -76,11 +76,11 @@ class ApprovalSection:
                 ) from error
             return tasks.add_atlas(outline, path, replace=replace)
 
-        def added(atlas: str) -> str:
+        def added(atlas: str) -> None:
             settings.choose_library(str(path))
             if chosen := settings.get("atlases"):
                 settings.set("atlases", list(dict.fromkeys([*chosen, atlas])))
-            return f"{'Replaced in' if replace else 'Added to'} {path.name} as {atlas}. The next Segment uses it."
+            self._show_gain(path, f"{'Replaced in' if replace else 'Added to'} {path.name} as {atlas}.")
 
         def failed(error: Exception) -> None:
             from ProstateSegmentationLib.learning.editing import DuplicateScanError
@@ -94,6 +94,16 @@ class ApprovalSection:
                 self._start_adding(outline, path, replace=True)
 
         self.activity.start(task, added, failed)
+
+    def _show_gain(self, path: Path, done: str) -> None:
+        """The scan is in the library by now, and stays there if this is cancelled."""
+        done += " The next Segment uses it."
+
+        def failed(error: Exception) -> None:
+            self.activity.say(done if isinstance(error, Cancelled) else f"{done} {error}", "good")
+
+        task = Task("measure_gain", {"path": tasks.absolute(path)})
+        self.activity.start(lambda: task, lambda gain: f"{done} {gain}".strip(), failed)
 
 
 def _agreed(question: str) -> bool:

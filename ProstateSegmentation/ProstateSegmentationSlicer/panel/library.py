@@ -1,8 +1,9 @@
 """Choosing the atlas library and its atlases, and looking after a library of one's own."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
@@ -11,9 +12,24 @@ from ProstateSegmentationLib.errors import InputError
 
 from ..background.worker import Task
 from .state import PanelState
-from .widgets import Table, button, check_box, label, row, say, section, set_items
+from .widgets import Table, button, check_box, label, line_edit, row, say, section, set_items
+
+if TYPE_CHECKING:
+    from ProstateSegmentationLib.atlas.atlas import Atlas
 
 _FILTER = "Atlas libraries (*.atlas)"
+_ICON_PIXELS, _PICTURE_PIXELS = 40, 128
+#: Each takes an atlas's voxels to be unpacked, so a large library gets its pictures over several redraws.
+_PICTURES_AT_ONCE = 4
+
+
+def _shares(record: dict[str, Any]) -> tuple[dict[str, float], str]:
+    """Each atlas's share of a result, and the network's in words."""
+    library = record["library"] or {}
+    network, teachers = library.get("network_share", 0), len(library.get("learned_from", ()))
+    shares = {name: share * (1 - network) for name, share in record["contributions"].items()}
+    tuned = f", tuned on {teachers} of your scans," if teachers else ""
+    return shares, f"The network{tuned} gave {network:.0%} of the result shown." if network else ""
 
 
 class LibrarySection:
@@ -22,7 +38,8 @@ class LibrarySection:
         self.activity = state.new_activity()
         self._paths: list[str] = []
         self._version: object = None
-        self._atlases: list[dict[str, Any]] = []
+        self._atlases: dict[str, Atlas] = {}
+        self._pictures: dict[str, Any] = {}
         self._notice = ("", "")
         self._checks: dict[str, tuple[float, bool]] = {}
 
@@ -34,10 +51,17 @@ class LibrarySection:
         self.automatic = check_box(
             "Choose the best atlases automatically", "Untick an atlas below to leave it out.", self._automate
         )
-        self.table = Table(["Atlas", "Volume", "Contributed", "Validation"], 170, self._tick)
+        self.table = Table(["Atlas", "Volume", "Share", "Validation", "Note"], 230, self._tick)
         self.table.widget.toolTip = (
-            "Contributed: the atlas's share in the result shown. Validation: its Dice when segmented by the others."
+            "Share: the atlas's part in the result shown. Validation: its Dice when segmented by the others."
         )
+        self.table.widget.iconSize = qt.QSize(_ICON_PIXELS, _ICON_PIXELS)
+        self.table.widget.connect("itemSelectionChanged()", self._highlight)
+        self.network = label()
+        self.picture = label()
+        self.note = line_edit("A note, to tell it from others", "It is stored in the library.", lambda _: None)
+        self.save_note = button("Save note", "Keep this note with the highlighted atlas.", self._save_note)
+        self.details = row(self.picture, self.note, self.save_note, stretch=self.note)
         self.validate = button(
             "Validate", "Segment each atlas with the others, to find suspect labels.", self._validate
         )
@@ -53,6 +77,8 @@ class LibrarySection:
             self.notice,
             self.automatic,
             self.table.widget,
+            self.network,
+            self.details,
             row(self.validate, self.remove, self.templates),
             self.activity.widget,
         )
@@ -68,19 +94,49 @@ class LibrarySection:
             return
         self._read(path)
         say(self.notice, *self._notice)
-        shares = self._state.outline.record["contributions"] if self._state.outline else {}
-        rows = {atlas["id"]: self._cells(atlas, shares) for atlas in self._atlases}
+        shares, network = _shares(self._state.outline.record) if self._state.outline else ({}, "")
+        say(self.network, network)
+        rows = {name: self._cells(atlas, shares) for name, atlas in self._atlases.items()}
         self.table.fill(rows, list(rows) if chosen is None else chosen)
+        self._draw_pictures()
         self.automatic.checked = chosen is None
         self.new.enabled = idle
         self.validate.enabled = idle and bool(rows)
-        self.remove.enabled = self.templates.enabled = idle and bool(rows and path)
+        self.remove.enabled = self.templates.enabled = self.save_note.enabled = idle and bool(rows and path)
 
-    def _cells(self, atlas: dict[str, Any], shares: dict[str, float]) -> tuple[str, ...]:
-        name = atlas["id"]
-        dice, suspect = self._checks.get(name, (None, False))
+    def _cells(self, atlas: "Atlas", shares: dict[str, float]) -> tuple[str, ...]:
+        dice, suspect = self._checks.get(atlas.id, (None, False))
         check = "" if dice is None else f"{dice:.2f}{' suspect' if suspect else ''}"
-        return name, f"{atlas['volume_ml']:.0f} mL", f"{shares[name]:.0%}" if name in shares else "", check
+        share = f"{shares[atlas.id]:.0%}" if atlas.id in shares else ""
+        return atlas.id, f"{atlas.volume_ml:.0f} mL", share, check, atlas.note
+
+    def _draw_pictures(self) -> None:
+        from ProstateSegmentationLib.atlas.pictures import picture
+
+        tree, missing = self.table.widget, [pair for pair in enumerate(self._atlases) if pair[1] not in self._pictures]
+        tree.blockSignals(True)
+        for index, name in missing[:_PICTURES_AT_ONCE]:
+            self._pictures[name] = qt.QPixmap()
+            self._pictures[name].loadFromData(picture(self._atlases[name], _PICTURE_PIXELS))
+            tree.topLevelItem(index).setIcon(0, qt.QIcon(self._pictures[name]))
+        tree.blockSignals(False)
+        tree.resizeColumnToContents(0)
+        selected = self.table.selected
+        self.details.visible = bool(selected)
+        if selected and selected[0] in self._pictures:
+            self.picture.setPixmap(self._pictures[selected[0]])
+        if missing[_PICTURES_AT_ONCE:]:
+            self._state.changed()
+
+    def _highlight(self) -> None:
+        for name in self.table.selected:
+            self.note.text = self._atlases[name].note
+        self._state.changed()
+
+    def _save_note(self) -> None:
+        for name in self.table.selected:
+            arguments = {"path": self._settings.library, "atlas_id": name, "note": self.note.text}
+            self.activity.start(partial(Task, "set_atlas_note", arguments, cancellable=False), lambda _: "Saved.")
 
     def _read(self, path: str) -> None:
         """List the library's atlases, unless its file is as it was."""
@@ -91,20 +147,22 @@ class LibrarySection:
             version = path and (path, Path(path).stat().st_mtime_ns, Path(path).stat().st_size)
         if version == self._version:
             return
-        self._version, self._checks = version, {}
+        self._version, self._checks, self._pictures = version, {}, {}
         try:
-            described = load_library(path or None).describe()
+            library = load_library(path or None)
         except InputError as refusal:
-            self._atlases, self._notice = [], (str(refusal), "error")
+            self._atlases, self._notice = {}, (str(refusal), "error")
         else:
-            self._atlases = described["atlases"]
-            self._notice = (PATIENT_IMAGE_NOTICE if described["holds_patient_images"] else "", "warning")
+            # The user's own scans come first, the newest on top.
+            own = [atlas for atlas in reversed(library.atlases) if not atlas.is_template]
+            self._atlases = {atlas.id: atlas for atlas in (*own, *library.atlases)}
+            self._notice = (PATIENT_IMAGE_NOTICE if own else "", "warning")
 
     def _choose(self, path: str) -> None:
         self.activity.attempt(lambda: self._settings.choose_library(path))
 
     def _automate(self, automatic: bool) -> None:
-        self._state.set("atlases", None if automatic else [atlas["id"] for atlas in self._atlases])
+        self._state.set("atlases", None if automatic else list(self._atlases))
 
     def _tick(self, ids: list[str]) -> None:
         self._state.set("atlases", ids)

@@ -10,6 +10,7 @@ import SimpleITK as sitk
 from ..._shared.files import PathLike
 from ...errors import InputError
 from ..dicom.files import files_under
+from ..dicom.header import read_header
 from ..formats import suffix
 from ..reading import Scan, read_stored, source_name
 from ..stored import damaged
@@ -42,11 +43,22 @@ def open_label(source: LabelSource, scan: Scan | sitk.Image | None = None, kind:
     name = source_name(source, kind)
     path = _dicom_file(Path(source)) if isinstance(source, str | os.PathLike) else None
     if path is None:
+        _refuse_other_object(source)
         return image_label(read_stored(source), name)
     label = _read_dicom(path, name, scan.image if isinstance(scan, Scan) else scan)
     if isinstance(scan, Scan):
         check_same_study(label, {scan.study_uid}, {scan.frame_of_reference_uid}, "the scan")
     return label
+
+
+def _refuse_other_object(source: LabelSource) -> None:
+    """Such as the report that comes with a segmentation."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_file() and not suffix(Path(source)):
+        header = read_header(Path(source))
+        if header and header.other_object:
+            raise InputError(
+                f"{source} is {header.other_object}, not a label; give a DICOM Segmentation or an RT Structure Set."
+            )
 
 
 def _dicom_file(path: Path) -> Path | None:

@@ -1,0 +1,98 @@
+"""Recognising a scan that a library already holds, however it was saved, scaled, cropped or resampled since."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft, ndimage
+
+from .._shared.arrays import Array, smooth_within
+from ..imaging.grid import Grid, coverage, resample
+from ..registration.search import thumbnail
+from .atlas import Atlas
+from .library import Library
+from .selection import single_scans_like
+
+#: Around the gland's centre.
+_GRID = Grid((32, 64, 64), np.full(3, 1.25), -1.25 * np.array([16, 32, 32]))
+#: How many of the most similar thumbnails are looked at closely.
+_CANDIDATES = 5
+#: Of `_best_shift`. Different patients reach 0.3, and different phantoms 0.5; copies of a scan stay above 0.85.
+_SAME_SCAN = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """An atlas of the very scan in hand, and how it lies on that scan."""
+
+    atlas: Atlas
+    #: Where the origin of the atlas's grid lies on the scan's.
+    origin_mm: Array
+    mirrored: bool
+
+    def labels_on(self, grid: Grid) -> Array:
+        """(z, y, x, 2): the atlas's gland and transition zone, on a grid with the scan's positions."""
+        _, labels, own = self.atlas.unpack()
+        if self.mirrored:
+            labels, own = labels[:, :, ::-1], replace(own, start_mm=own.start_mm - 2 * own.centre_mm * [0, 0, 1])
+        own = replace(own, start_mm=own.start_mm + self.origin_mm)
+        return np.asarray(resample(labels, own, grid) * coverage(own, grid)[..., None])
+
+
+def _detail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
+    """The fine texture around the gland. Ranks make it blind to any change of contrast."""
+    grid = replace(_GRID, start_mm=_GRID.start_mm + centre_mm)
+    values, scanned = resample(voxels, scan, grid), coverage(scan, grid)
+    levels = np.quantile(values[scanned][::7], np.linspace(0, 1, 33))
+    ranks = np.interp(values, levels, np.arange(33))
+    fine, coarse = (smooth_within(ranks, scanned, sigma_mm, _GRID.spacing_mm) for sigma_mm in (0.8, 2.5))
+    return np.asarray((fine - coarse) * scanned)
+
+
+def _best_shift(detail: Array, other: Array) -> tuple[Array, float]:
+    """How many voxels move ``other`` onto ``detail``, and their correlation then, over the voxels that both hold."""
+    products = fft.irfftn(fft.rfftn(detail) * fft.rfftn(other).conj())
+    half = np.array(_GRID.shape) // 2
+    peak = (np.unravel_index(products.argmax(), products.shape) + half) % _GRID.shape - half
+    moved = ndimage.shift(other, peak, order=0)
+    shared = (detail != 0) & (moved != 0)
+    own, theirs = detail[shared], moved[shared]
+    # The top of a parabola through the peak and its neighbours, along each axis.
+    below, above = (products[tuple((peak + side * np.eye(3, dtype=int)).T)] for side in (-1, 1))
+    fraction = (above - below) / (4 * products.max() - 2 * (below + above) + 1e-9)
+    return peak + fraction, float(own @ theirs / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-9))
+
+
+def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, least_likeness: float = -1) -> Copy | None:
+    """The single scan of a library that a scan is a copy of, if any; also with left and right swapped.
+
+    Parameters
+    ----------
+    library
+        The atlases to look among.
+    voxels, scan, centre_mm
+        The upright scan, its grid, and about where the gland's centre is.
+    least_likeness
+        Saves the close look at atlases whose thumbnails correlate less with the scan's.
+    """
+    if not library.holds_patient_images:
+        return None
+    ranked = single_scans_like(library, thumbnail(voxels, scan, centre_mm))[:_CANDIDATES]
+    candidates = [atlas for atlas, likeness in ranked if likeness > least_likeness]
+    detail = _detail(voxels, scan, centre_mm) if candidates else np.empty(0)
+    for atlas in candidates:
+        image, _, grid = atlas.unpack()
+        held = _detail(image, grid, np.zeros(3))
+        for mirrored, other in ((False, held), (True, np.roll(held[..., ::-1], 1, axis=2))):
+            shift, correlation = _best_shift(detail, other)
+            if correlation > _SAME_SCAN:
+                return Copy(atlas, centre_mm + shift * _GRID.spacing_mm, mirrored)
+    return None
+
+
+def find_duplicate(library: Library, atlas: Atlas) -> Atlas | None:
+    """The single scan of a library that an atlas is a copy of, if any. Their labels may differ."""
+    if same := next((held for held in library.atlases if held.id == atlas.id), None):
+        return same
+    image, _, grid = atlas.unpack()
+    copy = find_copy(library, image, grid, np.zeros(3))
+    return copy.atlas if copy else None
