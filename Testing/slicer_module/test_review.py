@@ -24,6 +24,8 @@ def finished(host, tmp_path_factory):
     write_series(PHANTOM.image, folder / "scans/dicom/axial")
     sagittal = sitk.PermuteAxes(PHANTOM.image, (1, 2, 0))[:, :, ::2]
     write_series(sagittal, folder / "scans/dicom/sagittal", SeriesDescription="t2_tse_sag", SeriesNumber=9)
+    adc = {"SeriesDescription": "ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "SeriesNumber": 7}
+    write_series(sitk.Cast(PHANTOM.gland, sitk.sitkUInt16) * 200 + 700, folder / "scans/dicom/adc", **adc)
     for name in "ab":
         sitk.WriteImage(PHANTOM.image, folder / f"scans/{name}.nii")
     (folder / "scans/broken.nii").write_text("no image")
@@ -220,6 +222,22 @@ def test_scans_that_were_moved_are_asked_for_and_a_wrong_folder_is_named(user, o
     assert "The scan of a is no longer" in bar.activity.message.text and not bar.approve.enabled
     user.press(bar.locate, moved)
     assert bar.review.name == "a" and user.panel.outline and not bar.locate.visible
+
+
+def test_a_lesion_is_measured_on_the_studys_adc_and_comes_back(user, slicer, scans, out, bar):
+    outline = user.panel.outline
+    name = outline.segmentation.GetSegmentation().AddEmptySegment("", "Lesion 1")
+    scans.paint(outline, np.s_[8:10, 26:30, 26:30], name)
+    user.wait()
+    assert [lesion.adc_mean for lesion in user.logic.measureLesions(outline)] == [pytest.approx(900)]
+    key(user, "PgDown")
+    assert slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 2, "the scan and its labelmap"
+    key(user, "PgUp")
+    (lesion,) = json.loads((out / bar.review.rows["dicom"]["folder"] / "report.json").read_text())["lesions"]
+    assert lesion["adc_mean"] == pytest.approx(900)
+    assert [one.volume_ml for one in user.logic.measureLesions(user.panel.outline)] == [
+        pytest.approx(lesion["volume_ml"])
+    ]
 
 
 def test_a_script_reviews_a_folder_without_the_panel(host, slicer, out):
