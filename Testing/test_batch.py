@@ -264,6 +264,8 @@ def test_a_folder_without_scans_is_refused(tmp_path, out):
         run(make_files(tmp_path / "empty", {"notes.txt": ""}), out)
 
 
+@pytest.mark.slow
+@pytest.mark.windows
 def test_the_process_that_waits_for_the_workers_loads_no_imaging_package(scans, out):
     code = (
         "import sys; from ProstateSegmentationLib import batch, cli; from Testing.cohort.stand_ins import work;"

@@ -3,38 +3,33 @@
 Opening and listing import nothing heavy, unless there is an edited mask to follow.
 """
 
-import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._shared.files import PathLike
 from .._shared.progress import Progress
 from ..errors import InputError
-from . import released
 from .cases import Case
 from .cases import ScanChangedError as ScanChangedError
 from .drafts import write_draft
 from .job import Job
 from .listing import Listing, publish, read_listing, relative_path
 from .running import failure_row
-from .store import MARKER, Record, Saved, Store, read_state
+from .sources import ScanNotFoundError as ScanNotFoundError
+from .sources import Source, find_source
+from .store import MARKER, Saved, Store
 from .summary import in_review_order
 from .table import Row
 from .work import scan_digest
 
 if TYPE_CHECKING:
-    from ..io.reading import Scan
     from ..results.result import Result
 
 #: How long to wait for another reviewer's save.
 _WAIT_S = 10
-
-
-class ScanNotFoundError(InputError):
-    """A case's scan is in none of the places tried. Open the batch again with the folder of its scans."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +46,6 @@ class LoadedCase:
     history: Any = None
     #: Every DICOM file of its study.
     study_files: tuple[Path, ...] = ()
-
-
-@dataclass(frozen=True)
-class _Source:
-    case: Case
-    root: Path
-    scan: "Scan"
-    frame: int | None
 
 
 def open_batch(output: PathLike, scans: PathLike | None = None, *, follow_edits: bool = True) -> "Batch":
@@ -134,7 +121,7 @@ class Batch:
         from .saved import read_history, read_likelihood, read_result
 
         saved = self._saved(name)
-        source = self._source(saved, t2_only=t2_only)
+        source = find_source(saved, self.output, self._scans, t2_only=t2_only)
         result = replace(read_result(saved, source.scan), likelihood=read_likelihood(saved, source.scan))
         history = read_history(saved, result)
         return LoadedCase(
@@ -200,7 +187,7 @@ class Batch:
 
         with self._store.held(_WAIT_S):
             saved = self._saved(name, revision)
-            source = self._source(saved)
+            source = find_source(saved, self.output, self._scans)
             if not same_image(result.scan.image, source.scan.image):
                 raise InputError(f"This outline is of another scan than that of {name}; load the case again.")
             value = saved.psa if psa is None else None if psa == "" else check_psa(psa)
@@ -282,14 +269,14 @@ class Batch:
 
         try:
             saved = self._saved(name)
-            source = self._source(saved)
+            source = find_source(saved, self.output, self._scans)
             return self._write(read_result(saved, source.scan), saved, source, saved.psa, follows=True)
         except InputError as refusal:
             earlier = next(row for row in self._listing().rows if row["case"] == name)
             case = Case(name, Path(earlier["scan"]), psa=earlier["psa"])
             return failure_row(case, refusal) | {"scan": earlier["scan"], "retry": True}
 
-    def _write(self, result: "Result", saved: Saved, source: _Source, psa: float | None, *, follows: bool) -> Row:
+    def _write(self, result: "Result", saved: Saved, source: Source, psa: float | None, *, follows: bool) -> Row:
         from .saved import write_result
 
         record = saved.record
@@ -309,53 +296,3 @@ class Batch:
             self.notes = publish(self.output, replace(listing, rows=list(rows.values()), scans=scans))
         except InputError as refusal:
             self.notes = [f"The case is saved, but the table does not show it yet. {refusal}"]
-
-    def _source(self, saved: Saved, *, t2_only: bool = False) -> _Source:
-        """The case's scan, from the first of the likely places that has it unchanged."""
-        from .saved import read_saved_scan
-
-        folder, record = saved.folder, saved.record
-        place = released.scan_place(record) if record.key else read_state(folder)["place"]
-        refusal: InputError | None = None
-        for root in self._roots(record, place):
-            if case := _case_at(root, place, saved):
-                read = replace(case, dicom_files=case.t2_files) if t2_only and case.t2_files else case
-                try:
-                    return _Source(case, root, *read_saved_scan(saved, read, root))
-                except InputError as error:
-                    refusal = refusal or error
-        raise refusal or ScanNotFoundError(
-            f"The scan of {record.row['case']} is no longer at {record.row['scan']}; give the folder of the scans."
-        )
-
-    def _roots(self, record: Record, place: str) -> list[Path]:
-        if self._scans:
-            return [self._scans]
-        listing, depth = read_listing(self.output), len(Path(place).parts)
-        scan = next((row["scan"] for row in listing.rows if row["case"] == record.row["case"]), record.row["scan"])
-        # The path may have been written on another system, and this class takes the separators of both.
-        names = PureWindowsPath(scan).parts
-        roots = [self.output / listing.scans] if listing.scans else []
-        roots.append(Path(scan, *[".."] * depth))
-        roots += [self.output.parent / name for name in names[-depth - 1 :][:1]] + [self.output.parent]
-        return list(dict.fromkeys(Path(os.path.normpath(root)) for root in roots if root.is_absolute()))
-
-
-def _case_at(root: Path, place: str, saved: Saved) -> Case | None:
-    """The case as it would be under ``root``, if its files are there."""
-    from ..io.dicom.files import on_disk
-    from .finding import find_cases
-
-    name, path = saved.record.row["case"], root / place
-    if not on_disk(path).exists():
-        return None
-    if not saved.record.key:
-        state = read_state(saved.folder)
-        files, t2_files = ([root / file for file in state.get(key, ())] for key in ("dicom_files", "t2_files"))
-        present = {file for file in files if on_disk(file).exists()}
-        return Case(name, path, tuple(sorted(present)), t2_files=tuple(sorted(present.intersection(t2_files))))
-    if path.is_file():
-        return Case(name, path)
-    found = [case for case in find_cases(path, lambda path: True) if case.path == path and case.dicom_files]
-    named = [case for case in found if case.first_file.name == name.rpartition("/")[2]] or found
-    return replace(named[0], name=name) if len(named) == 1 else Case(name, path)
