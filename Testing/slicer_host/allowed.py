@@ -50,7 +50,8 @@ QT = {
     "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen seriesForFile seriesForStudy "
     "studyForSeries",
     "ctkDICOMIndexer": "addFile waitForImportFinished",
-    "qMRMLSegmentEditorWidget": "setActiveEffectByName setCurrentSegmentID setSegmentationNode setSourceVolumeNode",
+    "qMRMLSegmentEditorWidget": "setActiveEffectByName setCurrentSegmentID setSegmentationNode setSourceVolumeNode "
+    "setUndoEnabled",
 }
 
 #: Slicer's own functions, which run as they are. `application` stands in for those that need the application.

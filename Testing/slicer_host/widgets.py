@@ -123,6 +123,10 @@ class qMRMLSegmentEditorWidget(QtCore.QObject):
     def setSourceVolumeNode(self, node):
         self.mrmlSegmentEditorNode().SetAndObserveSourceVolumeNode(node)
 
+    def setUndoEnabled(self, enabled):
+        if enabled:
+            self.logic.ClearUndoState()
+
     def setActiveEffectByName(self, name):
         self.mrmlSegmentEditorNode().SetActiveEffectName(name)
 

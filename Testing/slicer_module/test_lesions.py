@@ -111,6 +111,38 @@ def test_a_lesions_curves_and_strokes_never_undo_each_other(user, slicer, scans,
     assert scans.segment_voxels(outline, segment).sum() == after[painted].size
 
 
+def test_segment_editors_undo_takes_back_no_later_click_or_lesion(user, scans, outline, edge, ring):
+    logic = user.app.editor.logic
+    user.click(user.panel.correction.edit)
+    scans.paint(outline, slice(0, 6), erase=True)
+    user.app.select_module("ProstateSegmentation")
+    user.press(user.panel.correction.edit)
+    assert logic.CanUndo()
+    user.app.select_module("ProstateSegmentation")
+    user.click_edge(edge(10, 1.2)[4])
+    add_lesion(user, ring())
+    user.app.select_module("SegmentEditor")
+    assert not logic.CanUndo()
+
+
+def test_a_lesion_and_its_curve_move_with_a_hardened_transform(user, slicer, scans, volume, outline, ring):
+    import vtk
+
+    segment = add_lesion(user, ring())
+    before = scans.segment_voxels(outline, segment)
+    shift, parent = vtk.vtkTransform(), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    shift.Translate(9, 0, 0)
+    parent.SetAndObserveTransformToParent(shift)
+    volume.SetAndObserveTransformNodeID(parent.GetID())
+    user.wait()
+    volume.HardenTransform()
+    user.wait()
+    assert np.array_equal(scans.segment_voxels(outline, segment), before)
+    user.drag(ring()[0] + (9, 0, 0), ring(4)[0] + (9, 0, 0))
+    after = scans.segment_voxels(outline, segment)
+    assert 0.8 * before.sum() < (after & before).sum() < before.sum()
+
+
 def test_the_table_takes_the_views_to_a_lesion_and_lists_those_of_segment_editor(user, scans, outline, ring):
     section = user.panel.lesions
     add_lesion(user, ring(5, 7))

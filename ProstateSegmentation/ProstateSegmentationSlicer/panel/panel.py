@@ -13,7 +13,7 @@ from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
 from .. import tasks
 from ..logic import ProstateSegmentationLogic
-from ..scene import adc, nodes, study, views
+from ..scene import adc, editor, nodes, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline, preload
 from .advanced import AdvancedSection
@@ -45,6 +45,8 @@ class Panel:
         #: The volumes that were in the scene when the result's companions were last looked for.
         self._searched: list[Node] = []
         self._watched: list[Node] = []
+        #: The result's segments when the user came back from another module.
+        self._on_entering: object = None
         self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
         self._redraw_timer = self._timer(self._redraw)
         self._edit_timer = self._timer(self._follow_edits)
@@ -110,6 +112,7 @@ class Panel:
         self._warm_up()
         self._preload_timer.start(_VIEWS_FIRST_MS)
         self._follow_edits()
+        self._on_entering = self.settings.outline and self.settings.outline.segments_revision
 
     def exit(self) -> None:
         self._state.entered = False
@@ -117,6 +120,8 @@ class Panel:
             if nodes.being_placed() in self.outline.mark_nodes:
                 views.stop_placing()
             views.smooth_across_slices(self.outline, False)
+            if self.outline.segments_revision != self._on_entering:
+                editor.forget_strokes(self.outline)
 
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.

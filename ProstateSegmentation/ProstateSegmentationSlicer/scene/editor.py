@@ -31,6 +31,14 @@ def start_margin(outline: Outline) -> None:
     open_on(outline, segment, "Margin")
 
 
+def forget_strokes(outline: Outline) -> None:
+    """Empty the editor's Undo, which would take back with a stroke every click and lesion that came after it."""
+    every = nodes.nodes_of_class("vtkMRMLSegmentEditorNode")
+    if any(settings.GetSegmentationNode() is outline.segmentation for settings in every):
+        # Enabling Undo is the widget's only way to clear it.
+        slicer.util.getModuleWidget("SegmentEditor").editor.setUndoEnabled(True)
+
+
 def allow_overlap_in_results() -> None:
     """From now on, however the editor is opened, painting one segment of a result erases no other.
 

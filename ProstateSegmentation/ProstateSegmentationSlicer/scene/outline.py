@@ -95,6 +95,12 @@ class Outline(ResultNodes):
         return "".join(nodes.kept_text(self.segmentation, name) for name in ("shown", "record"))
 
     @property
+    def segments_revision(self) -> tuple[str, str]:
+        """Changes with any voxel of the gland or of an added segment, as of the last `update`."""
+        shown = self._kept("shown")
+        return shown.get("labels", ""), shown.get("added", "")
+
+    @property
     def marks(self) -> Marks:
         """The points, curves, end slices and placed lines that the outline follows."""
         return self._history.step.marks
