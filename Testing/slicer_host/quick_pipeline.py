@@ -21,6 +21,7 @@ from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.learning import validation
+from ProstateSegmentationLib.network import tuning
 from ProstateSegmentationLib.results.result import Quality, Result
 from ProstateSegmentationLib.stages.locate import NoGlandError
 
@@ -96,5 +97,5 @@ def forbid(event, arguments):
 
 
 sys.addaudithook(forbid)
-jobs.warm_up = warm_up
+jobs.warm_up, tuning.UPDATES = warm_up, 1
 psl.segment, validation.validate_library = segment, validate_library
