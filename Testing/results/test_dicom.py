@@ -84,7 +84,10 @@ SOURCES = {
 }
 
 
-@pytest.fixture(scope="module", params=[pytest.param(n, marks=[needs_real_scans] * (n == "real")) for n in SOURCES])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(n, marks=[needs_real_scans, pytest.mark.slow] * (n == "real")) for n in SOURCES],
+)
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dicom")
     result = approve(with_regions(SOURCES[request.param](folder)))

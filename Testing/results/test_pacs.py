@@ -235,6 +235,7 @@ def test_every_object_joins_the_study_in_a_pacs_and_comes_back_whole(delivered, 
 
 
 @needs_real_scans
+@pytest.mark.slow
 def test_the_objects_of_a_real_series_join_its_study(pacs, tmp_path):
     result = result_of(sitk.ReadImage(DATA / "radboud/labels/radboud37.nii.gz"), DATA / "dicom/radboud37")
     every_object(tmp_path, psa=6.5).write(approve(with_regions(result)))

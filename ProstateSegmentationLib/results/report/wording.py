@@ -211,13 +211,15 @@ def provenance(result: Result) -> Section:
     grid = "{} × {} × {} voxels of {:.3g} × {:.3g} × {:.3g} mm".format(*image.GetSize(), *image.GetSpacing())
     rows = [("Software", f"{PRODUCT} {__version__}"), ("Scan", grid)]
     if library:
-        shares = sorted(result.contributions.items(), key=lambda item: -item[1])
-        # The atlases fused have a row of their own.
+        network = library.get("network_share", 0)
+        shares = [(atlas, share * (1 - network)) for atlas, share in result.contributions.items()]
+        shares = [("network", network)] * bool(network) + sorted(shares, key=lambda item: -item[1])
+        # The atlases have a row of their own.
         used = (d for d in DECLARATIONS if result.parameters.uses(d) and d.name != "atlas_count")
         settings = (f"{d.label}: {_setting(getattr(result.parameters, d.name))} {d.unit}".strip() for d in used)
         rows += [
             ("Library", "{name}; atlases: {atlases}; fingerprint: {fingerprint}".format(**library)),
-            ("Atlases fused", ", ".join(f"{atlas} ({share:.0%})" for atlas, share in shares)),
+            ("Shares of the vote", ", ".join(f"{atlas} ({share:.0%})" for atlas, share in shares)),
             ("Parameters", "; ".join(settings)),
         ]
     return Section("How it was made", [row for row in rows if row[1]], minor=True)

@@ -16,6 +16,7 @@ from ProstateSegmentationLib.results.findings import Findings
 from ProstateSegmentationLib.results.lesions import with_lesions
 from ProstateSegmentationLib.results.report import Report, wording
 from ProstateSegmentationLib.results.report.diagram import diagrams
+from ProstateSegmentationLib.results.report.wording import provenance
 from ProstateSegmentationLib.results.result import Quality
 from ProstateSegmentationLib.results.review import approve, with_outline
 from ProstateSegmentationLib.results.views import Slices
@@ -194,3 +195,9 @@ def test_pages_hold_every_picture_and_long_text_within_their_margins(study):
     assert not any(ink[:, -40:].any() or ink[-20:].any() for ink in inked)
     # Three planes, two views of the lesion and twelve slices are mostly dark.
     assert sum(ink.sum() for ink in inked) > 5 * 370**2 + 12 * 275**2
+
+
+def test_the_network_and_the_atlases_share_the_vote():
+    result = result_of(usual_zones())
+    result = replace(result, library=result.library | {"network_share": 0.5})
+    assert dict(provenance(result).rows)["Shares of the vote"] == "network (50%), template-1 (30%), template-2 (20%)"
