@@ -92,7 +92,7 @@ def test_a_cohort_is_corrected_and_approved_by_keyboard_and_every_file_follows(u
     assert (bar.review.name, user.panel.result.psa.text, len(user.logic.outlines())) == ("b", "", 1)
     assert (slicer.mrmlScene.GetNumberOfNodes(), slicer.mrmlScene.GetSubjectHierarchyNode().GetNumberOfItems()) == nodes
     approve_and_next(user)
-    assert bar.progress.text.startswith("3 of 3 approved.")
+    assert bar.progress.text.startswith("3 of 3 approved.") and not bar.approve.enabled
     user.press(bar.close)
 
     assert not bar.widget.visible and not slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode")

@@ -122,7 +122,8 @@ class ReviewSection:
         self.previous.enabled, self.next.enabled = position > 0, position < len(names) - 1
         approved = sum(case["review"] == "approved" for case in review.rows.values())
         self.approve.text = "Approve and next" if review.next_to_approve() else "Approve"
-        self.approve.enabled = is_on_show and not self._unseen.active
+        is_done = approved == len(names) and outline == review.outline
+        self.approve.enabled = is_on_show and not (is_done or self._unseen.active)
         emphasise(self.approve, approved < len(names))
         emphasise(self.close, approved == len(names))
         lacking = len(review.without_result)
