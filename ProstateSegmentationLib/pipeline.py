@@ -14,6 +14,7 @@ from .atlas.library import Library, load_library
 from .errors import InputError
 from .imaging.grid import coverage, moments, resample
 from .imaging.upright import UprightScan
+from .io.companions import drawn_on
 from .io.labels import pirads_category, read_labels, read_mask, read_regions
 from .io.reading import Scan, read_scan
 from .learning.derived import with_models
@@ -27,6 +28,7 @@ from .stages.corrections import Corrections as Corrections
 from .stages.evidence import evidence
 from .stages.likelihood import Estimate, estimate
 from .stages.locate import Location, NoGlandError, find_gland
+from .stages.pelvis import header_flags
 from .stages.reshape import check_corrections, is_another_outline, reshape
 from .stages.surface import gland_surface
 from .stages.window import Window
@@ -222,7 +224,7 @@ def from_outline(
     """
     settings, stages = Parameters.of(parameters), Stages(progress)
     stages.begin("Reading the scan", 0.0)
-    source = read_scan(scan, series=series, frame=frame)
+    source = read_scan(scan, series=series, frame=frame, drawn_on=drawn_on(outline))
     label, has_zones = read_labels(outline, source, labels)
     further = read_regions(outline, source, lesions=False, meaning=labels)
     regions = tuple(Region(structure, mask, pirads_category(mask)) for structure, mask in further)
@@ -234,7 +236,9 @@ def from_outline(
         zones, provenance = _zones(gland, job.estimate(job.locate(centre_mm)), job.upright), job.provenance
         if zones is None:
             raise InputError("This library knows no zones; use one that does, such as the built-in library.")
-    quality = Quality(None, bool(source.flags), source.flags, slice_axis=Window(gland).slice_axis)
+    upright = UprightScan(source.image)
+    flags = (*header_flags(upright.voxels, upright.grid), *source.flags)
+    quality = Quality(None, bool(flags), flags, slice_axis=upright.slice_axis)
     result = Result(source, gland, zones, None, quality, {}, settings, provenance, stages.timings_s, regions=regions)
     result = with_outline(result, gland, zones)
     stages.end()
@@ -244,14 +248,14 @@ def from_outline(
 def apply_corrections(base: Result, corrections: Corrections) -> Result:
     """Correct an outline. To drag, delete or undo something, call again with the same ``base``.
 
-    Nothing is segmented again, and only the result's scan, gland and zones are used.
+    Nothing is segmented again, and only the result's scan, gland, zones and likelihood, if it has one, are used.
 
     Parameters
     ----------
     base
         Any result, before any of these corrections. It is not changed.
     corrections
-        All of them. Brush edits overrule the rest, and a curve overrules points in its own plane.
+        All of them. Brush edits overrule the rest, and a point in a curve's plane overrules the curve close by.
 
     Returns
     -------

@@ -17,6 +17,17 @@ def one_piece(level: Array) -> Array:
     return np.where(gland == (level < 0), level, np.where(gland, -1, 1) * np.abs(level).max()).astype(np.float32)
 
 
+def without_new_islands(mask: Array, before: Array) -> Array:
+    """A mask without the islands that changing ``before`` has left. Those that it had before stay."""
+    pieces, count = ndimage.label(mask)
+    if count < 2:
+        return mask
+    kept = np.ones(count + 1, bool)
+    kept[pieces[ndimage.binary_dilation(mask != before)]] = False
+    kept[1 + np.bincount(pieces.ravel())[1:].argmax()] = True
+    return np.asarray(mask & kept[pieces])
+
+
 def specks(mask: Array, spacing_mm: Array, near: Array | None = None, keep: Array | None = None) -> Array:
     """Find the specks in the slices of a mask, which run across its thickest axis.
 

@@ -19,6 +19,12 @@ def settled_by_stroke(before: Array, after: Array, spacing_mm: Array) -> Array:
     settled = added | specks(after, spacing_mm, near=after != before)
     for index in np.flatnonzero(added.any(axis=(1, 2))):
         to_stroke_mm = ndimage.distance_transform_edt(~added[index], spacing_mm[1:])
-        to_edge_mm = np.inf if after[index].all() else ndimage.distance_transform_edt(after[index], spacing_mm[1:])
-        settled[index] |= (to_stroke_mm < SHADOW_MM) & (to_stroke_mm + _SLIGHT_MM < to_edge_mm)
+        if after[index].all():
+            settled[index] |= to_stroke_mm < SHADOW_MM
+            continue
+        to_edge_mm = ndimage.distance_transform_edt(after[index], spacing_mm[1:])
+        nearest = ndimage.distance_transform_edt(before[index], spacing_mm[1:], False, return_indices=True)
+        # What lies behind the part of the old edge that a stroke covered holds the stroke to the gland.
+        behind = after[index] & (to_edge_mm[tuple(nearest)] > _SLIGHT_MM + spacing_mm[1:].max() / 2)
+        settled[index] |= (to_stroke_mm < SHADOW_MM) & (behind | (to_stroke_mm + _SLIGHT_MM < to_edge_mm))
     return np.asarray(settled)

@@ -106,7 +106,8 @@ class Corrections:
         """These corrections and then the curves, points and ends of ``newer``, which win where both cannot hold.
 
         A new end drops what lies beyond it, and takes back the slices up to it that were erased whole. A new point or
-        curve drops an end that it lies beyond. A new curve replaces the curves and the brush edits of its own plane.
+        curve drops an end that it lies beyond. A new curve replaces the curves, points and brush edits of its own
+        plane. A new point frees the way to the edge, if brush edits have settled it.
 
         Parameters
         ----------
@@ -132,16 +133,21 @@ class Corrections:
         ]
         marked = np.concatenate([newer.edge_points, *newer.curves])
         ends = {name: self.ends[name] for name in own if within(marked, {name: own[name]}).all()} | newer.ends
-        points = [self.edge_points[within(self.edge_points, new)], newer.edge_points]
+        kept = within(self.edge_points, new)
+        for plane in planes:
+            kept &= np.abs(plane.coordinates(self.edge_points)[1]) >= _SAME_PLANE_MM
+        points = [self.edge_points[kept], newer.edge_points]
         merged = Corrections([*curves, *newer.curves], points, ends.get("apex"), ends.get("base"))
         if all(edit is None for edit in self.edits):
             return merged
         return merged._with_voxels(*self._edits_left_by(newer, gland))
 
     def _edits_left_by(self, newer: "Corrections", gland: sitk.Image) -> tuple[Window, list[Array]]:
-        window = Window.around([gland, *self.edits], 0)
+        window = Window.around([gland, *self.edits], SHADOW_MM)
         painted, erased, painted_zones = (window.read(edit) for edit in self.edits)
         free = ~window.on_planes(newer.curves)
+        for point_mm in window.from_lps(newer.edge_points):
+            free &= ~_in_the_way(point_mm, window, window.read(gland) > 0, (painted | erased) > 0)
         heights, ends = np.arange(window.grid.shape[0])[:, None, None], window.slices(newer.ends)
         between = (ends.get("apex", -np.inf) <= heights) & (heights <= ends.get("base", np.inf))
         used = np.asarray(window.read(gland).any(axis=(1, 2), keepdims=True))
@@ -152,3 +158,16 @@ class Corrections:
     def _with_voxels(self, window: Window, edits: Sequence[Array]) -> "Corrections":
         painted, erased, painted_zones = (window.to_image(edit) if edit.any() else None for edit in edits)
         return replace(self, painted=painted, erased=erased, painted_zones=painted_zones)
+
+
+def _in_the_way(point_mm: Array, window: Window, gland: Array, settled: Array) -> Array:
+    """A ball from the edge in a point's slice to the point, if a brush has settled the point's voxel; else nothing."""
+    grid = window.grid
+    at = tuple(np.clip(np.round(grid.index(point_mm)), 0, np.array(grid.shape) - 1).astype(int))
+    across = np.argwhere(gland != gland[at]) if settled[at] else np.empty((0, 3))
+    if (across[:, 0] == at[0]).any():
+        across = across[across[:, 0] == at[0]]
+    gaps_mm = np.linalg.norm(grid.position_mm(across) - point_mm, axis=1)
+    if not len(across) or gaps_mm.min() < 1.5 * grid.spacing_mm.min():
+        return np.zeros(grid.shape, bool)
+    return window.ball(grid.position_mm(across[gaps_mm.argmin()]), gaps_mm.min())

@@ -92,6 +92,13 @@ class Window:
         upright = {name: index if self._signs[0] > 0 else count - 1 - index for name, index in ends.items()}
         return {name: int(index) - self._box[0].start for name, index in upright.items()}
 
+    def ball(self, centre_mm: Array, radius_mm: float) -> Array:
+        """Which voxels of the box lie within a distance of a position."""
+        axes = zip(
+            np.indices(self.grid.shape, sparse=True), self.grid.index(centre_mm), self.grid.spacing_mm, strict=True
+        )
+        return np.asarray(sum(((axis - centre) * step) ** 2 for axis, centre, step in axes) <= radius_mm**2)
+
     def on_planes(self, curves_lps: Sequence[Array]) -> Array:
         """Which voxels of the box lie in the plane of one of the curves."""
         found = np.zeros(self.grid.shape, bool)
