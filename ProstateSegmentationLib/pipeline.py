@@ -111,7 +111,7 @@ def _automatic(job: _Job, known: Estimate, *, marked: bool) -> Result:
     likelihood = upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own)
     quality = assess(facts, mask, job.scan)
 
-    provenance = known.contributions, job.parameters, job.provenance, job.stages.timings_s
+    provenance = known.contributions, job.parameters, job.provenance | known.provenance, job.stages.timings_s
     result = Result(job.scan, mask, zones, likelihood, quality, *provenance)
     return replace(result, work=_Work.starting(result, job, known))
 

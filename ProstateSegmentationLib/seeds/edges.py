@@ -5,7 +5,8 @@ import numpy as np
 from .._shared.arrays import Array, smooth
 from ..levelset.priors import log_odds
 
-_DISTANCE_SHARE = 0.3
+#: The level function's slope is at least the first, and the likelihood adds at most the second.
+_DISTANCE_SHARE, _STEEPEST = 0.3, 1.0
 #: The width of the window in which inside and outside are compared. It is less across slices.
 _WINDOW_MM, _ACROSS_SLICES = 4.0, 1.5
 #: Contrast whose variance is below this, in a normalised image, counts for little.
@@ -15,8 +16,8 @@ _PULL = 2.0
 
 def by_likelihood(phi: Array, likelihood: Array) -> Array:
     """A signed distance, made flatter where the likelihood is unsure, so that a move goes further there."""
-    level = _DISTANCE_SHARE * phi - log_odds(likelihood)
-    return np.where((level < 0) == (phi < 0), level, _DISTANCE_SHARE * phi)
+    sureness = np.clip(-np.sign(phi) * log_odds(likelihood), 0, _STEEPEST * np.abs(phi))
+    return np.asarray(_DISTANCE_SHARE * phi + np.sign(phi) * sureness)
 
 
 def pull_of_image(level: Array, image: Array, spacing_mm: Array) -> Array:

@@ -82,7 +82,6 @@ def reach_ends(mask: Array, level: Array, spacing_mm: Array, apex: int | None, b
         for index in lacking:
             inner = largest_component(mask[index - lacking.step])
             lowest = np.unravel_index(np.where(inner, level[index], np.inf).argmin(), inner.shape)
-            axes = zip(np.indices(inner.shape, sparse=True), lowest, spacing_mm[1:], strict=True)
-            squared = sum(((axis - centre) * step) ** 2 for axis, centre, step in axes)
+            squared = (((np.moveaxis(np.indices(inner.shape), 0, -1) - lowest) * spacing_mm[1:]) ** 2).sum(-1)
             mask[index] = inner & (squared <= np.sort(squared[inner])[:least].max())
     return mask

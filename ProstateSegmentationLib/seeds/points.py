@@ -57,7 +57,7 @@ def spread(
     mirror_mm
         The x of the gland's midline, if the other side is to follow a little.
     """
-    slopes = np.stack(np.gradient(smooth(phi, 3.0, spacing_mm), *spacing_mm.tolist()), axis=-1)
+    slopes = np.stack([*np.gradient(smooth(phi, 3.0, spacing_mm), *spacing_mm.tolist())], axis=-1)
     normals = slopes * np.sqrt(_FACING / (np.einsum("...i,...i", slopes, slopes) + 0.05))[..., None]
     directions = np.concatenate([normals, np.full_like(normals[..., :1], np.sqrt(1 - _FACING))], axis=-1)
     knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
