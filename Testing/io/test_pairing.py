@@ -2,6 +2,9 @@ import pytest
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.pairing import pair_folders, plain_name
+from Testing.dicom_series import write_series
+from Testing.label_files import sphere, write_rtstruct, write_seg
+from Testing.shapes import scan_of, usual_zones
 
 
 def paired(root, images, labels=None):
@@ -68,3 +71,13 @@ def test_a_plain_name_has_no_marks():
 def test_a_missing_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match="Cannot list"):
         pair_folders(tmp_path, tmp_path / "absent")
+
+
+def test_dicom_labels_that_no_name_fits_go_to_the_series_of_their_study(tmp_path):
+    zones, images, labels = usual_zones(spacing=(4, 4, 6)), tmp_path / "images", tmp_path / "labels"
+    labels.mkdir()
+    for number, name in enumerate("ab"):
+        write_series(scan_of(zones), images / name, StudyInstanceUID=f"1.2.{number}")
+    write_seg(labels / "1-1.dcm", {"Prostate": zones != 0}, StudyInstanceUID="1.2.1")
+    write_rtstruct(labels / "RS1", {"Prostate": sphere((0, 0, 0), 20, 6)}, StudyInstanceUID="1.2.0")
+    assert pair_folders(images, labels) == ([(images / "a", labels / "RS1"), (images / "b", labels / "1-1.dcm")], [])

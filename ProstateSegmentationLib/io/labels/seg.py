@@ -17,6 +17,8 @@ from .segments import Label, Segment, Voxels, stated_category
 _SAME_PLANE_MM = 0.05
 #: How far a frame may lie from an evenly spaced slice, in slices.
 _UNEVEN = 0.2
+#: DICOM's code for the segment of a label map that is no structure.
+_BACKGROUND = "125040"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +63,13 @@ def seg_label(dataset: Any, name: str, image: sitk.Image | None) -> Label:
     segments = []
     for item in sorted(dataset.SegmentSequence, key=lambda item: item.SegmentNumber):
         number = int(item.SegmentNumber)
+        concept, scheme = coded(item, "SegmentedPropertyTypeCodeSequence")
         if not is_map:
             shape = _Frames(stored, pixels, np.flatnonzero(owners == number), corners, (top // 2 + 1, np.inf))
-        elif number != dataset.get("PixelPaddingValue", 0):
+        elif number != dataset.get("PixelPaddingValue", 0) and not (concept and concept.code == _BACKGROUND):
             shape = _Frames(stored, pixels, np.arange(len(pixels)), corners, (number, number))
         else:
             continue
-        concept, scheme = coded(item, "SegmentedPropertyTypeCodeSequence")
         segments.append(
             Segment(
                 shape,

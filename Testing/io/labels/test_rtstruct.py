@@ -6,6 +6,7 @@ import pytest
 import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydicom.data import get_testdata_file
 from scipy.spatial import ConvexHull, Delaunay
 
 from ProstateSegmentationLib.errors import InputError
@@ -127,3 +128,11 @@ def test_what_plastimatch_writes_is_read(tmp_path):
     words = "plastimatch convert --input-prefix masks --referenced-ct t2 --output-dicom out"
     subprocess.run(words.split(), cwd=tmp_path, check=True, capture_output=True)
     assert (voxels(read_labels(tmp_path / "out", read_scan(tmp_path / "t2"))[0]) == voxels(zones)).all()
+
+
+def test_the_public_structure_set_that_comes_with_pydicom_is_read():
+    """Its outline is three rectangles of 400 by 300 mm, 10 mm apart, beside two isocentres."""
+    grid = sitk.Image([100, 80, 30], sitk.sitkUInt8)
+    grid.SetSpacing((5, 5, 5))
+    grid.SetOrigin((-247.5, -197.5, -252.5))
+    assert volume_ml(read_mask(get_testdata_file("rtstruct.dcm", download=False), grid)) == pytest.approx(3600)

@@ -114,3 +114,27 @@ def test_what_dcmqi_writes_is_read(tmp_path):
     words = "--inputImageList z.nrrd --inputDICOMDirectory t2 --inputMetadata m.json --outputDICOM seg.dcm"
     subprocess.run(["itkimage2segimage", *words.split()], cwd=tmp_path, check=True, capture_output=True)
     assert (voxels(read_labels(tmp_path / "seg.dcm", read_scan(tmp_path / "t2"))[0]) == voxels(ZONES)).all()
+
+
+def test_a_structured_report_is_named_as_no_label(tmp_path):
+    write_seg(tmp_path / "sr.dcm", {"Prostate": GLAND})
+    dataset = pydicom.dcmread(tmp_path / "sr.dcm")
+    dataset.Modality, dataset.SOPClassUID = "SR", "1.2.840.10008.5.1.4.1.1.88.34"
+    dataset.save_as(tmp_path / "sr.dcm")
+    with pytest.raises(InputError, match=r"report.*, not a label"):
+        read_labels(tmp_path / "sr.dcm", GLAND)
+
+
+@pytest.mark.parametrize("name", ["liver_1frame.dcm", "liver_expb_1frame.dcm"])
+def test_a_public_file_that_describes_more_frames_than_it_holds_is_refused(name):
+    with pytest.raises(InputError, match="truncated"):
+        read_mask(pydicom.data.get_testdata_file(name, download=False))
+
+
+def test_a_label_maps_background_is_no_structure_whatever_its_padding_value(tmp_path):
+    write_seg(tmp_path / "map.dcm", {"Prostate": GLAND}, "LABELMAP", PixelPaddingValue=5)
+    dataset = pydicom.dcmread(tmp_path / "map.dcm")
+    background = item(SegmentNumber=0, SegmentedPropertyTypeCodeSequence=code("125040", "Background", "DCM"))
+    dataset.SegmentSequence = [background, dataset.SegmentSequence[-1]]
+    dataset.save_as(tmp_path / "map.dcm")
+    assert_same(read_mask(tmp_path / "map.dcm", GLAND), GLAND)
