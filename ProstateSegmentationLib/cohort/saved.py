@@ -148,7 +148,7 @@ def _as_stored(result: Result) -> Result:
     """With masks of 0 and 1, as they are read back, and the same review state."""
     result = as_it_stands(result)
     stored = replace(result, regions=tuple(replace(region, mask=region.mask != 0) for region in result.regions))
-    return replace(stored, approval=stored.digest) if result.approval else stored
+    return replace(stored, approval=stored.seal) if result.approval else stored
 
 
 def _described(region: Region) -> dict[str, Any]:

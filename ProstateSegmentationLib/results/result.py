@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
 import SimpleITK as sitk
 
 from ..errors import Flag, InputError
@@ -84,7 +85,7 @@ class Result:
     regions: tuple[Region, ...] = ()
     #: The ends of "width", "height" or "length", where a person has placed them.
     lines: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
-    #: The `digest` that a person approved.
+    #: The `seal` that a person approved.
     approval: str | None = field(default=None, repr=False)
 
     @property
@@ -115,9 +116,16 @@ class Result:
         return digest.hexdigest()
 
     @property
+    def seal(self) -> str:
+        """Changes with all that a person answers for: the voxels, the regions' names and categories, and the lines."""
+        regions = [(region.structure.name, region.category) for region in self.regions if not region.is_empty]
+        lines = {name: np.ravel(ends).tolist() for name, ends in sorted(self.lines.items())}
+        return f"{self.digest} {regions} {lines}"
+
+    @property
     def review(self) -> Review:
-        """An approval holds only for the voxels that it was given to, however a copy came to have others."""
-        if self.approval and self.approval == self.digest:
+        """An approval holds only for what it was given to, however a copy came to differ."""
+        if self.approval and self.approval == self.seal:
             return "approved"
         return "corrected" if self.corrected else "automatic"
 

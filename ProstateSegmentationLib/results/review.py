@@ -55,7 +55,8 @@ def approve(result: Result) -> Result:
     """A copy of a result that a person has checked, with its zones and further regions.
 
     The doubts about the outline are cleared, and the notes about the scan stay. The copy is still doubtful if the
-    scan cuts the gland off or has a wrong voxel size. Any later change to a mask withdraws the approval.
+    scan cuts the gland off or has a wrong voxel size. Any later change to a mask, a region's name or category,
+    or a measuring line withdraws the approval.
 
     Parameters
     ----------
@@ -68,4 +69,4 @@ def approve(result: Result) -> Result:
     notes = tuple(flag for flag in flags if flag not in cleared)
     doubtful = any(flag.code in VOLUME_FLAGS for flag in notes)
     quality = replace(result.quality, doubtful=doubtful, flags=notes, cleared=cleared)
-    return replace(result, quality=quality, approval=result.digest)
+    return replace(result, quality=quality, approval=result.seal)

@@ -44,6 +44,18 @@ def test_any_later_edit_withdraws_the_approval_and_the_doubt_returns(doubtful):
             assert (result.review, result.flags, result.quality.doubtful) == (review, (UNCERTAIN, VOID), True)
 
 
+def test_another_category_name_or_measuring_line_withdraws_the_approval(doubtful):
+    lesion = Region(LESION, ellipsoid((8, 8, 8)), 3)
+    approved = psl.approve(replace(doubtful, regions=(lesion,), lines={"length": ((0, 0, 0), (0, 30, 40))}))
+    assert replace(approved, regions=(replace(lesion),)).review == "approved"
+    for change in (
+        {"regions": (replace(lesion, category=5),)},
+        {"regions": (replace(lesion, structure=structure_named("Urethra")),)},
+        {"lines": {"length": ((0, 0, 0), (0, 30, 41))}},
+    ):
+        assert replace(approved, **change).review == "automatic"
+
+
 def test_a_gland_that_the_scan_cuts_off_stays_doubtful_and_has_no_psa_density():
     part = result_of(lopsided_zones()[:, :, 8:14])
     approved = psl.approve(with_outline(part, part.gland, part.zones))
