@@ -87,7 +87,7 @@ def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array
     views = np.zeros((_WIDE_VIEWS, *image.shape, 2), np.float32)
     views[:, *middle] = model.views(image[middle], count=_WIDE_VIEWS)
     gland = np.zeros(image.shape, bool)
-    gland[middle] = seen = largest_component(views[:, *middle, 0].mean(axis=0) > 0.5)
+    gland[middle] = seen = largest_component(views[..., 0][:, *middle].mean(axis=0) > 0.5)
     is_whole = seen.any() and seen[:, _RIM:-_RIM, _RIM:-_RIM].sum() == seen.sum()
     if is_whole or width >= max(image.shape[1:]):
         return views, gland

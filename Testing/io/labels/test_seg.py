@@ -132,7 +132,7 @@ def test_a_public_file_that_describes_more_frames_than_it_holds_is_refused(name)
 
 
 def test_a_label_maps_background_is_no_structure_whatever_its_padding_value(tmp_path):
-    write_seg(tmp_path / "map.dcm", {"Prostate": GLAND}, "LABELMAP", PixelPaddingValue=5)
+    write_seg(tmp_path / "map.dcm", {"Prostate": GLAND}, "LABELMAP", PixelRepresentation=0, PixelPaddingValue=5)
     dataset = pydicom.dcmread(tmp_path / "map.dcm")
     background = item(SegmentNumber=0, SegmentedPropertyTypeCodeSequence=code("125040", "Background", "DCM"))
     dataset.SegmentSequence = [background, dataset.SegmentSequence[-1]]
