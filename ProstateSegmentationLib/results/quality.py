@@ -1,5 +1,6 @@
 """Saying when a result may be wrong."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -14,18 +15,22 @@ from ..io.stored import NOT_AXIAL
 from .result import Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
-_COEFFICIENTS = {True: (-0.08, 0.68, 0.12), False: (-0.17, 1.03, 0.02)}
-_DOUBTFUL_DICE = 0.84
+_COEFFICIENTS = {True: (-0.16, 0.43, 0.36), False: (0.01, 0.70, 0.45)}
+_DOUBTFUL_DICE = 0.82
 #: The range reaches at least this far each way from the logarithm of the volume: if the appearance model helped to
 #: draw the outline, and if not.
 _HALF_WIDTHS = {True: 0.147, False: 0.24}
-#: It widens with the cube of the unsure share above the first, or without that model with 1 - Dice above the second.
-_USUAL_UNSURE_SHARE, _USUAL_ERROR = 0.15, 0.135
-#: The least widening of a doubtful result's range, and the most of any.
-_DOUBTFUL_WIDENING, _MOST_WIDENING = 1.4, 5.0
+#: It widens above a usual unsure share, by its own width for each further step; without that model, with 1 - Dice.
+_USUAL_UNSURE_SHARE, _UNSURE_STEP, _USUAL_ERROR = 0.15, 0.025, 0.135
+_DOUBTFUL_WIDENING = 1.4
+#: Outlines that fail are too small far more often than too large, so only the upper limit goes on widening.
+_MOST_WIDENING_DOWN = 2.0
+#: How far the logarithm of the upper limit reaches at least, if a void may hide half the gland.
+_HIDDEN_REACH = 0.85
 #: Of the largest cross-section: how much may lie on a face of the scan, by the outline or by the atlases' vote.
 _CUT_SHARE = 0.45
 _FOREIGN_MATCH = 0.2
+_CAVITY_SHARE, _VOID_SHARE = 0.42, 0.02
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
@@ -98,11 +103,11 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
     elif not 0.15 < e.brightness < 1.8:
         yield Flag("unlike_t2", "The gland's brightness beside muscle and fat is not that of T2; check the sequence.")
-    if e.fluid_share > 0.4:
+    if e.fluid_share > _CAVITY_SHARE:
         yield Flag(
             "cavity", "The outline encloses a bright pool, such as a surgical cavity or a cyst; check the volume."
         )
-    if e.void_share > 0.02:
+    if e.void_share > _VOID_SHARE:
         yield Flag("signal_void", "There is no signal in or beside the gland, so part of it may be hidden.")
     if not e.is_axial:
         yield NOT_AXIAL
@@ -181,19 +186,23 @@ def flags_with_outline(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Imag
     return tuple({flag.code: flag for flag in (*kept, *mask_flags(gland, scan))}.values())
 
 
-def estimated_error(evidence: Evidence) -> float:
+def _estimated_error(evidence: Evidence) -> float:
     """The expected 1 - Dice."""
     return float(np.clip(np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence))), 0.05, 1))
 
 
-def half_width(evidence: Evidence, *, doubtful: bool) -> float:
-    """How far the natural logarithm of the true volume may lie from that of the outlined one."""
+def _range_ml(evidence: Evidence, size_ml: float, *, doubtful: bool) -> tuple[float, float]:
+    """The limits of the true volume, given the outlined one."""
     if evidence.drawn_by_appearance:
-        widening = (evidence.unsure_share / _USUAL_UNSURE_SHARE) ** 3
+        widening = 1 + (evidence.unsure_share - _USUAL_UNSURE_SHARE) / _UNSURE_STEP
     else:
-        widening = estimated_error(evidence) / _USUAL_ERROR
-    least = _DOUBTFUL_WIDENING if doubtful else 1.0
-    return _HALF_WIDTHS[evidence.drawn_by_appearance] * float(np.clip(widening, least, _MOST_WIDENING))
+        widening = _estimated_error(evidence) / _USUAL_ERROR
+    widening = max(widening, _DOUBTFUL_WIDENING if doubtful else 1.0)
+    half_width = _HALF_WIDTHS[evidence.drawn_by_appearance]
+    down, up = half_width * min(widening, _MOST_WIDENING_DOWN), half_width * widening
+    if evidence.void_share > _VOID_SHARE:
+        up = max(up, _HIDDEN_REACH)
+    return size_ml * math.exp(-down), size_ml * math.exp(up)
 
 
 def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
@@ -212,13 +221,12 @@ def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
     -------
     Its quality. Any flag makes it doubtful, and under one of `VOLUME_FLAGS` it has no volume range.
     """
-    estimated_dice = 1 - estimated_error(evidence)
+    estimated_dice = 1 - _estimated_error(evidence)
     found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
     if evidence.vote_at_scan_end > _CUT_SHARE:
         found.append(GOES_ON)
     flags = flags_with_outline(found, gland, scan.image)
     limits_ml = None
     if not any(flag.code in VOLUME_FLAGS for flag in flags):
-        size_ml, factor = volume_ml(gland), float(np.exp(half_width(evidence, doubtful=bool(flags))))
-        limits_ml = (size_ml / factor, size_ml * factor)
+        limits_ml = _range_ml(evidence, volume_ml(gland), doubtful=bool(flags))
     return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis, limits_ml)

@@ -62,10 +62,15 @@ class Observation:
         return {flag.code for flag in self.quality.flags} if self.judged else {"refused"}
 
     @property
-    def half_width(self):
-        """Of the range's logarithm; None if there is no range."""
+    def reach(self):
+        """The logarithms of the range's limits over the outline's volume; None if there is no range."""
         limits = self.judged and self.quality.volume_range_ml
-        return limits and np.log(limits[1] / limits[0]) / 2
+        return limits and tuple(np.log(np.divide(limits, volume_ml(self.judged[1]))))
+
+    @property
+    def needed_scale(self):
+        """By how much the range must widen to just hold the reference."""
+        return self.log_ratio / self.reach[int(self.log_ratio > 0)]
 
 
 def array_of(image):
@@ -146,21 +151,20 @@ def groups(rows):
 
 
 def ranged(rows):
-    return [row for row in rows if row.half_width]
+    return [row for row in rows if row.reach]
 
 
 def held(rows, scale=1.0):
     """How many ranges hold the reference, and their median (mean) half-width, if they are widened by ``scale``."""
     if not (rows := ranged(rows)):
         return "", ""
-    widths = scale * np.array([row.half_width for row in rows])
-    holds = share(np.abs([row.log_ratio for row in rows]) <= widths)
-    return holds, f"{np.median(np.sinh(widths)):.1%} ({np.mean(np.sinh(widths)):.1%})"
+    widths = np.diff(np.exp(scale * np.array([row.reach for row in rows]))) / 2
+    return share(row.needed_scale <= scale for row in rows), f"{np.median(widths):.1%} ({np.mean(widths):.1%})"
 
 
 def calibrated_scale(rows):
     """The least widening that holds a further scan of the same kind with the chance `COVERAGE` (split conformal)."""
-    scores = np.sort([abs(row.log_ratio) / row.half_width for row in ranged(rows)])
+    scores = np.sort([row.needed_scale for row in ranged(rows)])
     return scores[min(int(np.ceil(COVERAGE * (len(scores) + 1))), len(scores)) - 1]
 
 
@@ -183,9 +187,13 @@ def report_unspoiled(rows):
         untrusted = share(row.codes & {"cut_off", "voxel_size", "not_axial"} for row in group)
         print_row(name, f"{bias:+.0%}", *held(group), *left_out, *shown, doubtful, untrusted)
     print()
+    done = [row for row in rows if row.has_network and row.judged]
+    dice, estimates = np.array([(row.dice, row.quality.estimated_dice) for row in done]).T
+    errors = np.abs(estimates - dice).mean(), np.abs(dice.mean() - dice).mean()
+    print("The estimated Dice errs by {:.3f}, and a constant by {:.3f}.".format(*errors))
     for has_network in (True, False):
         radboud = [row for row in rows if row.site == "radboud" and row.has_network == has_network]
-        least = calibrated_scale(radboud) * min(row.half_width for row in ranged(radboud))
+        least = calibrated_scale(radboud) * min(row.reach[1] for row in ranged(radboud))
         print(f"The least half-width that the Radboud scans allow, with has_network={has_network}: {least:.3f}")
 
 

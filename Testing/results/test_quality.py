@@ -104,10 +104,16 @@ def test_a_usual_range_lies_around_the_volume_and_within_15_percent_of_it():
 
 
 def test_the_range_widens_with_every_kind_of_doubt():
-    assert half_width() < half_width(unsure_share=0.17) < half_width(unsure_share=0.22) < half_width(unsure_share=1) < 1
-    assert half_width(void_share=0.1) > 1.3 * half_width()
+    assert half_width() < half_width(unsure_share=0.17) < half_width(unsure_share=0.22)
+    assert half_width(fluid_share=0.5) > 1.3 * half_width()
     alone = half_width(drawn_by_appearance=False)
     assert half_width() < alone < half_width(drawn_by_appearance=False, second_opinion=0.6, atlas_agreement=0.7)
+
+
+@pytest.mark.parametrize("change", [{"void_share": 0.1}, {"unsure_share": 0.3}])
+def test_a_hidden_or_faint_gland_may_be_twice_its_outline(change):
+    low, high = judged(**change).volume_range_ml
+    assert low > 0.7 * SOUND.volume_ml and high > 2 * SOUND.volume_ml
 
 
 @pytest.mark.parametrize("change", [{"vote_at_scan_end": 0.6}, {"header_flags": (Flag("voxel_size", "Lost."),)}])
