@@ -8,6 +8,7 @@ from ..imaging.grid import Grid, coverage, resample
 from ..imaging.upright import UprightScan
 from ..results.metrics import dice
 from ..results.quality import Evidence
+from ..seeds.pieces import without_specks
 from .likelihood import Estimate
 from .pelvis import is_axial
 
@@ -32,8 +33,9 @@ def _review_slices(estimate: Estimate, phi: Array, opinion: Array, upright: Upri
         np.array([slice_mm, *grid.spacing_mm[1:]]),
         np.array([0, *grid.start_mm[1:]]),
     )
-    depths = np.where(coverage(estimate.grid, own), resample(phi, estimate.grid, own), np.inf).min(axis=(1, 2))
-    apex, base = np.flatnonzero((depths < 0) | (depths == depths.min()))[[0, -1]]
+    distances = np.where(coverage(estimate.grid, own), resample(phi, estimate.grid, own), np.inf)
+    outlined, depths = without_specks(distances < 0, own.spacing_mm).any(axis=(1, 2)), distances.min(axis=(1, 2))
+    apex, base = np.flatnonzero(outlined | (depths == depths.min()))[[0, -1]]
     length = base - apex + 1
     neck = base - min(max(_BELOW_BASE_SLICES, round(_BELOW_BASE_MM / slice_mm)), length // 3)
 

@@ -121,7 +121,7 @@ def _best_scale(voxels: Array, spacing_mm: Array, axes: Array) -> tuple[float, A
     possible = (pixels_mm > _PIXEL_MM[0]) & (pixels_mm < _PIXEL_MM[1]) & (pixels_mm * voxels.shape[2] < _WIDEST_VIEW_MM)
     scales = _SCALES[possible | (_SCALES == 1)]
     fits = [_fit(voxels, spacing_mm * scale**axes) for scale in scales]
-    shows_pelvis = scales * (voxels.shape * spacing_mm)[1:].min() >= _PELVIS_MM
+    shows_pelvis = scales * (spacing_mm * voxels.shape)[1:].min() >= _PELVIS_MM
     best = int(np.argmax(np.where(shows_pelvis | (scales <= 1), fits, -np.inf)))
     if best in (0, len(scales) - 1) or fits[best] < max(fits):
         return fits[best], spacing_mm * scales[best] ** axes

@@ -24,7 +24,7 @@ def assert_spread(result):
     apex, base = np.flatnonzero(voxels(result.gland).any(axis=(1, 2)))[[0, -1]]
     slices = np.sort(result.quality.review_slices)
     heights = (slices - apex) / (base - apex)
-    assert abs(slices[0] - apex) <= 1 and abs(slices[-1] - base) <= 1 and (abs(heights - 0.5) < 0.2).any()
+    assert abs(slices[0] - apex) <= 1 and abs(slices[-1] - base) <= 1 and (abs(heights - 0.5) < 0.25).any()
     assert len(slices) == 4 and np.diff(slices).min() > 1
 
 

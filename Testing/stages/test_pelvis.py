@@ -104,3 +104,10 @@ def test_a_lost_voxel_size_never_gives_a_trusted_volume(fine, lost):
     else:
         assert result.flags[0].code == "voxel_size" and result.quality.doubtful
         assert result.volume_range_ml is None and psl.measure(result, psa=6).psa_density is None
+
+
+def test_an_outline_from_elsewhere_does_not_excuse_a_lost_voxel_size(fine):
+    assert psl.from_outline(fine.image, fine.gland).flags == ()
+    result = psl.approve(psl.from_outline(*(with_voxel_size(part, pixel_mm=1) for part in (fine.image, fine.gland))))
+    assert [flag.code for flag in result.flags] == ["voxel_size"] and result.quality.doubtful
+    assert psl.measure(result, psa=6).psa_density is None
