@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import vtk
+from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
 
@@ -57,11 +58,12 @@ def test_points_are_dragged_deleted_and_undone_to_any_depth_after_saving(user, s
     outline, correction = user.panel.outline, user.panel.correction
     for voxels, points in zip(seen[-2::-1], (2, 2, 1, 0), strict=True):
         user.click(correction.undo)
-        assert np.array_equal(scans.segment_voxels(outline), voxels)
+        # Saving changes the last digits of the volume's geometry, which can tip a voxel on the surface.
+        assert (scans.segment_voxels(outline) != voxels).sum() <= 2
         assert outline.edge_points.GetNumberOfControlPoints() == points
     assert not correction.undo.enabled and outline.review == "automatic" and "likely" in user.panel.result.volume.text
     user.click(correction.redo)
-    assert np.array_equal(scans.segment_voxels(outline), seen[1])
+    assert (scans.segment_voxels(outline) != seen[1]).sum() <= 2
     user.click_edge(second)
     assert not correction.redo.enabled
 
@@ -111,6 +113,7 @@ def test_points_curves_and_strokes_never_undo_each_other(user, scans, outline, e
             and not gland[erased].any()
         )
         assert scans.segment_voxels(outline, "Peripheral_zone")[zone].all()
+        assert ndimage.label(gland[8])[1] == 1, "the stroke stays joined to the gland"
     user.press(user.panel.correction.undo)
     gland = scans.segment_voxels(outline)
     assert gland[12].sum() < 0.85 * curved.sum() and gland[painted][added].all() and not gland[erased].any()
@@ -169,6 +172,7 @@ def test_the_gland_ends_on_the_slice_on_show(user, scans, small_scan, outline):
         scroll_to_slice(user, scans, small_scan, index)
         user.click(correction.ends[end])
     assert slices(scans, outline) == (6, 17) and correction.hint.text == "Apex on slice 7. Base on slice 18."
+    assert [jump.text for jump in user.panel.result.slices if jump.visible] == ["Slice 15"]
     user.click(correction.ends["apex"])
     assert "must lie below" in correction.activity.message.text and slices(scans, outline) == (6, 17)
     scroll_to_slice(user, scans, small_scan, 25)

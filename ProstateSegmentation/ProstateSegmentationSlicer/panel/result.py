@@ -8,7 +8,7 @@ import qt
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import ZONE_NOTICE
 
-from ..scene import views
+from ..scene import nodes, views
 from ..scene.outline import Outline
 from ..scene.result_nodes import LINES
 from .state import PanelState
@@ -32,8 +32,14 @@ def verdict(outline: Outline, result: "Result") -> tuple[str, str]:
 
 
 def _worth_a_look(outline: Outline) -> list[int]:
-    """The least certain slices, in the order in which one scrolls."""
-    return sorted(outline.record["review_slices"][:_MOST_SLICES])
+    """The least certain slices, in the order in which one scrolls, but for those beyond an end that was stated."""
+    slices, marks = sorted(outline.record["review_slices"][:_MOST_SLICES]), outline.marks
+    if (marks.apex_slice, marks.base_slice) == (None, None):
+        return slices
+    axis = outline.record["slice_axis"]
+    upwards = 1 if nodes.read_volume(outline.volume).steps_mm[2, axis] > 0 else -1
+    ends = {upwards: marks.apex_slice, -upwards: marks.base_slice}
+    return [index for index in slices if all(end is None or way * (index - end) >= 0 for way, end in ends.items())]
 
 
 def _title(outline: Outline) -> str:
