@@ -9,10 +9,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.imaging.geometry import to_lps
 from ProstateSegmentationLib.parameters import METHODS
+from Testing.benchmarks.clicks import Scan, sessions
 from Testing.benchmarks.hurried_user import clicks
 from Testing.degradations import IMPOSTORS, implant, spoil
 from Testing.real_scans import DATA, needs_real_scans
+from Testing.seeds.drawing import ring
 
 pytestmark = pytest.mark.slow
 voxels = sitk.GetArrayFromImage
@@ -63,6 +66,37 @@ def test_the_gland_is_outlined_in_one_piece_on_the_scans_own_grid(case):
     assert result.volume_ml == pytest.approx(voxels(result.gland).sum() * np.prod(case.image.GetSpacing()) / 1000)
     assert sum(result.contributions.values()) == pytest.approx(1, abs=0.01)
     assert all(voxels(result.likelihood)[index].max() > 0.1 for index in result.quality.review_slices)
+
+
+def test_no_slice_of_the_gland_or_of_a_zone_has_a_speck(case):
+    zones, pixel_mm2 = voxels(case.result.zones), np.prod(case.image.GetSpacing()[:2])
+    for mask in (zones > 0, zones == 0, zones == 1, zones == 2):
+        sizes = np.concatenate([np.bincount(ndimage.label(section)[0].ravel())[1:] for section in mask])
+        assert sizes.min() * pixel_mm2 >= 12
+
+
+@needs_real_scans
+def test_a_small_curve_in_the_middle_of_a_gland_is_refused_for_its_size(real):
+    middle = np.round(ndimage.center_of_mass(voxels(real.gland)))
+    curve = to_lps(real.image, ring(middle, 7 / real.image.GetSpacing()[0]))
+    with pytest.raises(psl.InputError, match="mL, too little for a prostate; draw each curve around the whole gland"):
+        psl.refine(real.result, curve)
+
+
+@needs_real_scans
+def test_clicks_gain_more_than_the_floor_that_ignores_the_image(real):
+    scan = Scan(real.result, real.gland)
+    product, floor = (sessions([scan], name, False, 6, 2)[0, ..., 0].mean(axis=0) for name in ("product", "floor"))
+    assert product[-1] > max(floor[-1], product[0] + 0.01) and np.diff(product).min() > -0.005
+
+
+def test_segment_takes_the_corrections_that_refine_takes(phantom, phantom_result):
+    used = np.flatnonzero(voxels(phantom.gland).any(axis=(1, 2)))
+    point = curve_on(sitk.BinaryDilate(phantom.gland, (4, 4, 0)), 0.5)[:1]
+    corrections = {"edge_points": point, "apex_slice": used[1], "base_slice": used[-1] + 1}
+    result = psl.segment(phantom.image, **corrections)
+    np.testing.assert_array_equal(voxels(result.zones), voxels(psl.refine(phantom_result, **corrections).zones))
+    np.testing.assert_array_equal(np.flatnonzero(voxels(result.gland).any(axis=(1, 2))), used + 1)
 
 
 def test_the_zones_are_told_apart(phantom, phantom_result):

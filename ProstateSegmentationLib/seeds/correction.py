@@ -7,9 +7,10 @@ from ..errors import InputError
 from ..levelset.geometry import signed_distance
 from .constraints import Constraints
 from .pieces import one_piece
+from .points import beyond_error, bumps
 
 #: The displacement is a sum of Gaussian processes: (standard deviation, correlation length), in mm.
-_DISPLACEMENT_MM = ((1.5, 14.0), (1.5, 6.0))
+_DISPLACEMENT_MM = ((1.5, 16.0), (1.3, 8.0))
 #: The share of its variance that swells or shrinks the surface whichever way it faces.
 _SWELLING = 0.1
 #: A drawn curve is itself off by about this much.
@@ -22,6 +23,11 @@ _LOST_MM = 12.0
 #: A person's outline is corrected in full this near to a curve's plane, and not at all this far from it.
 _FADE_MM = (5.0, 15.0)
 _SMALLEST_BODY_ML = 3.0
+
+
+def is_far_from(phi: Array, constraints: Constraints) -> bool:
+    """Whether a surface, given by its signed distance, lies too far from the curves to be corrected by them."""
+    return bool(np.sqrt(np.mean(constraints.values(phi)[constraints.on_curve] ** 2)) >= _LOST_MM)
 
 
 def follow_curves(phi: Array, constraints: Constraints, *, trusted: bool) -> Array:
@@ -40,7 +46,7 @@ def follow_curves(phi: Array, constraints: Constraints, *, trusted: bool) -> Arr
     -------
     (z, y, x), in mm: negative inside the new surface.
     """
-    if np.sqrt(np.mean(constraints.values(phi)[constraints.on_curve] ** 2)) < _LOST_MM:
+    if not is_far_from(phi, constraints):
         share = np.interp(constraints.off_plane_mm, _FADE_MM, (1, 0)).astype(np.float32) if trusted else 1
         moved = constraints.enforce(phi + share * (correct(phi, constraints) - phi))
         if constraints.touched_by(one_piece(moved) < 0):
@@ -70,9 +76,7 @@ def correct(phi: Array, constraints: Constraints) -> Array:
     directions = np.array([*normal, np.full(phi.shape, np.sqrt(_SWELLING))], np.float32)
     facing = np.column_stack([constraints.values(direction) for direction in directions])
 
-    # A gap that the drawing's own error could explain says little about the next slice.
-    gap_mm = constraints.shortfall(constraints.values(phi))
-    gap_mm *= gap_mm**2 / (gap_mm**2 + (2 * _DRAWING_ERROR_MM) ** 2)
+    gap_mm = beyond_error(constraints.shortfall(constraints.values(phi)), _DRAWING_ERROR_MM)
 
     points_mm = constraints.points_mm
     cell_mm = _KNOT_SPACING_MM * max(1, constraints.on_curve.sum() / _MOST_KNOTS / 2)
@@ -126,12 +130,8 @@ def _displacement(knots_mm: Array, facing: Array, gaps_mm: Array, directions: Ar
     squared = sum(np.subtract.outer(column, column) ** 2 for column in knots_mm.T)
     covariance = sum(size**2 * np.exp(-squared / (2 * length**2)) for size, length in _DISPLACEMENT_MM)
     weights = np.linalg.solve(covariance * (facing @ facing.T) + _DRAWING_ERROR_MM**2 * np.eye(len(facing)), gaps_mm)
-    change_mm = np.zeros(directions.shape[1:], np.float32)
-    for size, length in _DISPLACEMENT_MM:
-        z, y, x = (
-            np.exp(-np.minimum(np.subtract.outer(np.arange(count) * step, at) ** 2 / (2 * length**2), 20), dtype="f4")
-            for count, step, at in zip(directions.shape[1:], spacing_mm, knots_mm.T, strict=True)
-        )
-        for direction, share in zip(directions, facing.T, strict=True):
-            change_mm += direction * ((z[:, None] * (y * (size**2 * weights * share).astype(np.float32))) @ x.T)
-    return change_mm
+    kernels = [(size**2, (length, length, length)) for size, length in _DISPLACEMENT_MM]
+    pairs = zip(directions, facing.T, strict=True)
+    return np.asarray(
+        sum(part * bumps(part.shape, spacing_mm, knots_mm, weights * own, kernels) for part, own in pairs)
+    )

@@ -14,9 +14,11 @@ from .._shared.arrays import Array, sample, smooth
 Kernels = Sequence[tuple[float, tuple[float, float, float]]]
 #: An outline's errors go together about half as far from slice to slice as within one.
 WIDE: Kernels = ((1.0, (11.0, 22.0, 18.0)),)
-NARROW: Kernels = ((1.0, (3.5, 5.5, 5.5)),)
+NARROW: Kernels = ((1.0, (3.0, 5.5, 5.5)),)
 PINNING: Kernels = ((0.3, (1.5, 1.5, 1.5)), (0.7, (2.0, 4.0, 4.0)))
 NOISE = 0.05
+#: A click is itself off by about this much.
+CLICK_ERROR_MM = 0.5
 #: The share of the wide error that only parts which face the same way have in common, and that left and right have.
 _FACING, _MIRRORED = 0.8, 0.35
 #: The narrow error's variance beside the wide one's, at a point within the outline and at one outside it. People
@@ -41,6 +43,11 @@ def standing(points_mm: Array, centre_mm: Array) -> Array:
     across = np.sqrt(np.maximum((between**2).sum(2) - along**2, 0))
     hidden = (across < np.maximum(_SAME_PLACE_MM, _SAME_RAY * along)) & (rays @ rays.T > 0)
     return np.asarray(~np.triu(hidden, 1).any(axis=1))
+
+
+def beyond_error(gaps_mm: Array, error_mm: float) -> Array:
+    """Gaps, shrunk where a person's own error could explain them: such a gap says little about the surface nearby."""
+    return np.asarray(gaps_mm**3 / (gaps_mm**2 + (2 * error_mm) ** 2))
 
 
 def spread(
@@ -70,7 +77,7 @@ def spread(
     size = np.sqrt(np.where(gaps > 0, _NARROW_INSIDE, _NARROW_OUTSIDE) * (1 + _NARROWER * age))
     covariance = np.outer(size, size) * (_covariance(knots_mm, knots_mm, NARROW) + NOISE * np.eye(len(gaps)))
     covariance += sum(_covariance(knots_mm, at_mm, WIDE) * (facing @ faced.T) for at_mm, faced in sources)
-    weights = np.linalg.solve(covariance, gaps)
+    weights = np.linalg.solve(covariance, beyond_error(gaps, CLICK_ERROR_MM))
     centres_mm = np.concatenate([at_mm for at_mm, _ in sources])
     heights = np.concatenate([faced * weights[:, None] for _, faced in sources])
     return np.asarray(
@@ -80,11 +87,13 @@ def spread(
 
 
 def reach_points(level: Array, phi: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Array) -> Array:
-    """Close the gaps at the points with the narrow kernel, such that a far point gets no island or cavity of its own.
+    """Close most of the gaps with the narrow kernel, such that a far point gets no island or cavity of its own.
 
     The straight path from each point to the old surface, whose signed distance is ``phi``, changes sides all along.
     """
-    return onto_points(level, spacing_mm, points_mm, anchors_mm, NARROW, *_paths(phi, spacing_mm, points_mm))
+    knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
+    paths = _paths(phi, spacing_mm, points_mm)
+    return displace(level, spacing_mm, knots_mm, beyond_error(gaps, CLICK_ERROR_MM), NARROW, *paths)
 
 
 def pin_points(level: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Array) -> Array:
@@ -101,37 +110,23 @@ def pin_points(level: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Ar
     ) + np.array([0, 1e-6, 0])
     outwards_mm = _BESIDE_MM * slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
     beside_mm = np.concatenate([in_slice_mm + outwards_mm, in_slice_mm - outwards_mm])
-    return onto_points(
-        level,
-        spacing_mm,
-        points_mm,
-        anchors_mm,
-        PINNING,
-        beside_mm,
-        np.repeat([_BESIDE_LEVEL, -_BESIDE_LEVEL], len(slopes)),
-    )
+    bounds = np.repeat([_BESIDE_LEVEL, -_BESIDE_LEVEL], len(in_slice_mm))
+    return displace(level, spacing_mm, *_knots(level, spacing_mm, points_mm, anchors_mm), PINNING, beside_mm, bounds)
 
 
-def onto_points(
-    level: Array,
-    spacing_mm: Array,
-    points_mm: Array,
-    anchors_mm: Array,
-    kernels: Kernels,
-    held_mm: Array,
-    bounds: Array,
+def displace(
+    level: Array, spacing_mm: Array, knots_mm: Array, gaps: Array, kernels: Kernels, held_mm: Array, bounds: Array
 ) -> Array:
-    """Add the mean of a Gaussian process to a level function, so that it is all but zero at the points.
+    """Add to a level function the mean of a Gaussian process that is all but ``gaps`` at the knots.
 
-    At the (m, 3) positions ``held_mm``, it also takes the sign of ``bounds``, and at least their size.
+    At the (m, 3) positions ``held_mm``, the sum also takes the sign of ``bounds``, and at least their size.
     """
-    knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
-    moved = _displaced(level, spacing_mm, knots_mm, gaps, kernels)
+    moved = _with_process(level, spacing_mm, knots_mm, gaps, kernels)
     shares = values_at(moved, spacing_mm, held_mm) / bounds
     if (shares >= 1).all():
         return moved
     gaps = np.append(gaps, bounds * np.maximum(shares, 1) - values_at(level, spacing_mm, held_mm))
-    return _displaced(level, spacing_mm, np.concatenate([knots_mm, held_mm]), gaps, kernels)
+    return _with_process(level, spacing_mm, np.concatenate([knots_mm, held_mm]), gaps, kernels)
 
 
 def values_at(volume: Array, spacing_mm: Array, points_mm: Array) -> Array:
@@ -176,6 +171,6 @@ def _covariance(first_mm: Array, second_mm: Array, kernels: Kernels) -> Array:
     return np.asarray(sum(share * np.exp(-squared @ (0.5 / np.square(lengths))) for share, lengths in kernels))
 
 
-def _displaced(level: Array, spacing_mm: Array, knots_mm: Array, gaps: Array, kernels: Kernels) -> Array:
+def _with_process(level: Array, spacing_mm: Array, knots_mm: Array, gaps: Array, kernels: Kernels) -> Array:
     weights = np.linalg.solve(_covariance(knots_mm, knots_mm, kernels) + NOISE * np.eye(len(gaps)), gaps)
     return np.asarray(level + bumps(level.shape, spacing_mm, knots_mm, weights, kernels))

@@ -12,13 +12,23 @@ from ..imaging.intensity import normalise
 from ..levelset.geometry import signed_distance
 from ..results.result import Result
 from ..seeds.constraints import Constraints
-from ..seeds.correction import follow_curves
+from ..seeds.correction import follow_curves, is_far_from
 from ..seeds.curves import checked_curve
 from ..seeds.edges import by_likelihood, pull_of_image
 from ..seeds.ends import blunt_ends, cut_at_ends, end_slices, nearness_to_ends, reach_ends, stretch_to_ends
 from ..seeds.pieces import without_new_islands, without_specks
 from ..seeds.planes import spaced_evenly
-from ..seeds.points import Kernels, bumps, pin_points, reach_points, spread, standing, values_at
+from ..seeds.points import (
+    CLICK_ERROR_MM,
+    Kernels,
+    beyond_error,
+    bumps,
+    pin_points,
+    reach_points,
+    spread,
+    standing,
+    values_at,
+)
 from .corrections import Corrections
 from .window import Window
 
@@ -31,8 +41,8 @@ _ANCHOR_SPACING_MM = 5.0
 _OVERRULED_MM = 6.0
 #: A point within this share of a slice from its middle marks the edge in that slice.
 _IN_SLICE = 0.4
-#: The image moves the surface only this near to an end, or to a point: in full if that was 1.5 mm off the outline.
-_END_REACH_MM = 10.0
+#: The image moves the surface only this near to a curve, an end, or a point that was off the outline.
+_IMAGE_REACH_MM = 10.0
 _POINT_REACH: Kernels = ((1 / 1.5, (10.0, 14.0, 14.0)),)
 
 
@@ -65,6 +75,17 @@ class _Surface:
         """From the coarse grid's first voxel."""
         return np.asarray(self.window.from_lps(points_lps) - self.coarse.start_mm)
 
+    def level(self, base: Result) -> Array:
+        """The coarse level function to move: ``phi``, shaped by the likelihood if the outline is automatic."""
+        if base.likelihood is None or base.corrected:
+            return self.phi
+        return by_likelihood(self.phi, self.coarsened(self.window.read(base.likelihood)))
+
+    def pull(self, level: Array, base: Result) -> Array:
+        """`pull_of_image` for a coarse level function."""
+        image = normalise(self.coarsened(self.window.read(base.scan.image)), self.spacing_mm)
+        return pull_of_image(level, image, self.spacing_mm)
+
     def carried_back(self, start: Array, moved: Array) -> Array:
         """The mask's own level function in the window, changed as a coarse one has been."""
         blurred, change = (resample(level, self.coarse, self.window.grid) for level in (start, moved - start))
@@ -94,11 +115,7 @@ def moved_mask(mask: Array, window: Window, base: Result, corrections: Correctio
     _check_ends(mask, window.grid.spacing_mm[0], slices)
     surface = _Surface(mask, window, slices)
     if corrections.curves:
-        slice_mm, ends = surface.spacing_mm[0], surface.changed_ends
-        phi = blunt_ends(stretch_to_ends(surface.phi, slice_mm, *ends), slice_mm, *ends)
-        constraints = Constraints(_curves_mm(surface, corrections), phi.shape, surface.spacing_mm)
-        phi = follow_curves(phi, constraints, trusted=base.corrected)
-        mask = surface.tidied(surface.carried_back(surface.phi, phi))
+        mask = surface.tidied(_onto_curves(surface, base, corrections))
         if not len(corrections.edge_points):
             return mask
         surface = _Surface(mask, window, slices)
@@ -116,6 +133,19 @@ def _check_ends(mask: Array, slice_mm: float, ends: dict[str, int]) -> None:
 
 def _curves_mm(surface: _Surface, corrections: Corrections) -> list[Array]:
     return [surface.positions_mm(checked_curve(curve, "A curve")) for curve in corrections.curves]
+
+
+def _onto_curves(surface: _Surface, base: Result, corrections: Corrections) -> Array:
+    """The level function in the window after the ends and the curves."""
+    spacing_mm, ends = surface.spacing_mm, surface.changed_ends
+    constraints = Constraints(_curves_mm(surface, corrections), surface.phi.shape, spacing_mm)
+    start = surface.phi if is_far_from(surface.phi, constraints) else surface.level(base)
+    phi = blunt_ends(stretch_to_ends(start, spacing_mm[0], *ends), spacing_mm[0], *ends)
+    phi = follow_curves(phi, constraints, trusted=base.corrected)
+    if not base.corrected:
+        freedom = np.exp(-0.5 * (constraints.off_plane_mm / _IMAGE_REACH_MM) ** 2, dtype=np.float32)
+        phi = constraints.enforce(phi + freedom * surface.pull(phi, base))
+    return surface.carried_back(start, phi)
 
 
 def _standing_points_mm(surface: _Surface, phi: Array, corrections: Corrections) -> Array:
@@ -150,23 +180,21 @@ def _held_by_curves(surface: _Surface, corrections: Corrections, points_mm: Arra
 
 def _onto_marks(surface: _Surface, base: Result, corrections: Corrections) -> Array:
     """The level function in the window after the ends and the points."""
-    window, spacing_mm, start = surface.window, surface.spacing_mm, surface.phi
-    if base.likelihood is not None and not base.corrected and not corrections.curves:
-        start = by_likelihood(start, surface.coarsened(window.read(base.likelihood)))
+    window, spacing_mm = surface.window, surface.spacing_mm
+    start = surface.phi if corrections.curves else surface.level(base)
     ends = surface.changed_ends if base.corrected or corrections.curves else surface.coarse_ends
     phi, level = (stretch_to_ends(function, spacing_mm[0], *ends) for function in (surface.phi, start))
     level = blunt_ends(level, spacing_mm[0], *ends)
-    freedom = nearness_to_ends(len(level), spacing_mm[0], ends, _END_REACH_MM)
+    freedom = nearness_to_ends(len(level), spacing_mm[0], ends, _IMAGE_REACH_MM)
 
     points_mm = _standing_points_mm(surface, phi, corrections)
     anchors_mm, held = _held_by_curves(surface, corrections, points_mm)
     if len(points_mm):
-        gaps = np.abs(values_at(level, spacing_mm, points_mm))
+        gaps = np.abs(beyond_error(values_at(level, spacing_mm, points_mm), CLICK_ERROR_MM))
         freedom = freedom + np.maximum(bumps(level.shape, spacing_mm, points_mm, gaps, _POINT_REACH) - 0.1, 0)
         level = spread(level, phi, spacing_mm, points_mm, anchors_mm, None if base.corrected else surface.centre_mm[2])
         level = reach_points(level, phi, spacing_mm, points_mm, anchors_mm)
-    image = normalise(surface.coarsened(window.read(base.scan.image)), spacing_mm)
-    level = surface.carried_back(start, level + np.minimum(freedom, 1) * pull_of_image(level, image, spacing_mm))
+    level = surface.carried_back(start, level + np.minimum(freedom, 1) * surface.pull(level, base))
     if len(points_mm):
         shift_mm = surface.coarse.start_mm - window.grid.start_mm
         level = pin_points(level, window.grid.spacing_mm, points_mm + shift_mm, anchors_mm + shift_mm)

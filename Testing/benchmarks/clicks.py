@@ -1,7 +1,10 @@
 """What a simulated user gains from clicks on the edge and from the two ends, beside a floor that ignores the image."""
 
 import argparse
+import time
 from collections import defaultdict
+from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,12 +13,16 @@ from scipy.spatial import KDTree
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import apply_matrices, interpolation_matrix, sample, smooth
+from ProstateSegmentationLib.levelset.evolution import evolve
+from ProstateSegmentationLib.levelset.priors import Priors
 from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.stages import moving
 from ProstateSegmentationLib.stages.window import Window
 from Testing.benchmarks.collection import SETS, add_work_option
+from Testing.benchmarks.table import interval, print_header, print_row
 
-CLICKS = 10
-SHOWN = (1, 2, 3, 4, 6, 10)
+#: The clicks of a session without the ends and with them, and the counts that are shown.
+SHOWN = {False: (0, 1, 2, 3, 4, 6, 10), True: (0, 3, 6)}
 #: The floor's Gaussian process: (share of the variance, correlation length in mm), and its noise.
 FLOOR_KERNELS, FLOOR_NOISE = ((0.6, 7.0), (0.4, 16.0)), 0.05
 
@@ -85,7 +92,7 @@ def product(result, window):
     return corrected
 
 
-def session(corrected, user, with_ends, count=CLICKS):
+def session(corrected, user, with_ends, count):
     """(count + 1, 2): the Dice and the relative volume error before the first click, and after each."""
     points_mm, scores = np.empty((0, 3)), []
     for done in range(count + 1):
@@ -96,43 +103,106 @@ def session(corrected, user, with_ends, count=CLICKS):
     return np.array(scores)
 
 
-def sessions(result, reference, seed):
-    """The scores of each method, without the ends and with them."""
-    window = Window.around([result.gland, reference], 12.0)
-    truth, mask = (window.read(image) > 0 for image in (reference, result.gland))
-    spacing_mm = window.grid.spacing_mm
-    for name, corrected in (("product", product(result, window)), ("floor", floor(mask, spacing_mm))):
-        for with_ends in (False, True):
-            yield (name, with_ends), session(corrected, User(truth, spacing_mm, np.random.default_rng(seed)), with_ends)
+class Scan:
+    """An automatic result and its reference, in a window around both."""
+
+    def __init__(self, result, reference):
+        window = Window.around([result.gland, reference], 12.0)
+        truth, mask = (window.read(image) > 0 for image in (reference, result.gland))
+        self.user = User(truth, window.grid.spacing_mm, None)
+        self.methods = {"product": product(result, window), "floor": floor(mask, window.grid.spacing_mm)}
 
 
-def report(scores):
-    """Print a table from (scan, click, 2) arrays, by method and by whether the ends were given."""
-    print("| Correction | Mean Dice | Worst | Volume error | Floor: mean | Worst | Volume error |\n" + "|---" * 7 + "|")
-    for with_ends, count in [(False, 0), *((False, n) for n in SHOWN), (True, 0), (True, 3), (True, 6)]:
-        words = ["The two ends"] * with_ends + [f"{count} click{'s' * (count > 1)}"] * bool(count)
-        cells = [" and ".join(words) or "None"]
-        for name in ("product", "floor"):
-            overlap, error = scores[name, with_ends][:, count].T
-            cells += [f"{overlap.mean():.3f}", f"{overlap.min():.3f}", f"{error.mean():.1%}"]
-        print("| " + " | ".join(cells) + " |")
-    for name in ("product", "floor"):
-        losses = -np.concatenate([np.diff(scores[name, with_ends][..., 0]).ravel() for with_ends in (False, True)])
-        print(f"Largest loss from one of {losses.size} clicks, {name}: {losses.max():.4f}")
+def sessions(scans, method, with_ends, count, repeats):
+    """(scan, repeat, count + 1, 2). Each repeat draws other jitter."""
+
+    def one(number, repeat):
+        scan = scans[number]
+        scan.user.random = np.random.default_rng(number + 1000 * repeat)
+        return session(scan.methods[method], scan.user, with_ends, count)
+
+    return np.array([[one(number, repeat) for repeat in range(repeats)] for number in range(len(scans))])
+
+
+def gains(scans, repeats):
+    """Print Dice and volume error against clicks. The worst is the worst scan's mean over the repeats."""
+    print_header("Correction", "Mean Dice", "Worst", "Volume error", "Floor: mean", "Worst", "Volume error")
+    losses = defaultdict(list)
+    for with_ends, counts in SHOWN.items():
+        scores = {name: sessions(scans, name, with_ends, counts[-1], repeats) for name in ("product", "floor")}
+        for count in counts:
+            words = ["The two ends"] * with_ends + [f"{count} click{'s' * (count > 1)}"] * bool(count)
+            cells = [" and ".join(words) or "None"]
+            for values in scores.values():
+                overlap, error = values[:, :, count].mean(axis=1).T
+                cells += [f"{overlap.mean():.4f}", f"{overlap.min():.3f}", f"{error.mean():.1%}"]
+            print_row(*cells)
+        for name, values in scores.items():
+            losses[name].extend(-np.diff(values[..., 0]).ravel())
+    for name, values in losses.items():
+        over = np.count_nonzero(np.array(values) > 0.005)
+        print(f"{name}: {over} of {len(values)} clicks cost over 0.005, and the worst {max(values):.4f}")
+
+
+def by_level_set(level, image, spacing_mm):
+    """In place of `pull_of_image`: the second paper's level set, on the log odds that the marks have shifted."""
+    priors = Priors.from_arrays(psl.load_library().models["priors"])
+    phi = evolve(np.clip(-level, -4.6, 4.6), level, spacing_mm, priors, curvature_weight=0.03, iterations=1000).phi
+    return np.where(np.abs(phi) < 5, phi - level, 0)
+
+
+#: What each variant puts in the place of a function of `moving`.
+PARTS = {
+    "Without the likelihood": ("by_likelihood", lambda phi, likelihood: phi),
+    "Without the wide process": ("spread", lambda level, *rest: level),
+    "Without the mirror side": ("spread", lambda *given, spread=moving.spread: spread(*given[:-1], None)),
+    "Without blunt ends": ("blunt_ends", lambda level, *rest: level),
+    "Without the image": ("pull_of_image", lambda *given: 0),
+    "The level set in place of the image": ("pull_of_image", by_level_set),
+}
+
+
+def parts(scans, repeats):
+    """Print each variant's paired change in Dice."""
+
+    def scores(variant):
+        with patch.object(moving, *variant) if variant else nullcontext():
+            ends = sessions(scans, "product", True, 0, 1)[:, 0, 0, 0]
+            return ends, *sessions(scans, "product", False, 6, repeats)[:, :, [3, 6], 0].mean(axis=1).T
+
+    print_header("Variant", "The two ends", "3 clicks", "6 clicks")
+    whole = scores(None)
+    for name, variant in PARTS.items():
+        print_row(name, *(interval(part - full, 4) for part, full in zip(scores(variant), whole, strict=True)))
+
+
+def times(scans):
+    """Print the processor time of a correction by the two ends and one click."""
+    seconds = []
+    for scan in scans:
+        scan.user.random = np.random.default_rng(0)
+        point_mm = scan.user.click(scan.methods["product"](np.empty((0, 3)), scan.user.ends))
+        began = time.process_time()
+        scan.methods["product"](point_mm[None], scan.user.ends)
+        seconds.append(time.process_time() - began)
+    print(f"A correction takes {np.median(seconds):.3f} s of processor time, and at most {max(seconds):.3f} s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["other-sites", "cross-validation"], metavar="SET")
+    parser.add_argument("--repeats", type=int, default=3, help="sessions a scan")
+    parser.add_argument("--parts", action="store_true", help="measure what each part earns instead")
     add_work_option(parser)
     arguments = parser.parse_args()
     for name in arguments.sets:
-        scores = defaultdict(list)
-        for seed, (case, library) in enumerate(SETS[name](arguments.work)):
-            for key, values in sessions(psl.segment(case.image, library=library), sitk.ReadImage(case.label), seed):
-                scores[key].append(values)
-        print(f"\n{name}\n")
-        report({key: np.array(values) for key, values in scores.items()})
+        print(f"\n{name}")
+        scans = [
+            Scan(psl.segment(case.image, library=library), sitk.ReadImage(case.label))
+            for case, library in SETS[name](arguments.work)
+        ]
+        (parts if arguments.parts else gains)(scans, arguments.repeats)
+        times(scans)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
-from scipy import ndimage, special
+from scipy import special
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 from ProstateSegmentationLib.seeds.edges import by_likelihood, pull_of_image
-from ProstateSegmentationLib.seeds.points import NARROW, NOISE, PINNING, onto_points, spread, standing, values_at
+from ProstateSegmentationLib.seeds.points import NOISE, PINNING, displace, reach_points, spread, standing, values_at
 from Testing.seeds.drawing import CENTRE_MM, POSITION_MM, SPACING_MM, ball
 
 NONE = np.empty((0, 3))
-FREE = NONE, np.empty(0)
 
 
 def at(*offset_mm):
@@ -24,18 +23,18 @@ def test_the_displacement_is_scikit_learns_gaussian_process():
     points_mm = CENTRE_MM + np.random.default_rng(0).normal(0, 5, (7, 3))
     (first, near), (second, wide) = PINNING
     process = GaussianProcessRegressor(first * RBF(near) + second * RBF(wide), alpha=NOISE, optimizer=None)
-    process.fit(points_mm, -ndimage.map_coordinates(ball(), (points_mm / SPACING_MM).T, order=1))
+    gaps = np.arange(7.0) - 3
+    process.fit(points_mm, gaps)
     expected = process.predict(POSITION_MM.reshape(-1, 3)).reshape(ball().shape)
-    np.testing.assert_allclose(
-        onto_points(ball(), SPACING_MM, points_mm, NONE, PINNING, *FREE) - ball(), expected, atol=1e-3
-    )
+    moved = displace(ball(), SPACING_MM, points_mm, gaps, PINNING, NONE, np.empty(0))
+    np.testing.assert_allclose(moved - ball(), expected, atol=1e-3)
 
 
 def test_an_anchor_holds_the_surface_beside_a_point():
     point_mm, anchor_mm = at(0, 0, 25), at(3, 0, 19.8)
-    free, held = (onto_points(ball(), SPACING_MM, point_mm, anchors, NARROW, *FREE) for anchors in (NONE, anchor_mm))
-    assert value(free, anchor_mm) < -2
-    assert abs(value(held, anchor_mm)) < 0.3 and abs(value(held, point_mm)) < 0.4
+    free, held = (reach_points(ball(), ball(), SPACING_MM, point_mm, anchors) for anchors in (NONE, anchor_mm))
+    assert value(free, anchor_mm) < -1.5
+    assert abs(value(held, anchor_mm)) < 0.3 and abs(value(held, point_mm)) < 0.6
 
 
 def test_the_other_side_follows_a_little_and_only_if_asked():

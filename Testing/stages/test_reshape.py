@@ -279,14 +279,13 @@ def test_any_outline_is_measured_as_it_is_and_keeps_its_voxels_away_from_a_point
     assert voxels(refined.gland)[12, 2:4, 2:4].all()
 
 
-def test_a_small_curve_in_the_middle_of_a_wide_gland_is_followed_or_refused_for_its_size():
-    start = result_of(ellipsoid((56, 46, 50)))
-    try:
-        result = psl.refine(start, curve(radii_mm=(7, 7)))
-    except psl.InputError as error:
-        assert "too little for a prostate" in str(error)
-    else:
-        assert off_surface_mm(result, curve(radii_mm=(7, 7))).max() < 1
+def test_a_small_curve_in_the_middle_of_a_wide_gland_is_refused_for_its_size():
+    with pytest.raises(psl.InputError, match="too little for a prostate"):
+        psl.refine(result_of(ellipsoid((56, 46, 50))), curve(radii_mm=(7, 7)))
+
+
+def test_the_ends_that_a_persons_outline_has_already_change_nothing(start):
+    assert_same(psl.refine(replace(start, corrected=True), apex_slice=APEX, base_slice=BASE), start)
 
 
 @pytest.mark.parametrize(
