@@ -6,7 +6,7 @@ from .._shared.arrays import Array, smooth
 from ..levelset.priors import log_odds
 
 #: The level function's slope is at least the first, and the likelihood adds at most the second.
-_DISTANCE_SHARE, _STEEPEST = 0.3, 1.5
+_DISTANCE_SHARE, _STEEPEST = 0.3, 1.0
 #: The width of the window in which inside and outside are compared. It is less across slices.
 _WINDOW_MM, _ACROSS_SLICES = 4.0, 1.5
 #: Contrast whose variance is below this, in a normalised image, counts for little.

@@ -51,7 +51,13 @@ def beyond_error(gaps_mm: Array, error_mm: float) -> Array:
 
 
 def spread(
-    level: Array, phi: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Array, mirror_mm: float | None
+    level: Array,
+    phi: Array,
+    spacing_mm: Array,
+    points_mm: Array,
+    anchors_mm: Array,
+    mirror_mm: float | None,
+    earlier: int = 0,
 ) -> Array:
     """Move a surface by the part of the points' gaps that a wide region is likely to share.
 
@@ -63,6 +69,8 @@ def spread(
         The points, oldest first, and the anchors.
     mirror_mm
         The x of the gland's midline, if the other side is to follow a little.
+    earlier
+        How many other corrections, such as ends, have removed large errors already.
     """
     slopes = np.stack([*np.gradient(smooth(phi, 3.0, spacing_mm), *spacing_mm.tolist())], axis=-1)
     normals = slopes * np.sqrt(_FACING / (np.einsum("...i,...i", slopes, slopes) + 0.05))[..., None]
@@ -73,7 +81,7 @@ def spread(
     if mirror_mm is not None:
         sources.append((knots_mm * (1, 1, -1) + (0, 0, 2 * mirror_mm), _MIRRORED * facing * (1, 1, -1, 1)))
 
-    age = np.append(np.arange(len(points_mm)), np.zeros(len(anchors_mm)))
+    age = np.append(earlier + np.arange(len(points_mm)), np.zeros(len(anchors_mm)))
     size = np.sqrt(np.where(gaps > 0, _NARROW_INSIDE, _NARROW_OUTSIDE) * (1 + _NARROWER * age))
     covariance = np.outer(size, size) * (_covariance(knots_mm, knots_mm, NARROW) + NOISE * np.eye(len(gaps)))
     covariance += sum(_covariance(knots_mm, at_mm, WIDE) * (facing @ faced.T) for at_mm, faced in sources)

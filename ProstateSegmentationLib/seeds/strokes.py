@@ -25,6 +25,7 @@ def settled_by_stroke(before: Array, after: Array, spacing_mm: Array) -> Array:
         to_edge_mm = ndimage.distance_transform_edt(after[index], spacing_mm[1:])
         nearest = ndimage.distance_transform_edt(before[index], spacing_mm[1:], False, return_indices=True)
         # What lies behind the part of the old edge that a stroke covered holds the stroke to the gland.
-        behind = after[index] & (to_edge_mm[tuple(nearest)] > _SLIGHT_MM + spacing_mm[1:].max() / 2)
+        covered = to_edge_mm[tuple(nearest)] > _SLIGHT_MM + spacing_mm[1:].max() / 2
+        behind = after[index] & ndimage.binary_dilation(covered, np.ones((3, 3), bool))
         settled[index] |= (to_stroke_mm < SHADOW_MM) & (behind | (to_stroke_mm + _SLIGHT_MM < to_edge_mm))
     return np.asarray(settled)

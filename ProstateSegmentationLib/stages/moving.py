@@ -192,7 +192,8 @@ def _onto_marks(surface: _Surface, base: Result, corrections: Corrections) -> Ar
     if len(points_mm):
         gaps = np.abs(beyond_error(values_at(level, spacing_mm, points_mm), CLICK_ERROR_MM))
         freedom = freedom + np.maximum(bumps(level.shape, spacing_mm, points_mm, gaps, _POINT_REACH) - 0.1, 0)
-        level = spread(level, phi, spacing_mm, points_mm, anchors_mm, None if base.corrected else surface.centre_mm[2])
+        mirror_mm = None if base.corrected else surface.centre_mm[2]
+        level = spread(level, phi, spacing_mm, points_mm, anchors_mm, mirror_mm, earlier=len(corrections.ends))
         level = reach_points(level, phi, spacing_mm, points_mm, anchors_mm)
     level = surface.carried_back(start, level + np.minimum(freedom, 1) * surface.pull(level, base))
     if len(points_mm):

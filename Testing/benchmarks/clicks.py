@@ -154,8 +154,11 @@ def by_level_set(level, image, spacing_mm):
 #: What each variant puts in the place of a function of `moving`.
 PARTS = {
     "Without the likelihood": ("by_likelihood", lambda phi, likelihood: phi),
-    "Without the wide process": ("spread", lambda level, *rest: level),
-    "Without the mirror side": ("spread", lambda *given, spread=moving.spread: spread(*given[:-1], None)),
+    "Without the wide process": ("spread", lambda level, *rest, earlier: level),
+    "Without the mirror side": (
+        "spread",
+        lambda *given, earlier, spread=moving.spread: spread(*given[:-1], None, earlier),
+    ),
     "Without blunt ends": ("blunt_ends", lambda level, *rest: level),
     "Without the image": ("pull_of_image", lambda *given: 0),
     "The level set in place of the image": ("pull_of_image", by_level_set),
