@@ -17,6 +17,8 @@ WIDE: Kernels = ((1.0, (11.0, 22.0, 18.0)),)
 NARROW: Kernels = ((1.0, (3.0, 5.5, 5.5)),)
 PINNING: Kernels = ((0.3, (1.5, 1.5, 1.5)), (0.7, (2.0, 4.0, 4.0)))
 NOISE = 0.05
+#: The noise leaves part of each gap, which matters where the level function is flat.
+_PINNING_ROUNDS = 2
 #: A click is itself off by about this much.
 CLICK_ERROR_MM = 0.5
 #: The share of the wide error that only parts which face the same way have in common, and that left and right have.
@@ -119,7 +121,10 @@ def pin_points(level: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Ar
     outwards_mm = _BESIDE_MM * slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
     beside_mm = np.concatenate([in_slice_mm + outwards_mm, in_slice_mm - outwards_mm])
     bounds = np.repeat([_BESIDE_LEVEL, -_BESIDE_LEVEL], len(in_slice_mm))
-    return displace(level, spacing_mm, *_knots(level, spacing_mm, points_mm, anchors_mm), PINNING, beside_mm, bounds)
+    for _ in range(_PINNING_ROUNDS):
+        knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
+        level = displace(level, spacing_mm, knots_mm, gaps, PINNING, beside_mm, bounds)
+    return level
 
 
 def displace(
