@@ -1,6 +1,7 @@
 """Recognising a scan that a library already holds, however it was saved, scaled, cropped or resampled since."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import fft, ndimage
@@ -70,13 +71,16 @@ def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, lea
     library
         The atlases to look among.
     voxels, scan, centre_mm
-        The upright scan, its grid, and about where the gland's centre is.
+        The upright scan, its grid, and the gland's centre to within about 10 mm.
     least_likeness
         Saves the close look at atlases whose thumbnails correlate less with the scan's.
     """
     if not library.holds_patient_images:
         return None
-    ranked = single_scans_like(library, thumbnail(voxels, scan, centre_mm))[:_CANDIDATES]
+    # A scan is added because its outline was wrong, so the centre may be off by more than a thumbnail's cell.
+    seen = thumbnail(voxels, scan, centre_mm)
+    nearby = [np.roll(seen, cells, axis=(0, 1, 2)) for cells in product((-1, 0, 1), repeat=3)]
+    ranked = single_scans_like(library, *nearby)[:_CANDIDATES]
     candidates = [atlas for atlas, likeness in ranked if likeness > least_likeness]
     detail = _detail(voxels, scan, centre_mm) if candidates else np.empty(0)
     for atlas in candidates:
@@ -85,7 +89,10 @@ def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, lea
         for mirrored, other in ((False, held), (True, np.roll(held[..., ::-1], 1, axis=2))):
             shift, correlation = _best_shift(detail, other)
             if correlation > _SAME_SCAN:
-                return Copy(atlas, centre_mm + shift * _GRID.spacing_mm, mirrored)
+                # A long shift comes out short, since the two overlap less the further they move.
+                origin_mm = centre_mm + shift * _GRID.spacing_mm
+                rest = _best_shift(_detail(voxels, scan, origin_mm), other)[0]
+                return Copy(atlas, origin_mm + rest * _GRID.spacing_mm, mirrored)
     return None
 
 

@@ -29,14 +29,14 @@ def mean_thumbnail(library: Library) -> Array:
     return np.asarray((mean + mirror(mean)) / 2)
 
 
-def _scores(library: Library, target: Array) -> Array:
-    """(atlases, 2): each one's likeness to a scan's thumbnail, as it is and mirrored."""
-    return likeness(_thumbnails(library), np.stack([target, mirror(target)]))
+def _scores(library: Library, *targets: Array) -> Array:
+    """(atlases, 2 * targets): each one's likeness to thumbnails of a scan, and then to their mirror images."""
+    return likeness(_thumbnails(library), np.stack([*targets, *map(mirror, targets)]))
 
 
-def single_scans_like(library: Library, target: Array) -> list[tuple[Atlas, float]]:
-    """The single scans, most alike first, each with its correlation to a scan's thumbnail or to its mirror image."""
-    scored = zip(library.atlases, _scores(library, target).max(axis=1).tolist(), strict=True)
+def single_scans_like(library: Library, *targets: Array) -> list[tuple[Atlas, float]]:
+    """The single scans, most alike first, each with its best correlation to a scan's thumbnails, mirrored or not."""
+    scored = zip(library.atlases, _scores(library, *targets).max(axis=1).tolist(), strict=True)
     return sorted((pair for pair in scored if not pair[0].is_template), key=lambda pair: -pair[1])
 
 

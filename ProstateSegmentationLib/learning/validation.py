@@ -46,7 +46,7 @@ class Gain:
         return (
             f"On {self.scans} of your scans, each left out in turn, your other scans take the mean Dice from "
             f"{self.dice_before:.3f} to {self.dice_after:.3f}, and the volume bias from {self.bias_before:+.0f}% to "
-            f"{self.bias_after:+.0f}%."
+            f"{self.bias_after:+.0f}%. Outlines that were hardly corrected flatter the library that drew them."
         )
 
 

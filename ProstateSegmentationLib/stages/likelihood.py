@@ -30,7 +30,7 @@ _BLEND_MM = 1.2
 #: Beside the appearance model's 1. Zones vary so much that one scan alone says little of another's.
 _ZONE_WEIGHT_OF_A_SCAN = 0.125
 _OUTLINE_PULL = 2.0
-#: Thumbnails of different patients correlate up to 0.46, and those of one scan above 0.6.
+#: Thumbnails of different patients seldom correlate better than this, and those of one scan do.
 _COPY_LIKENESS = 0.5
 
 

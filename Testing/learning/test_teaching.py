@@ -10,8 +10,11 @@ import pytest
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.atlas.copies import find_copy
 from ProstateSegmentationLib.atlas.lessons import pack_lesson, with_lessons
 from ProstateSegmentationLib.atlas.library import save_library
+from ProstateSegmentationLib.imaging.grid import moments
+from ProstateSegmentationLib.imaging.upright import UprightScan
 from ProstateSegmentationLib.learning import teaching
 from ProstateSegmentationLib.network import tuning
 from Testing.phantoms import small_phantom, write_phantoms
@@ -87,6 +90,15 @@ def test_a_scan_that_the_library_holds_comes_back_as_it_was_drawn(taught, saved)
     assert dice(result, saved(generous(1))) > 0.97
     assert result.contributions == {single_scans(taught)[0].id: 1} and result.library["network_share"] == 0
     assert result.zones is not None
+
+
+@pytest.mark.slow
+def test_a_held_scan_is_known_and_placed_though_its_outline_was_far_off(taught):
+    upright = UprightScan(small_phantom(2).image)
+    centre_mm = moments(upright.from_image(generous(2)) > 0, upright.grid)[0]
+    copy = find_copy(psl.load_library(taught), upright.voxels, upright.grid, centre_mm + np.array([7, -6, 4]), 0.5)
+    assert copy.atlas.id == single_scans(taught)[1].id
+    np.testing.assert_allclose(copy.origin_mm, centre_mm, atol=0.3)
 
 
 def test_a_lesson_depends_on_no_other_atlas(own, tmp_path):

@@ -51,9 +51,9 @@ class LibrarySection:
         self.automatic = check_box(
             "Choose the best atlases automatically", "Untick an atlas below to leave it out.", self._automate
         )
-        self.table = Table(["Atlas", "Volume", "Share", "Validation", "Note"], 230, self._tick)
+        self.table = Table(["Atlas", "Volume", "Share", "Dice", "Note"], 230, self._tick)
         self.table.widget.toolTip = (
-            "Share: the atlas's part in the result shown. Validation: its Dice when segmented by the others."
+            "Share: the atlas's part in the result shown. Dice: what Validate found, with the other atlases."
         )
         self.table.widget.iconSize = qt.QSize(_ICON_PIXELS, _ICON_PIXELS)
         self.table.widget.connect("itemSelectionChanged()", self._highlight)
