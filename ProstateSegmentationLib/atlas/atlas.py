@@ -3,6 +3,7 @@
 import hashlib
 import io
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -68,6 +69,11 @@ class Atlas:
     def is_complete(self) -> bool:
         """Whether the packed file lists the arrays that `unpack` needs."""
         return {"image", "labels", "spacing_mm"} <= set(np.load(io.BytesIO(self.packed), allow_pickle=False).files)
+
+    @cached_property
+    def spacing_mm(self) -> Array:
+        """The voxel size along (z, y, x), without unpacking the voxels."""
+        return np.asarray(np.load(io.BytesIO(self.packed), allow_pickle=False)["spacing_mm"])
 
     def unpack(self) -> tuple[Array, Array, Grid]:
         """The image, the labels and their grid, whose origin is the gland's centre."""

@@ -19,6 +19,16 @@ _STEP = 0.5
 _FEWEST = 2
 #: Two tuned networks, each seeing both sides, do as well as four.
 _NETWORKS = 2
+#: Voxel sizes that differ by less than the first share are one protocol's; from the second on, another scanner's.
+_SAME_PROTOCOL, _OTHER_PROTOCOL = 0.12, 0.24
+#: The weight of a lesson from another scanner, beside a familiar one's 1.
+_FOREIGN = 0.4
+
+
+def familiarity(atlas: Atlas, spacing_mm: Array) -> float:
+    """From 1 for a scan with the atlas's slice spacing and pixel size, and so probably from its scanner, to 0."""
+    slices, rows, columns = np.log(atlas.spacing_mm / spacing_mm)
+    return float(np.interp(np.hypot(slices, (rows + columns) / 2), (_SAME_PROTOCOL, _OTHER_PROTOCOL), (1, 0)))
 
 
 def pupils(arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -36,14 +46,19 @@ def pack_lesson(changes: Mapping[str, Array]) -> bytes:
     return packed.getvalue()
 
 
-def with_lessons(arrays: Mapping[str, Array], teachers: Sequence[Atlas]) -> dict[str, Array]:
-    """The arrays of the `pupils`, with the mean of the lessons of these atlases added."""
+def with_lessons(arrays: Mapping[str, Array], teachers: Sequence[Atlas], spacing_mm: Array) -> dict[str, Array]:
+    """The arrays of the `pupils` with the mean lesson of these atlases, for a scan of this (z, y, x) voxel size.
+
+    Familiar atlases count more.
+    """
+    weights = np.interp([familiarity(atlas, spacing_mm) for atlas in teachers], (0, 1), (_FOREIGN, 1))
+    weights /= weights.sum() * max(_FEWEST / len(teachers), 1)
     names = sorted(arrays)
     ends = np.cumsum([arrays[name].size for name in names])
     taught = {name: array.astype(np.float32) for name, array in arrays.items()}
-    for atlas in teachers:
+    for atlas, weight in zip(teachers, weights.tolist(), strict=True):
         with np.load(io.BytesIO(atlas.lesson), allow_pickle=False) as lesson:
-            parts, steps = np.split(lesson["counts"], ends[:-1]), lesson["steps"] / max(len(teachers), _FEWEST)
+            parts, steps = np.split(lesson["counts"], ends[:-1]), lesson["steps"] * weight
         for name, counts, step in zip(names, parts, steps, strict=True):
             taught[name] += step * counts.reshape(arrays[name].shape)
     return taught

@@ -30,6 +30,8 @@ _BLEND_MM = 1.2
 #: Beside the appearance model's 1. Zones vary so much that one scan alone says little of another's.
 _ZONE_WEIGHT_OF_A_SCAN = 0.125
 _OUTLINE_PULL = 2.0
+#: Averaged lessons leave the gland about 2% too small, so the likelihood near its edge is raised by this much.
+_TUNED_LIFT = 0.015
 #: Thumbnails of different patients seldom correlate better than this, and those of one scan do.
 _COPY_LIKENESS = 0.5
 
@@ -233,14 +235,17 @@ def estimate(
     near_guide = None if guide is None else guide[warped.box]
     projection = library.models["projection"]
     blended = blend(aligned, parameters, projection, near_guide, guide_share, restored_share, shares)
-    if millilitres((blended.likelihood > 0.5).sum(), whole.spacing_mm) < SMALLEST_GLAND_ML:
+    likelihood = blended.likelihood
+    if appearance is not None and location.teachers:
+        likelihood = likelihood + 4 * _TUNED_LIFT * location.familiarity * likelihood * (1 - likelihood)
+    if millilitres((likelihood > 0.5).sum(), whole.spacing_mm) < SMALLEST_GLAND_ML:
         raise NoGlandError.given(location.flags)
     transition = _transition_share(warped, appearance)
     known = Estimate(
         location,
         warped,
         guide,
-        warped.spread(blended.likelihood, whole),
+        warped.spread(likelihood, whole),
         None if transition is None else warped.spread(transition, whole, "edge"),
         _contributions(warped, blended.atlas_shares),
         0.0 if appearance is None else blended.guide_share,

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._shared.arrays import Array, bounding_box, largest_component, millilitres
 from ..atlas.atlas import Atlas
-from ..atlas.lessons import pupils, with_lessons
+from ..atlas.lessons import familiarity, pupils, with_lessons
 from ..atlas.library import Library
 from ..atlas.selection import mean_thumbnail, single_scans_like
 from ..errors import Flag, InputError
@@ -27,12 +27,13 @@ _FAINT_MATCH, _FAIR_MATCH, _SURE_MATCH = 0.1, 0.19, 0.3
 _OFF_CENTRE_MM = 20.0
 #: In voxels: the part of the window that holds nearly every gland, and the rim that the gland must stay clear of.
 _FIRST_WIDTH, _RIM = 80, 5
-_WIDE_VIEWS = 2
 #: A close-up gives the gland this standard deviation in the slice, in a window of this width; both count voxels.
 _CLOSE_SPREAD, _CLOSE_WIDTH = 8.0, 64
 _CLOSE_ZOOMS = (0.6, 1.5)
 #: The lessons of this many single scans, the most alike, are averaged.
 _TEACHERS = 8
+#: The tuned networks' share of the appearance on a scanner that is not familiar, where they may help or harm.
+_FOREIGN_SHARE = 0.25
 _NO_GLAND = (
     "No prostate was found in this scan; check that it is a T2-weighted MR of the male pelvis, "
     "or show where the gland is with a seed curve."
@@ -66,15 +67,22 @@ class Location:
     unrecognised: bool = False
     #: What the pelvis contradicts in the scan's header.
     flags: tuple[Flag, ...] = ()
-    #: The ids of the atlases whose lessons are in the views.
+    #: (z, y, x, 2): the mean opinion of the tuned networks, if the library has lessons.
+    tuned: Array | None = None
+    #: The ids of the atlases that they were tuned on.
     teachers: tuple[str, ...] = ()
+    #: The `familiarity` of the best of them; 1 if there is none.
+    familiarity: float = 1.0
 
     @cached_property
     def appearance(self) -> Array | None:
-        """The mean view. If the close-up's networks are tuned, the untuned wide views would only bring back a bias."""
+        """The mean view, which gives way to the tuned networks as far as the scanner is familiar."""
         if self.views is None:
             return None
-        return np.asarray(self.views[_WIDE_VIEWS if self.teachers else 0 :].mean(axis=0))
+        mean = np.asarray(self.views.mean(axis=0))
+        if self.tuned is None:
+            return mean
+        return np.asarray(mean + (_FOREIGN_SHARE + (1 - _FOREIGN_SHARE) * self.familiarity) * (self.tuned - mean))
 
 
 def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array, Array]:
@@ -84,8 +92,8 @@ def _wide_views(model: AppearanceModel, image: Array, width: int) -> tuple[Array
     """
     firsts = (max((length - width) // 2, 0) for length in image.shape[1:])
     middle = (slice(None), *(slice(first, first + width) for first in firsts))
-    views = np.zeros((_WIDE_VIEWS, *image.shape, 2), np.float32)
-    views[:, *middle] = model.views(image[middle], count=_WIDE_VIEWS)
+    views = np.zeros((2, *image.shape, 2), np.float32)
+    views[:, *middle] = model.views(image[middle], count=2)
     gland = np.zeros(image.shape, bool)
     gland[middle] = seen = largest_component(views[..., 0][:, *middle].mean(axis=0) > 0.5)
     is_whole = seen.any() and seen[:, _RIM:-_RIM, _RIM:-_RIM].sum() == seen.sum()
@@ -103,23 +111,36 @@ def _look(model: AppearanceModel, target: Target, match: float) -> tuple[Locatio
     return Location(target, centre_mm, match, views), spread_mm
 
 
-def _look_closely(model: AppearanceModel, voxels: Array, scan: Grid, location: Location, spread_mm: Array) -> Location:
-    """Add the views of a close-up, in which a gland of any size looks like one of the usual size."""
+def _close_views(
+    model: AppearanceModel, voxels: Array, scan: Grid, location: Location, spread_mm: Array, sides: Sequence[int]
+) -> Array:
+    """Views of a close-up, in which a gland of any size looks like one of the usual size. A side of -1 mirrors it."""
     grid = location.target.grid
     step_mm = IN_PLANE_MM / np.clip(_CLOSE_SPREAD * IN_PLANE_MM / np.sqrt(spread_mm[1:].prod()), *_CLOSE_ZOOMS)
     size_mm = np.array([4.4 * spread_mm[0] + 16, _CLOSE_WIDTH * step_mm, _CLOSE_WIDTH * step_mm])
     close = grid_around(location.centre_mm, size_mm, np.array([grid.spacing_mm[0], step_mm, step_mm]), scan)
     image = normalise(resample(voxels, scan, close), grid.spacing_mm)
-    # Mirrored, so that no network sees the same side in both looks.
-    near = model.views(image[..., ::-1])[..., ::-1, :]
-    if location.teachers:
-        near = np.concatenate([near, model.views(image)])
+    near = np.concatenate([model.views(image[..., ::side])[..., ::side, :] for side in sides])
     # Beyond the close-up, its views repeat the wide ones' mean.
-    wide = np.mean(np.asarray(location.views), axis=0, keepdims=True)
-    views = np.concatenate([np.asarray(location.views), *[wide] * len(near)])
+    views = np.stack([np.asarray(location.appearance)] * len(near))
     seen = bounding_box(coverage(close, grid), 0, grid.spacing_mm)
-    views[-len(near) :, *seen] = np.moveaxis(resample(np.moveaxis(near, 0, 3), close, grid.crop(seen)), 3, 0)
-    return replace(location, views=views)
+    views[:, *seen] = np.moveaxis(resample(np.moveaxis(near, 0, 3), close, grid.crop(seen)), 3, 0)
+    return views
+
+
+def _look_closely(
+    model: AppearanceModel, library: Library, voxels: Array, scan: Grid, wide: Location, spread_mm: Array
+) -> Location:
+    """Add the views of a close-up, and what the networks make of it after the library's lessons."""
+    # Mirrored, so that no network sees the same side in both looks.
+    near = _close_views(model, voxels, scan, wide, spread_mm, (-1,))
+    location = replace(wide, views=np.concatenate([np.asarray(wide.views), near]))
+    if not (teachers := _teachers(library, voxels, scan, wide.centre_mm)):
+        return location
+    taught = with_lessons(pupils(library.models["appearance"]), teachers, scan.spacing_mm)
+    tuned = _close_views(AppearanceModel(taught, library.architecture), voxels, scan, wide, spread_mm, (-1, 1))
+    ids, best = tuple(atlas.id for atlas in teachers), familiarity(teachers[0], scan.spacing_mm)
+    return replace(location, tuned=tuned.mean(axis=0), teachers=ids, familiarity=best)
 
 
 def _recognise(
@@ -138,11 +159,12 @@ def _recognise(
 
 
 def _teachers(library: Library, voxels: Array, scan: Grid, centre_mm: Array) -> list[Atlas]:
-    """The atlases with lessons that are most like a scan."""
+    """The atlases with lessons that are most like a scan: in their voxel size first, and then in their anatomy."""
     if not any(atlas.lesson for atlas in library.atlases):
         return []
     alike = single_scans_like(library, thumbnail(voxels, scan, centre_mm))
-    return [atlas for atlas, _ in alike if atlas.lesson][:_TEACHERS]
+    learned = [atlas for atlas, _ in alike if atlas.lesson]
+    return sorted(learned, key=lambda atlas: -familiarity(atlas, scan.spacing_mm))[:_TEACHERS]
 
 
 def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | None = None) -> Location:
@@ -176,12 +198,7 @@ def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | Non
     if has_model:
         model = AppearanceModel(library.models["appearance"], library.architecture)
         if seen := _recognise(model, voxels, scan, places, near_mm):
-            # Lessons only shape the outline: whether and where there is a gland is for the library's own networks.
-            if teachers := _teachers(library, voxels, scan, seen[0].centre_mm):
-                taught = with_lessons(pupils(library.models["appearance"]), teachers)
-                model = AppearanceModel(taught, library.architecture)
-            location = replace(seen[0], flags=flags, teachers=tuple(atlas.id for atlas in teachers))
-            return _look_closely(model, voxels, scan, location, seen[1])
+            return replace(_look_closely(model, library, voxels, scan, *seen), flags=flags)
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if has_model else _FAIR_MATCH):
         raise NoGlandError.given(flags)

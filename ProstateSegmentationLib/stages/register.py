@@ -236,6 +236,10 @@ def register(
     else:
         templates = _GUIDED_TEMPLATES * any(atlas.is_template for atlas in library.atlases)
         chosen = choose(library, surroundings, _GUIDED_SCANS + templates, templates)
+        if templates:
+            # Single scans outvote templates, which suits only a scan of their own scanner.
+            scans = [pair for pair in chosen if not pair[0].is_template]
+            chosen = [pair for pair in chosen if pair not in scans[round(_GUIDED_SCANS * location.familiarity) :]]
     loaders = [partial(Moving.of, *pair) for pair in chosen]
     if guide is not None:
         return align(location.target, loaders, guide, pull), guide

@@ -13,6 +13,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.copies import find_copy
 from ProstateSegmentationLib.atlas.lessons import pack_lesson, with_lessons
 from ProstateSegmentationLib.atlas.library import save_library
+from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.imaging.grid import moments
 from ProstateSegmentationLib.imaging.upright import UprightScan
 from ProstateSegmentationLib.learning import teaching
@@ -56,6 +57,14 @@ def test_the_networks_take_up_a_hospitals_way_of_drawing(taught):
     assert voted.library["learned_from"] == [] and voted.library["fingerprint"] != result.library["fingerprint"]
     assert 0.2 < result.library["network_share"] < 0.8
     assert sum(result.contributions.values()) == pytest.approx(1, abs=0.001)
+
+
+@pytest.mark.slow
+def test_another_scanners_scan_is_changed_less(taught):
+    case = make_phantom(3, shape=(20, 100, 100), spacing_mm=(3.5, 1.0, 1.0))
+    result, familiar = (psl.segment(scan, library=taught) for scan in (case.image, small_phantom(3).image))
+    assert all(name.startswith("template") for name in result.contributions)
+    assert dice(result, case.gland) > dice(familiar, small_phantom(3).gland) + 0.03
 
 
 @pytest.mark.slow
@@ -115,9 +124,9 @@ def test_lessons_are_averaged_and_a_lone_one_counts_by_half():
     changes = [{name: rng.normal(0, scale, array.shape) for name, array in arrays.items()} for scale in (1, 2, 3)]
     teachers = [replace(atlas, lesson=pack_lesson(change)) for change in changes]
     for name, array in arrays.items():
-        mean = np.mean([change[name] for change in changes], axis=0)
-        np.testing.assert_allclose(with_lessons(arrays, teachers)[name], array + mean, atol=0.55)
-        np.testing.assert_allclose(with_lessons(arrays, teachers[:1])[name], array + changes[0][name] / 2, atol=0.14)
+        mean, lone, own = np.mean([one[name] for one in changes], axis=0), changes[0][name] / 2, atlas.spacing_mm
+        np.testing.assert_allclose(with_lessons(arrays, teachers, own)[name], array + mean, atol=0.55)
+        np.testing.assert_allclose(with_lessons(arrays, teachers[:1], own)[name], array + lone, atol=0.14)
 
 
 def test_cancelling_while_it_learns_leaves_the_library_as_it_was(own):

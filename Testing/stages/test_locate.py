@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ProstateSegmentationLib.atlas.library import Library
 from ProstateSegmentationLib.imaging.grid import Grid, moments
 from ProstateSegmentationLib.imaging.target import Target
 from ProstateSegmentationLib.results.metrics import dice
@@ -28,7 +29,7 @@ def test_a_close_up_shows_any_gland_at_one_size_and_its_views_land_on_the_gland(
     gland = (z**2 + y**2 + (x - 0.8 * y) ** 2 < radius_mm**2).reshape(SCAN.shape)
     voxels, model = np.random.default_rng(0).uniform(0.5, 1, SCAN.shape).astype(np.float32) * ~gland, Copier()
     first = locate._look(model, Target.around(voxels, SCAN, SCAN.centre_mm), 0.5)
-    views = locate._look_closely(model, voxels, SCAN, *first).views
+    views = locate._look_closely(model, Library(()), voxels, SCAN, *first).views
     assert len(views) == 4 and dice(views[0, ..., 0] > 0.5, views[-1, ..., 0] > 0.5) > 0.93
     spread = moments(model.shown[-1], Grid(model.shown[-1].shape, np.ones(3), np.zeros(3)))[1]
     assert np.sqrt(spread[1:].prod()) == pytest.approx(locate._CLOSE_SPREAD, rel=0.08)
