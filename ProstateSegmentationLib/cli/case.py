@@ -139,5 +139,9 @@ class Request:
             from ..results.report.wording import sector_borders
 
             say(f"Note: {sector_borders(findings.result)}")
+        if outputs.sectors and findings.result.is_cut_off and not findings.sector_doubts:
+            from ..results.findings import PARTIAL_SECTORS
+
+            say(f"Warning: {PARTIAL_SECTORS.message}")
         if outputs.adc and not findings.lesions:
             say("Note: --adc has no effect without a lesion.")

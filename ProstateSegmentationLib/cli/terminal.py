@@ -79,7 +79,8 @@ def show_findings(findings: "Findings", *, reported: bool = False) -> None:
         show_fields({f"  {label}": wording.plain(text) for label, text in section.rows})
     if findings.lesions and findings.adc.image is not None:
         say(f"Read the ADC from {findings.adc.name}. {findings.adc.note}")
-    for flag in (*result.flags, *findings.omissions, *findings.adc_doubts, *(findings.movements if reported else ())):
+    warnings = findings.warnings if reported else (*findings.omissions, *findings.sector_doubts, *findings.adc_doubts)
+    for flag in (*result.flags, *warnings):
         say(f"Warning: {flag.message}")
     if result.quality.doubtful and result.review != "approved":
         say("Warning: This outline may be wrong; check it before you use its measurements.")

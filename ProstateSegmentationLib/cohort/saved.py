@@ -18,6 +18,7 @@ from .._shared.arrays import Array
 from ..errors import InputError
 from ..imaging.geometry import image_like
 from ..io.labels import read_mask
+from ..io.labels.outline import read_outline
 from ..io.reading import Scan, read_image, read_scan
 from ..io.writing import write_image
 from ..results.export import Outputs
@@ -181,7 +182,7 @@ def read_result(saved: Saved, scan: Scan) -> Result:
     state = {"result": released.read_report(folder), "regions": {}} if record.key else read_state(folder)
     if not (folder / GLAND).is_file():
         raise InputError(f"{folder / GLAND} is missing; restore it, or delete that folder to segment the scan again.")
-    gland = read_mask(folder / GLAND, scan)
+    gland, _ = read_outline(folder / GLAND, scan)
     zones = _read_zones(folder / ZONES, scan) if ZONES in record.files and (folder / ZONES).exists() else None
     regions = [
         _region(fields, read_mask(folder / file, scan))

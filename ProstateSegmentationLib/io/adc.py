@@ -83,7 +83,8 @@ def read_adc(source: Source, scan: Scan | None = None) -> Adc:
     """
     name = source_name(source, "ADC map")
     if (paths := dicom_paths(source)) is None:
-        image = read_image(source)
+        # A fit that failed has no value, and one that was filled in would count towards a mean.
+        image = read_image(source, undefined=0)
         if image.GetDimension() != 3:
             raise InputError(f"{name} is a 2D image; give the whole ADC map.")
         if scan and np.array_equal(sitk.GetArrayViewFromImage(image), sitk.GetArrayViewFromImage(scan.image)):

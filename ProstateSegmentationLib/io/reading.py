@@ -117,13 +117,15 @@ def _existing(path: PathLike) -> Path:
     return Path(path)
 
 
-def read_image(source: Source | Scan) -> sitk.Image:
+def read_image(source: Source | Scan, *, undefined: float | None = None) -> sitk.Image:
     """Read any 2D or 3D image.
 
     Parameters
     ----------
     source
         As for `read_scan`, or a picture.
+    undefined
+        The value for NaN and infinite voxels. By default they are filled in from their neighbours.
 
     Returns
     -------
@@ -138,6 +140,8 @@ def read_image(source: Source | Scan) -> sitk.Image:
         return stored.place(np.tensordot([0.299, 0.587, 0.114], frames[:3], 1).round().astype(np.uint8))
     if len(frames) > 1 and not _is_grey(frames):
         raise InputError(f"{source_name(source)} holds {len(frames)} volumes; save the one you mean on its own.")
+    if undefined is not None:
+        return stored.place(np.nan_to_num(frames[0], nan=undefined, posinf=undefined, neginf=undefined))
     return stored.place(_filled(frames[0], stored.spacing_mm)[0])
 
 

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -93,6 +94,10 @@ class Outputs:
     dicom_sr: PathLike | None = None
     dicom_report: PathLike | None = None
     adc: AdcSource | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.reports, str | os.PathLike):
+            object.__setattr__(self, "reports", (self.reports,))
 
     def paths(self, regions: Sequence[Region] = ()) -> list[Path]:
         """Every file that is written for a result with these regions, but for those in ``dicom_report``."""

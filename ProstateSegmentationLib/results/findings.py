@@ -16,6 +16,12 @@ from .review import as_it_stands
 from .sectors import sector_map
 from .surfaces import surface
 
+PARTIAL_SECTORS = Flag(
+    "partial_sectors",
+    "The sectors divide only the part of the gland that the scan holds, so their level, and their side if a side is "
+    "cut off, may be wrong.",
+)
+
 
 class Findings:
     """The measurements of one result.
@@ -106,6 +112,11 @@ class Findings:
         return tuple(Flag("empty_region", f"'{name}' {advice}") for name in self._empty)
 
     @property
+    def sector_doubts(self) -> tuple[Flag, ...]:
+        """A warning if a lesion lies in a gland that is cut off, whose middle and thirds are therefore unknown."""
+        return (PARTIAL_SECTORS,) if self.result.is_cut_off and any(lesion.sectors for lesion in self.lesions) else ()
+
+    @property
     def warnings(self) -> tuple[Flag, ...]:
         """What a reader must know beside the result's own flags. None of them makes the outline doubtful."""
-        return (*self.omissions, *self.adc_doubts, *self.movements)
+        return (*self.omissions, *self.sector_doubts, *self.adc_doubts, *self.movements)

@@ -1,6 +1,6 @@
 """Adding the lesions that a reader marked, and measuring them. Nothing here finds a lesion or suggests a category."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from itertools import chain, count, product
 from typing import Any
@@ -115,18 +115,23 @@ def read_lesions(source: Lesions, scan: Scan, categories: Categories | None = No
     """Lesions on a scan's grid, in the order of their label values. The arguments are those of `with_lesions`."""
     if isinstance(source, Mapping):
         regions = [Region(LESION._replace(name=name), read_mask(mask, scan)) for name, mask in source.items()]
+    elif isinstance(source, list | tuple):
+        raise InputError("The lesions are a list; give one label file or image, or a dictionary of names and masks.")
     else:
         regions = [Region(*found, pirads_category(found[1])) for found in read_regions(source, scan, lesions=True)]
     names = [region.structure.name for region in regions]
+    for name, region in zip(names, regions, strict=True):
+        if np.count_nonzero(sitk.GetArrayViewFromImage(region.mask)) > region.mask.GetNumberOfPixels() / 2:
+            raise InputError(f"'{name}' fills most of the scan; give a label of the lesions whose background is 0.")
     if categories is None:
         return tuple(regions)
     if isinstance(categories, Mapping):
         if unknown := [name for name in categories if name not in names]:
             raise InputError(f"No lesion is named {unknown[0]!r}; give categories for {', '.join(names)}.")
         categories = [categories.get(region.structure.name, region.category) for region in regions]
-    if len(categories) != len(regions):
-        listed = ", ".join(names)
-        raise InputError(f"The categories number {len(categories)}; give one for each lesion, in this order: {listed}.")
+    if not isinstance(categories, Sized) or len(categories) != len(regions):
+        given = f"number {len(categories)}" if isinstance(categories, Sized) else "are not a list"
+        raise InputError(f"The categories {given}; give one for each lesion, in this order: {', '.join(names)}.")
     return tuple(replace(region, category=category) for region, category in zip(regions, categories, strict=True))
 
 
@@ -147,16 +152,24 @@ def with_lesions(result: Result, source: Lesions, categories: Categories | None 
 
 
 def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region, ...]:
-    """Regions with further lesions. One that is there already is replaced, and a name that is taken gets a number."""
-    if not lesions:
-        return tuple(regions)
-    given = {sitk.Hash(lesion.mask != 0) for lesion in lesions} if regions else set()
-    kept = [region for region in regions if not (region.structure.is_lesion and sitk.Hash(region.mask != 0) in given)]
+    """Regions with further lesions. A name that is taken gets a number.
+
+    A lesion that is there already is replaced, and keeps its category unless it now has another.
+    """
+    kept, added = list(regions), []
     for lesion in lesions:
+        same = [old for old in kept if old.structure.is_lesion and _same_voxels(old.mask, lesion.mask)]
+        kept = [region for region in kept if all(region is not old for old in same)]
+        added.append(replace(lesion, category=lesion.category or next((old.category for old in same), None)))
+    for lesion in added:
         taken, first = {region.structure.name for region in kept}, lesion.structure.name
         name = next(name for name in chain([first], (f"{first} ({n})" for n in count(2))) if name not in taken)
         kept.append(replace(lesion, structure=lesion.structure._replace(name=name)))
     return tuple(kept)
+
+
+def _same_voxels(mask: sitk.Image, other: sitk.Image) -> bool:
+    return np.array_equal(sitk.GetArrayViewFromImage(mask) != 0, sitk.GetArrayViewFromImage(other) != 0)
 
 
 def adc_for(scan: Scan, source: AdcSource | None) -> Adc:

@@ -12,8 +12,8 @@ from .._shared.arrays import Array, largest_component, millilitres
 from .._shared.files import PathLike
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
-from ..io.labels import read_mask
-from ..io.reading import read_image
+from ..io.labels import UnclearLabelError, read_labels
+from ..io.labels.outline import read_outline
 from ..structures import ZONES
 from .masks import fit_zones
 from .quality import VOLUME_FLAGS
@@ -78,10 +78,10 @@ def measure(
     Parameters
     ----------
     gland
-        A mask, its file, or a result. Only a result knows its ranges, the lines that a person placed, and whether
-        the scan cuts it off.
+        A mask, a label file, or a result. A file's lesions and other structures do not count. Only a result knows its
+        ranges, the lines that a person placed, and whether the scan cuts it off.
     zones
-        1 peripheral and 2 transition, on the same grid. The default is a result's own.
+        1 peripheral and 2 transition, on the same grid, or a file of them. The default is those that ``gland`` holds.
     psa
         In ng/mL, for the PSA density.
 
@@ -90,17 +90,26 @@ def measure(
     Measurements
     """
     psa = check_psa(psa)
-    if zones is not None and not isinstance(zones, sitk.Image):
-        zones = read_image(zones)
     if not isinstance(gland, Result):
-        return _measure(gland if isinstance(gland, sitk.Image) else read_mask(gland), zones, psa, {})
+        mask, own_zones = (gland, None) if isinstance(gland, sitk.Image) else read_outline(gland)
+        return _measure(mask, own_zones if zones is None else _zones_on(mask, zones), psa, {})
     result = as_it_stands(gland)
-    sizes = _measure(result.gland, result.zones if zones is None else zones, psa, result.lines)
+    sizes = _measure(result.gland, result.zones if zones is None else _zones_on(result.gland, zones), psa, result.lines)
     if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return replace(sizes, psa_density=None)
     limits = result.volume_range_ml
     densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])
     return replace(sizes, volume_range_ml=limits, psa_density_range=densities)
+
+
+def _zones_on(gland: sitk.Image, zones: sitk.Image | PathLike) -> sitk.Image | None:
+    if isinstance(zones, sitk.Image):
+        return zones
+    try:
+        labels, has_zones = read_labels(zones, gland)
+    except UnclearLabelError:
+        labels, has_zones = read_labels(zones, gland, ",".join(f"{zone.short}={zone.label}" for zone in ZONES))
+    return labels if has_zones else None
 
 
 def _measure(

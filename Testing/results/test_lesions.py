@@ -11,6 +11,8 @@ from ProstateSegmentationLib._shared.arrays import largest_component
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import image_like, to_lps
 from ProstateSegmentationLib.io.adc import Adc
+from ProstateSegmentationLib.results.export import Outputs
+from ProstateSegmentationLib.results.findings import Findings
 from ProstateSegmentationLib.results.lesions import measure_lesions, with_lesions
 from ProstateSegmentationLib.results.report.wording import lesion_rows
 from ProstateSegmentationLib.results.review import approve
@@ -169,3 +171,35 @@ def test_wrong_categories_are_refused(result, categories, cause):
 def test_a_region_on_another_grid_is_refused(result):
     with pytest.raises(InputError, match="'Lesion' and the scan lie on different grids"):
         measured(result, ellipsoid((8, 8, 8), degrees=(0, 0, 0)))
+
+
+def test_a_lesion_that_is_given_again_keeps_its_category_unless_it_gets_another(result):
+    marked = with_lesions(result, LEFT_BEHIND + 2 * RIGHT_IN_FRONT, [4, 3])
+    again = with_lesions(marked, LEFT_BEHIND + 2 * RIGHT_IN_FRONT, [None, 5])
+    assert [(region.structure.name, region.category) for region in again.regions] == [("Lesion 1", 4), ("Lesion 2", 5)]
+
+
+@pytest.mark.parametrize(
+    ("source", "categories", "cause"),
+    [(2 - LEFT_BEHIND, None, "fills most of the scan"), ([LEFT_BEHIND], None, "a list"), (LEFT_BEHIND, 4, "a list")],
+)
+def test_a_background_or_a_mistaken_argument_is_refused(result, source, categories, cause):
+    with pytest.raises(InputError, match=cause):
+        with_lesions(result, source, categories)
+
+
+def test_voxels_where_the_fit_failed_do_not_count_towards_the_mean_adc(result):
+    inside = sitk.GetArrayFromImage(LEFT_BEHIND) != 0
+    values = np.where(inside, 700.0, 1800.0)
+    values[tuple(np.argwhere(inside)[::3].T)] = np.nan
+    lesion = measured(result, LEFT_BEHIND, image_like(values, LEFT_BEHIND))
+    assert (lesion.adc_mean, lesion.adc_share) == pytest.approx((700, 2 / 3), rel=0.02)
+
+
+def test_the_report_of_a_gland_that_is_cut_off_doubts_its_sectors_and_diameters(result, tmp_path):
+    part = result_of(usual_zones()[:, :, :14])
+    part = replace(part, corrected=True, regions=(region_of("Lesion", LEFT_BEHIND[:, :, :14]),))
+    findings = Outputs(reports=tmp_path / "report.txt").write(part)
+    assert [flag.code for flag in findings.warnings] == ["partial_sectors"]
+    assert "length: at least" in (tmp_path / "report.txt").read_text()
+    assert not Findings(with_lesions(result, LEFT_BEHIND)).warnings

@@ -11,7 +11,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.results.measurements import check_psa, measure
 from ProstateSegmentationLib.results.result import Quality
-from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, result_of, turn
+from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, region_of, result_of, turn
 
 
 def diameters(sizes):
@@ -110,3 +110,18 @@ def test_a_volume_that_cannot_be_trusted_gives_no_density(code):
 def test_a_placed_line_that_is_none_of_the_three_is_refused(lines):
     with pytest.raises(InputError, match="width, height or length"):
         measure(replace(result_of(ellipsoid()), lines=lines))
+
+
+def test_an_export_is_measured_without_its_lesions_and_margins(tmp_path):
+    zones, path = lopsided_zones(), tmp_path / "zones.seg.nrrd"
+    regions = region_of("Lesion", ellipsoid((14, 14, 14), shift=(0, 22, 0))), region_of("PTV", ellipsoid((66, 50, 60)))
+    psl.Outputs(zones=path).write(replace(result_of(zones), regions=regions))
+    expected = measure(zones != 0, zones)
+    for sizes in (measure(path), measure(zones != 0, path)):
+        assert (sizes.volume_ml, sizes.peripheral_ml) == pytest.approx((expected.volume_ml, expected.peripheral_ml))
+
+
+def test_a_second_value_apart_from_the_gland_is_not_taken_for_gland(tmp_path):
+    sitk.WriteImage(ellipsoid() + 2 * ellipsoid((10, 10, 10), shift=(0, 28, 0)), tmp_path / "gland.nrrd")
+    with pytest.raises(InputError, match="holds 1, 2, which leave open"):
+        measure(tmp_path / "gland.nrrd")

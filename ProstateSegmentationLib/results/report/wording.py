@@ -98,13 +98,14 @@ def size_rows(result: Result, sizes: Measurements) -> list[Row]:
     def millilitres(value: float | None) -> str | None:
         return None if value is None else "at least " * result.is_cut_off + f"{value:.1f} mL"
 
+    diameters = f"{sizes.width_mm:.0f} × {sizes.height_mm:.0f} × {sizes.length_mm:.0f} mm"
     rows = {
         "Gland volume": volume(result, sizes),
         "PSA density": density(result, sizes),
         "PSA, as entered": None if sizes.psa is None else f"{sizes.psa:g} ng/mL",
         "Peripheral zone": millilitres(sizes.peripheral_ml),
         "Transition zone": millilitres(sizes.transition_ml),
-        "Width × height × length": f"{sizes.width_mm:.0f} × {sizes.height_mm:.0f} × {sizes.length_mm:.0f} mm",
+        "Width × height × length": "at least " * result.is_cut_off + diameters,
         "Ellipsoid volume": millilitres(sizes.ellipsoid_ml),
     }
     return [(label, text) for label, text in rows.items() if text]
