@@ -15,7 +15,8 @@ from .errors import InputError
 from .imaging.grid import coverage, moments, resample
 from .imaging.upright import UprightScan
 from .io.companions import drawn_on
-from .io.labels import pirads_category, read_labels, read_mask, read_regions
+from .io.labels import pirads_category, read_labels, read_regions
+from .io.labels.outline import read_outline
 from .io.reading import Scan, read_scan
 from .learning.derived import with_models
 from .parameters import Parameters
@@ -314,7 +315,7 @@ def refine(
     stages.begin("Reading the corrections", 0.0)
     newer = Corrections(seed_curves, edge_points, apex_slice, base_slice)
     check_corrections(newer, result.scan.image)
-    gland = result.gland if start is None else read_mask(start, result.scan)
+    gland = result.gland if start is None else read_outline(start, result.scan)[0]
     if start is None and not newer:
         raise InputError(
             "There is nothing to refine with; give an edge point, an end slice, a curve or an edited mask."

@@ -14,7 +14,7 @@ from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_
 from ProstateSegmentationLib.results.metrics import dice
 from Testing.images import voxels
 from Testing.seeds.drawing import markup, ring, save_markups
-from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, result_of, turn, usual_zones
+from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, region_of, result_of, turn, usual_zones
 
 RADII_MM = np.array([25, 16, 21])
 #: The outline's own first and last slice, of 24.
@@ -255,6 +255,12 @@ def test_a_later_end_drops_a_point_beyond_it_and_a_later_point_an_end(start):
     point = lps((0, 0, 27))
     assert_same(psl.refine(psl.refine(start, edge_points=point), base_slice=16), psl.refine(start, base_slice=16))
     assert_same(psl.refine(psl.refine(start, base_slice=16), edge_points=point), psl.refine(start, edge_points=point))
+
+
+def test_a_margin_in_an_exported_segmentation_does_not_join_the_gland(start, tmp_path):
+    margin = region_of("Margin", sitk.BinaryDilate(start.gland, (3, 3, 1)))
+    psl.Outputs(gland=tmp_path / "gland.seg.nrrd").write(replace(start, regions=(margin,)))
+    assert psl.refine(start, start=tmp_path / "gland.seg.nrrd").volume_ml == start.volume_ml
 
 
 def test_a_correction_withdraws_an_approval(start):
