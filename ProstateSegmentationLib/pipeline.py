@@ -12,6 +12,7 @@ from ._shared.files import PathLike
 from ._shared.progress import Progress, Stages
 from .atlas.library import Library, load_library
 from .errors import InputError
+from .imaging.geometry import volume_ml
 from .imaging.grid import coverage, moments, resample
 from .imaging.upright import UprightScan
 from .io.companions import drawn_on
@@ -113,7 +114,7 @@ def _automatic(job: _Job, known: Estimate, *, marked: bool) -> Result:
     quality = assess(facts, mask, job.scan)
 
     provenance = known.contributions, job.parameters, job.provenance | known.provenance, job.stages.timings_s
-    result = Result(job.scan, mask, zones, likelihood, quality, *provenance)
+    result = Result(job.scan, mask, zones, likelihood, quality, *provenance, segmented_ml=volume_ml(mask))
     return replace(result, work=_Work.starting(result, job, known))
 
 

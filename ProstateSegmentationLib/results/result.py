@@ -87,6 +87,8 @@ class Result:
     lines: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
     #: The `seal` that a person approved.
     approval: str | None = field(default=None, repr=False)
+    #: The volume as it was segmented. It tells when a program has edited or replaced the gland since.
+    segmented_ml: float | None = field(default=None, repr=False)
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -127,7 +129,7 @@ class Result:
         """An approval holds only for what it was given to, however a copy came to differ."""
         if self.approval and self.approval == self.seal:
             return "approved"
-        return "corrected" if self.corrected else "automatic"
+        return "corrected" if self.corrected or self.segmented_ml not in (None, self.volume_ml) else "automatic"
 
     def without_empty_regions(self) -> "Result":
         """A copy that has the same review state."""

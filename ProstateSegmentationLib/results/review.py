@@ -39,9 +39,10 @@ def as_it_stands(result: Result) -> Result:
     check_grid(result.gland, result.scan.image, "The gland and the scan")
     for region in result.regions:
         check_grid(region.mask, result.scan.image, f"'{region.structure.name}' and the scan")
-    if result.review == "approved":
+    review = result.review
+    if review == "approved":
         return result
-    if result.corrected:
+    if review == "corrected":
         return with_outline(result, result.gland, result.zones)
     quality = result.quality
     if result.approval:

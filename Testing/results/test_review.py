@@ -56,6 +56,14 @@ def test_another_category_name_or_measuring_line_withdraws_the_approval(doubtful
         assert replace(approved, **change).review == "automatic"
 
 
+@pytest.mark.slow
+def test_a_gland_that_a_program_replaced_is_corrected_and_has_no_range(phantom_result):
+    edited = replace(phantom_result, gland=grown(phantom_result))
+    assert phantom_result.review == "automatic" and psl.measure(phantom_result).volume_range_ml
+    assert (edited.review, psl.measure(edited).volume_range_ml) == ("corrected", None)
+    assert as_record(as_it_stands(edited))["corrected"]
+
+
 def test_a_gland_that_the_scan_cuts_off_stays_doubtful_and_has_no_psa_density():
     part = result_of(lopsided_zones()[:, :, 8:14])
     approved = psl.approve(with_outline(part, part.gland, part.zones))
