@@ -23,7 +23,7 @@ from .intake import read_atlases, read_labelled_scan
 from .templates import make_templates
 
 
-def read_subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
+def _subject(pair: tuple[Path, Path], meaning: str | None) -> Subject:
     """A whole scan at 1 mm: unlike an atlas, it shows what is not prostate far from the gland too."""
     image = read_labelled_scan(*pair).image
     (voxels, own), (labels, _) = upright(image), upright(read_labels(pair[1], image, meaning)[0])
@@ -39,7 +39,7 @@ def _train(
 ) -> Model:
     from ..network.training import train
 
-    subjects = [read_subject(pair, meaning) for pair in pairs]
+    subjects = [_subject(pair, meaning) for pair in pairs]
     groups = [subjects]
     if committee:
         groups += [[subject for n, subject in enumerate(subjects) if n % 3 != third] for third in range(3)]

@@ -17,18 +17,14 @@ class Network:
 
     def __init__(self, weights: Mapping[str, Array], steps: Steps) -> None:
         self._steps = steps
-        self.size_multiple = np.prod([(1, 2, 2), *(step for step in steps if not isinstance(step, str))], axis=0)
+        self._size_multiple = np.prod([(1, 2, 2), *(step for step in steps if not isinstance(step, str))], axis=0)
         self._weights = {name: np.asarray(array, np.float32) for name, array in weights.items()}
-
-    def outputs(self, encoded: Array) -> Array:
-        """The head's (z, y, x, class) values for a folded input, whose unfolded size is a `size_multiple`."""
-        return unfold(forward(self._steps, encoded, partial(apply_layer, self._weights), shrink, merge))
 
     def predict(self, image: Array) -> Array:
         """Likelihoods (z, y, x, 2) of gland and transition zone for a normalised image on the working grid."""
-        padding = [(0, -length % multiple) for length, multiple in zip(image.shape, self.size_multiple, strict=True)]
+        padding = [(0, -length % multiple) for length, multiple in zip(image.shape, self._size_multiple, strict=True)]
         encoded = encode(np.pad(image, padding), np.pad(np.ones(image.shape, bool), padding))
-        logits = self.outputs(encoded)
+        logits = unfold(forward(self._steps, encoded, partial(apply_layer, self._weights), shrink, merge))
         background, peripheral, transition = np.moveaxis(logits[tuple(map(slice, image.shape))], -1, 0)
         peripheral, transition = (np.exp(np.clip(zone - background, -30, 30)) for zone in (peripheral, transition))
         total = (1 + peripheral + transition)[..., None]

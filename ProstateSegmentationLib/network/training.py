@@ -1,6 +1,6 @@
 """Training the appearance model on simulated variants of labelled scans. Needs PyTorch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch.nn import functional
 from .._shared.arrays import Array
 from ..imaging.grid import IN_PLANE_MM
 from ..imaging.intensity import normalise
-from .architecture import CLASSES, LAYERS, STEPS, Factors, Steps, encode, fold, forward, orthogonalised
+from .architecture import CLASSES, LAYERS, STEPS, encode, fold, forward, orthogonalised
 from .simulation import Subject, simulate
 
 # Patches of several shapes keep the network from relying on the distance to a patch's edge.
@@ -18,22 +18,18 @@ _PATCHES = ((16, 80, 80), (20, 80, 64), (24, 64, 64), (12, 96, 80))
 _BATCH = 2
 _KERNEL_RATE, _OTHER_RATE, _DECAY, _MOMENTUM = 0.012, 0.004, 0.03, 0.9
 
-#: As `architecture.LAYERS`.
-Layers = Mapping[str, tuple[Factors, int, int]]
-
 
 class _Network(nn.Module):
-    def __init__(self, layers: Layers, steps: Steps) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._steps = steps
         self.convolutions = nn.ModuleDict(
             {
                 name: nn.Conv3d(inputs, outputs, kernel, padding="same", bias=name == "head")
-                for name, (kernel, inputs, outputs) in layers.items()
+                for name, (kernel, inputs, outputs) in LAYERS.items()
             }
         )
         self.norms = nn.ModuleDict(
-            {name: nn.BatchNorm3d(outputs, momentum=0.02) for name, (_, _, outputs) in layers.items() if name != "head"}
+            {name: nn.BatchNorm3d(outputs, momentum=0.02) for name, (_, _, outputs) in LAYERS.items() if name != "head"}
         )
 
     def _layer(self, name: str, x: Tensor) -> Tensor:
@@ -43,7 +39,7 @@ class _Network(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Logits for a channels-last batch."""
         logits = forward(
-            self._steps,
+            STEPS,
             x.permute(0, 4, 1, 2, 3),
             self._layer,
             lambda x, factors: functional.max_pool3d(x, list(factors)),
@@ -107,35 +103,19 @@ def train(
     -------
     Each layer's kernel and bias, for a `Network` of the architecture `STEPS`.
     """
-
-    def loss_of(network: nn.Module, rng: np.random.Generator) -> Tensor:
-        inputs, shares = _batch(subjects, rng)
-        return _loss(network(inputs), shares)
-
-    return fit(LAYERS, STEPS, loss_of, steps, progress, seed)
-
-
-def fit(
-    layers: Layers,
-    architecture: Steps,
-    loss_of: Callable[[nn.Module, np.random.Generator], Tensor],
-    steps: int,
-    progress: Callable[[float], None] | None = None,
-    seed: int = 0,
-) -> dict[str, Array]:
-    """As `train`, for any network of this family. ``loss_of`` draws one batch and returns the network's loss on it."""
     # One thread gives the same weights on any number of cores.
     torch.set_num_threads(1)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    network = _Network(layers, architecture).to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+    network = _Network().to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
     kernels = [layer.weight for name, layer in network.convolutions.items() if name != "head"]
     velocities = [torch.zeros_like(kernel) for kernel in kernels]
     others = torch.optim.Adam([p for p in network.parameters() if all(p is not kernel for kernel in kernels)])
     for step in range(steps):
         rate = min((step + 1) / 30, 1, 1.4 * (1 - step / steps) + 0.01)
+        inputs, shares = _batch(subjects, rng)
         network.zero_grad()
-        loss_of(network, rng).backward()
+        _loss(network(inputs), shares).backward()
         others.param_groups[0]["lr"] = rate * _OTHER_RATE
         others.step()
         with torch.no_grad():

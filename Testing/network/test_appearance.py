@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ProstateSegmentationLib.imaging.intensity import normalise
 from ProstateSegmentationLib.network.appearance import Network
-from ProstateSegmentationLib.network.architecture import LAYERS, STEPS, encode, fold, unfold
+from ProstateSegmentationLib.network.architecture import STEPS, encode, fold, unfold
 from ProstateSegmentationLib.network.layers import convolve
 from ProstateSegmentationLib.network.simulation import Subject, simulate
 from ProstateSegmentationLib.results.metrics import dice
@@ -48,8 +48,7 @@ def test_numpy_predicts_what_pytorch_does():
     from ProstateSegmentationLib.network.training import _Network
 
     torch.manual_seed(0)
-    network = _Network(LAYERS, STEPS)
-    image, valid = np.random.default_rng(0).random((8, 32, 48)), np.ones((8, 32, 48), bool)
+    network, image, valid = _Network(), np.random.default_rng(0).random((8, 32, 48)), np.ones((8, 32, 48), bool)
     batch = torch.from_numpy(encode(image, valid)[None])
     with torch.no_grad():
         for norm in network.norms.values():
