@@ -15,7 +15,7 @@ _HOMES = [
 sys.path[:] = dict.fromkeys(_HOMES[:1] + sys.path)
 
 from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
-from ProstateSegmentationSlicer.scene import editor  # noqa: E402
+from ProstateSegmentationSlicer.scene import editor, views  # noqa: E402
 from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402
 
 from ProstateSegmentationLib.structures import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
@@ -50,6 +50,7 @@ class ProstateSegmentation(ScriptedLoadableModule):
         terminology = self.resourcePath("ProstateSegmentation.term.json")
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(terminology)
         editor.allow_overlap_in_results()
+        views.show_voxels_in_loaded_scenes()
 
 
 class ProstateSegmentationWidget(ScriptedLoadableModuleWidget):

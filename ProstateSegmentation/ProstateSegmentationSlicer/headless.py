@@ -73,8 +73,6 @@ def _batch(arguments: argparse.Namespace) -> int:
 
 def _save_scene(path: Path, name: str, result: Result, psa: Any, arguments: argparse.Namespace) -> None:
     slicer.mrmlScene.Clear(0)
-    # Slicer cannot load a scene again if the name of a node with a file holds an ampersand.
-    name = name.replace("&", "+")
     volume, settings = nodes.add_volume(Volume.of(result.scan.image), name), Settings(ProstateSegmentationLogic())
     outline = Outline.create(volume, conversion.plain(result), library_file=tasks.absolute(arguments.library) or "")
     study.add_study(volume, result.scan)

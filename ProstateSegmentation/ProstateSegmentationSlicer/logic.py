@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ProstateSegmentationLib.errors import InputError
 from . import tasks
 from .background.exchange import Array, Exported
 from .background.worker import Worker, shared_worker
-from .scene import adc, lesions, nodes, other_outlines
+from .scene import adc, lesions, nodes, other_outlines, segments
 from .scene.marks import Marks
 from .scene.nodes import FLIP, Node
 from .scene.outline import Outline, preload
@@ -107,6 +108,10 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         from .background import conversion, sources
 
         scan = sources.scan_of(nodes.read_source(volumeNode))
+        if labels is None and Outline(outlineNode) in Outline.all():
+            label, labels = conversion.as_label(other_outlines.read_result(outlineNode, volumeNode))
+            kept = conversion.plain(from_outline(scan, label, labels=labels))
+            return Outline.create(volumeNode, replace(kept, added=segments.read_added(outlineNode, volumeNode)))
         result = from_outline(scan, other_outlines.read_label(outlineNode, volumeNode), labels=labels)
         return Outline.create(volumeNode, conversion.plain(result))
 

@@ -39,8 +39,8 @@ class Settings:
 
     @property
     def outline(self) -> Outline | None:
-        """The volume's chosen result, or else its latest."""
-        found = self._logic.outlines(self.volume) if self.volume else []
+        """The volume's chosen result, or else its latest. A volume whose file was not found has none to show."""
+        found = self._logic.outlines(self.volume) if self.volume and self.volume.GetImageData() else []
         chosen = Outline(self.node.GetNodeReference("result"))
         return chosen if chosen in found else found[-1] if found else None
 

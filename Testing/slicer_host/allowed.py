@@ -49,7 +49,7 @@ QT = {
     "qSlicerLayoutManager": "mrmlSliceLogics resetThreeDViews",
     "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen seriesForFile seriesForStudy "
     "studyForSeries",
-    "ctkDICOMIndexer": "addFile waitForImportFinished",
+    "ctkDICOMIndexer": "addListOfFiles waitForImportFinished",
     "qMRMLSegmentEditorWidget": "setActiveEffectByName setCurrentSegmentID setSegmentationNode setSourceVolumeNode "
     "setUndoEnabled",
 }

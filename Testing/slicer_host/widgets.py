@@ -168,11 +168,11 @@ class ctkDICOMDatabase(QtCore.QObject):
 
 
 class ctkDICOMIndexer(QtCore.QObject):
-    def addFile(self, database, file, copy):
+    def addListOfFiles(self, database, files, copy):
         if copy:
-            (database.folder / "dicom").mkdir(exist_ok=True)
-            file = shutil.copy(file, database.folder / "dicom" / pydicom.dcmread(file).SOPInstanceUID)
-        database.insert([file])
+            (folder := database.folder / "dicom").mkdir(exist_ok=True)
+            files = [shutil.copy(file, folder / pydicom.dcmread(file).SOPInstanceUID) for file in files]
+        database.insert(files)
 
     def waitForImportFinished(self):
         """Files are added at once, as they are unless background import is enabled."""

@@ -4,10 +4,12 @@ import pickle
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import SimpleITK as sitk
 
 from ProstateSegmentationLib.data.phantom import make_phantom
+from Testing.slicer_module.series import ellipse
 
 
 @pytest.fixture(scope="session")
@@ -128,3 +130,15 @@ def edge(scans, outline):
 def outline(user, volume):
     user.press(user.panel.scan.segment)
     return user.panel.outline
+
+
+@pytest.fixture
+def ring(scans, small_scan):
+    """Gives RAS points around a voxel of the patient's left, in an axial or a sagittal slice."""
+    axes = scans.FLIP * np.reshape(small_scan.image.GetDirection(), (3, 3)).T
+
+    def points(radius_mm=7.0, index=10, plane="axial", column=44):
+        centre = scans.FLIP * small_scan.image.TransformIndexToPhysicalPoint((column, 38, index))
+        return ellipse(centre, *radius_mm * axes[[0, 1] if plane == "axial" else [1, 2]])
+
+    return points

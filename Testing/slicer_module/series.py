@@ -1,4 +1,4 @@
-"""Other series of the small synthetic scan's study."""
+"""Other series of the small synthetic scan's study, and curves to draw on them."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,3 +24,8 @@ def adc_map(small_scan, scale=1.0):
     image = sitk.GetImageFromArray((scale * voxels).astype(np.float32))
     image.CopyInformation(small_scan.image)
     return image
+
+
+def ellipse(centre, first, second, count=8):
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None]
+    return centre + np.cos(angles) * first + np.sin(angles) * second

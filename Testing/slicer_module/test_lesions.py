@@ -10,26 +10,9 @@ from scipy.spatial.transform import Rotation
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.results.sectors import SECTORS
 from Testing.dicom_series import write_series
-from Testing.slicer_module.series import ADC_TAGS, adc_map
+from Testing.slicer_module.series import ADC_TAGS, adc_map, ellipse
 
 pytestmark = pytest.mark.slow
-
-
-def ellipse(centre, first, second, count=8):
-    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)[:, None]
-    return centre + np.cos(angles) * first + np.sin(angles) * second
-
-
-@pytest.fixture
-def ring(scans, small_scan):
-    """Gives RAS points around a voxel of the patient's left, in an axial or a sagittal slice."""
-    axes = scans.FLIP * np.reshape(small_scan.image.GetDirection(), (3, 3)).T
-
-    def points(radius_mm=7.0, index=10, plane="axial", column=44):
-        centre = scans.FLIP * small_scan.image.TransformIndexToPhysicalPoint((column, 38, index))
-        return ellipse(centre, *radius_mm * axes[[0, 1] if plane == "axial" else [1, 2]])
-
-    return points
 
 
 def add_lesion(user, points):

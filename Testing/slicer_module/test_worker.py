@@ -118,7 +118,7 @@ def test_a_run_stops_when_its_input_goes(user, quick, slicer, volume, event):
 
 def test_a_run_goes_on_while_another_module_and_another_volume_are_chosen(user, quick, scans, small_scan, volume):
     start(user, quick, "wait")
-    scans.load_volume(small_scan.path, "Other")
+    other = scans.load_volume(small_scan.path, "Other")
     user.pick(user.panel.scan.selector, "Other")
     with pytest.raises(InputError, match="busy"):
         user.logic.process(volume)
@@ -127,6 +127,11 @@ def test_a_run_goes_on_while_another_module_and_another_volume_are_chosen(user, 
     user.wait()
     user.app.select_module("ProstateSegmentation")
     user.wait()
+    (outline,) = user.logic.outlines()
+    assert user.panel.settings.volume is other and not outline.segmentation.GetDisplayVisibility()
+    assert user.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == other.GetID()
+    assert "T2 has a new result" in user.panel.scan.activity.message.text
+    user.pick(user.panel.scan.selector, "T2")
     assert user.panel.outline.volume is volume is user.panel.scan.selector.currentNode()
     assert user.panel.result.volume.visible
 

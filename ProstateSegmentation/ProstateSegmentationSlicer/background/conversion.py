@@ -22,6 +22,12 @@ def masks(labels: Volume) -> tuple[sitk.Image, sitk.Image | None]:
     return gland, fit_zones(gland, image)
 
 
+def as_label(labels: Volume) -> tuple[sitk.Image, str]:
+    """A label for the library to read, and what its values mean."""
+    gland, zones = masks(labels)
+    return (gland, "gland=1") if zones is None else (zones, "pz=1,tz=2")
+
+
 def labels_of(result: Result) -> Volume:
     """The gland and its zones as one array."""
     return Volume.of(result.gland * NO_ZONE if result.zones is None else result.zones)

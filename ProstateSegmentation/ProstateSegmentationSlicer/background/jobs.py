@@ -6,7 +6,7 @@ from typing import Any
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.progress import Progress
 
-from .conversion import in_voxel_order_of, masks, plain, result_of
+from .conversion import as_label, in_voxel_order_of, plain, result_of
 from .exchange import Exported, PlainResult, Source, Volume
 from .sources import dicom_scan, scan_of
 
@@ -69,10 +69,9 @@ def new_library(path: str, progress: Progress) -> None:
 def add_atlas(path: str, source: Source, labels: Volume, replace: bool, note: str, progress: Progress) -> str:
     from ProstateSegmentationLib.learning import editing
 
-    gland, zones = masks(labels)
     if not Path(path).exists():
         editing.new_library(path)
-    label, meaning = (gland, "gland=1") if zones is None else (zones, "pz=1,tz=2")
+    label, meaning = as_label(labels)
     return editing.add_atlas(path, scan_of(source), label, meaning, replace=replace, note=note, progress=progress)
 
 

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import qt
-import slicer
-
 from ProstateSegmentationLib.errors import InputError
 
 from .. import tasks
@@ -13,7 +10,9 @@ from ..background.worker import Cancelled, Task
 from ..scene import views
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import column, emphasise, main_button, row
+from .widgets import agreed, column, emphasise, main_button, row
+
+_ADD = "Add to my library"
 
 
 class ApprovalSection:
@@ -25,7 +24,7 @@ class ApprovalSection:
             "Approve", "Record that you have checked every slice. Any later edit withdraws it.", self._approve
         )
         self.add = main_button(
-            "Add to my library",
+            _ADD,
             "Keep this scan and its outline as an atlas, so that later scans from your scanner come out better.",
             self._add,
         )
@@ -61,7 +60,7 @@ class ApprovalSection:
         path = Path(settings.library or own or Path.home() / "ProstateSegmentation" / "my-library.atlas")
         where = f"your library, {path}" if path.exists() else f"a new library, {path}"
         check = "" if outline.review == "approved" else "Check every slice first, as later results learn from it.\n\n"
-        if _agreed(f"Add this scan and its outline to {where}?\n\n{check}{PATIENT_IMAGE_NOTICE}"):
+        if agreed(f"Add this scan and its outline to {where}?\n\n{check}{PATIENT_IMAGE_NOTICE}", _ADD):
             self._start_adding(outline, path, replace=False)
 
     def _start_adding(self, outline: Outline, path: Path, *, replace: bool) -> None:
@@ -88,7 +87,8 @@ class ApprovalSection:
             if not isinstance(error, DuplicateScanError) or replace:
                 return
             self.activity.say(f"{path.name} keeps its earlier outline of this scan, {error.atlas_id}.")
-            if _agreed(f"{path.name} already holds this scan, as {error.atlas_id}. Replace its outline with this one?"):
+            question = f"{path.name} already holds this scan, as {error.atlas_id}. Replace its outline with this one?"
+            if agreed(question, _ADD):
                 if chosen := settings.get("atlases"):
                     settings.set("atlases", [name for name in chosen if name != error.atlas_id] or None)
                 self._start_adding(outline, path, replace=True)
@@ -104,7 +104,3 @@ class ApprovalSection:
 
         task = Task("measure_gain", {"path": tasks.absolute(path)})
         self.activity.start(lambda: task, lambda gain: f"{done} {gain}".strip(), failed)
-
-
-def _agreed(question: str) -> bool:
-    return bool(slicer.util.confirmOkCancelDisplay(question, "Add to my library", textFormat=qt.Qt.PlainText))

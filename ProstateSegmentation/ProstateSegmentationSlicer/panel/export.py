@@ -128,6 +128,8 @@ class ExportSection:
             return "The report is on the clipboard."
 
         if outline := self._state.outline:
+            # Until this report is there, a paste must not give the last patient's.
+            slicer.app.clipboard().setText("")
             self.activity.start(lambda: tasks.report_text(_finished(outline), **self._headings), copy)
 
     def _add_to_database(self) -> None:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import qt
-import slicer
 
 from ProstateSegmentationLib.errors import InputError
 
@@ -13,7 +12,7 @@ from ..scene import adc, editor, lesions, nodes, segments, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import Table, button, check_box, column, label, row, say, section, set_items
+from .widgets import Table, agreed, button, check_box, column, label, row, say, section, set_items
 
 _CATEGORIES = ["No category", *(f"PI-RADS {category}" for category in range(1, 6))]
 _DRAWING = "Click around the lesion in one slice, on the T2 or the ADC, and right-click to finish."
@@ -93,7 +92,9 @@ class LesionSection:
         self._lesion_controls.visible = bool(ids)
 
         volume, chosen = outline.volume, adc.chosen(outline.volume)
-        unfit = (volume, nodes.linked(volume, "adc"), outline.likelihood, *study.companions(volume).values())
+        # A map that was loaded for another volume has no DICOM files to show that it is another patient's.
+        loaded = [node for node in study.scans() if nodes.kept(node, "adc")]
+        unfit = (volume, *loaded, outline.likelihood, *study.companions(volume).values())
         self._maps = [None, *(node for node in study.scans() if node not in unfit or node is chosen)]
         own = self._adc_name if self._adc_name and not chosen else "The study's own"
         set_items(self.adc, [own, *(node.GetName() for node in self._maps[1:])], self._maps.index(chosen))
@@ -115,7 +116,7 @@ class LesionSection:
 
         if self._shown == self._inputs(outline, ids):
             return
-        self._figures, self._adc_name = {}, ""
+        self._figures, self._adc_name, self._shown = {}, "", None
         say(self.adc_doubt, "")
         if ids and outline.measurements:
             try:
@@ -164,12 +165,13 @@ class LesionSection:
         self._do(lambda outline: editor.open_on(outline, self._selected, "Paint"))
 
     def _delete(self) -> None:
+        segment = self._selected
+
         def delete(outline: Outline) -> None:
-            name = segments.added_structures(outline.segmentation)[self._selected].name
-            question = f"Delete {name}? This cannot be undone."
-            is_empty = not segments.read_segment(outline.segmentation, outline.volume, self._selected).any()
-            if is_empty or slicer.util.confirmOkCancelDisplay(question, "Delete", textFormat=qt.Qt.PlainText):
-                lesions.remove(outline, self._selected)
+            name = segments.added_structures(outline.segmentation)[segment].name
+            is_empty = not segments.read_segment(outline.segmentation, outline.volume, segment).any()
+            if is_empty or agreed(f"Delete {name}? This cannot be undone.", "Delete"):
+                lesions.remove(outline, segment)
                 outline.update()
 
         self._do(delete)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-import qt
 import slicer
 import vtk
 
@@ -27,7 +26,7 @@ from .result import ResultSection
 from .review import ReviewSection
 from .scan import ScanSection
 from .state import PanelState, Section
-from .widgets import label
+from .widgets import label, timer
 
 #: Measurements follow an edit once the brush has rested this long.
 _EDIT_PAUSE_MS = 500
@@ -45,13 +44,13 @@ class Panel:
         #: The volumes that were in the scene when the result's companions were last looked for.
         self._searched: list[Node] = []
         self._watched: list[Node] = []
-        #: The result's segments when the user came back from another module.
-        self._on_entering: object = None
+        #: Each result's segments when the user came back from another module.
+        self._on_entering: dict[Node, object] = {}
         self._scene_events, self._node_events = slicer.util.VTKObservationMixin(), slicer.util.VTKObservationMixin()
-        self._redraw_timer = self._timer(self._redraw)
-        self._edit_timer = self._timer(self._follow_edits)
-        self._marks_timer = self._timer(self._follow_marks)
-        self._preload_timer = self._timer(preload)
+        self._redraw_timer = timer(self._redraw)
+        self._edit_timer = timer(self._follow_edits)
+        self._marks_timer = timer(self._follow_marks)
+        self._preload_timer = timer(preload)
 
         self.result, self.correction = ResultSection(state), CorrectionSection(state)
         self.lesions = LesionSection(state)
@@ -100,7 +99,7 @@ class Panel:
     @property
     def caught_up(self) -> bool:
         """Whether every change in the scene has been followed and shown."""
-        return not any(timer.active for timer in self._timers)
+        return not any(clock.active for clock in self._timers)
 
     def changed(self) -> None:
         """Redraw soon."""
@@ -112,16 +111,19 @@ class Panel:
         self._warm_up()
         self._preload_timer.start(_VIEWS_FIRST_MS)
         self._follow_edits()
-        self._on_entering = self.settings.outline and self.settings.outline.segments_revision
+        self._on_entering = {outline.segmentation: outline.segments_revision for outline in Outline.all()}
+        # Segment Editor puts its own volume in every view.
+        if outline := self.settings.outline:
+            views.show_companions(outline.volume)
 
     def exit(self) -> None:
         self._state.entered = False
-        if self.outline:
-            if nodes.being_placed() in self.outline.mark_nodes:
-                views.stop_placing()
-            views.smooth_across_slices(self.outline, False)
-            if self.outline.segments_revision != self._on_entering:
-                editor.forget_strokes(self.outline)
+        self._let_go()
+        for outline in Outline.all():
+            if outline.segments_revision != self._on_entering.get(outline.segmentation):
+                editor.forget_strokes(outline)
+        if shown := self.settings.outline:
+            editor.turn_to(shown)
 
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
@@ -131,19 +133,12 @@ class Panel:
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
         self._node_events.removeObservers()
-        for timer in self._timers:
-            timer.stop()
+        for clock in self._timers:
+            clock.stop()
 
     @property
     def _timers(self) -> tuple[Any, ...]:
         return self._redraw_timer, self._edit_timer, self._marks_timer, self._preload_timer
-
-    @staticmethod
-    def _timer(action: Any) -> Any:
-        timer = qt.QTimer()
-        timer.setSingleShot(True)
-        timer.connect("timeout()", action)
-        return timer
 
     def _go_on_to_export(self) -> None:
         self.correction.widget.collapsed = self.lesions.widget.collapsed = True
@@ -223,12 +218,16 @@ class Panel:
         self._state.listening = True
         self._warm_up()
 
-    def _change_to(self, outline: Outline | None, *, same_volume: bool) -> None:
-        earlier, self._searched = self.outline, []
-        if earlier in Outline.all() and earlier:
-            views.smooth_across_slices(earlier, False)
-            if nodes.being_placed() in earlier.mark_nodes:
+    def _let_go(self) -> None:
+        """Leave the result on show as other modules should find it."""
+        if self.outline and self.outline in Outline.all():
+            views.smooth_across_slices(self.outline, False)
+            if nodes.being_placed() in self.outline.mark_nodes:
                 views.stop_placing()
+
+    def _change_to(self, outline: Outline | None, *, same_volume: bool) -> None:
+        self._let_go()
+        self._searched = []
         if not outline:
             return
         self._update(outline)
@@ -238,12 +237,12 @@ class Panel:
         # A volume that has been emptied has been reported above.
         with suppress(InputError):
             outline.show_marks()
-            if earlier and same_volume and earlier not in Outline.all():
-                views.show(outline.volume, outline)
             # A scene that was saved without a window has nothing in its views.
             if not views.backgrounds():
                 views.show(outline.volume, outline)
                 views.jump_to_gland(outline)
+            elif not outline.segmentation.GetDisplayVisibility():
+                views.show(outline.volume, outline)
 
     def _arrange_views(self, outline: Outline) -> None:
         with suppress(InputError):

@@ -14,7 +14,7 @@ from .approval import ApprovalSection
 from .correction import CorrectionSection
 from .scan import ScanSection
 from .state import PanelState
-from .widgets import Widget, button, column, emphasise, label, main_button, row, say, set_items
+from .widgets import Widget, agreed, button, column, emphasise, label, main_button, row, say, set_items, timer
 
 if TYPE_CHECKING:
     from ..review import Review
@@ -75,9 +75,7 @@ class ReviewSection:
             "U": correction.undo,
         }
         self._shortcuts = [self._shortcut(key, control) for key, control in controls.items()]
-        self._unseen = qt.QTimer()
-        self._unseen.setSingleShot(True)
-        self._unseen.connect("timeout()", state.changed)
+        self._unseen = timer(state.changed)
         self._titles: list[str] = []
 
     def open(self, output: str, scans: str | None = None) -> None:
@@ -162,8 +160,7 @@ class ReviewSection:
         try:
             action()
         except NotKeptError as refusal:
-            question = f"{refusal}\n\nGo on without that change?"
-            if not slicer.util.confirmOkCancelDisplay(question, "Review", textFormat=qt.Qt.PlainText):
+            if not agreed(f"{refusal}\n\nGo on without that change?", "Review"):
                 return False
             if self.review:
                 self.review.discard()

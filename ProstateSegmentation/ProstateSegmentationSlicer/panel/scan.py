@@ -7,7 +7,7 @@ import slicer
 
 from .. import tasks
 from ..background.worker import Task
-from ..scene import nodes, other_outlines, study, views
+from ..scene import lesions, nodes, other_outlines, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline
 from .state import PanelState
@@ -110,13 +110,20 @@ class ScanSection:
         self.activity.start(tasks.demo, loaded)
 
     def _segment(self) -> None:
-        settings = self._settings
+        settings, earlier = self._settings, self._settings.outline
 
         def task() -> Task:
             views.stop_placing()
+            if earlier:
+                earlier.follow_lesion_curves()
             return tasks.segment(
                 settings.volume, settings.drawn_curves, settings.method_options(), settings.get("likelihood", False)
             )
+
+        def segmented(outline: Outline) -> str:
+            copied = lesions.carry_over(earlier, outline) if earlier and earlier in Outline.all() else []
+            outline.update()
+            return self._show_new(outline) + (f" Copied from it: {', '.join(copied)}." if copied else "")
 
         def failed(error: Exception) -> None:
             from ProstateSegmentationLib.stages.locate import NoGlandError
@@ -125,7 +132,7 @@ class ScanSection:
                 self._ask_for_curve()
 
         settings.set("preselected", False)
-        self.activity.start(task, self._show_new, failed)
+        self.activity.start(task, segmented, failed)
 
     def _use(self) -> None:
         from ProstateSegmentationLib.io.labels import UnclearLabelError
@@ -153,6 +160,9 @@ class ScanSection:
         for curve in nodes.all_linked(outline.volume, "curve"):
             curve.SetDisplayVisibility(False)
         nodes.link_all(outline.volume, "curve", [])
+        if outline.volume is not self._settings.volume:
+            views.hide_results_of_others(self._settings.volume)
+            return f"{outline.volume.GetName()} has a new result; choose that volume to see it."
         outline.find_companions()
         self._show(outline.volume, outline)
         views.jump_to_gland(outline)

@@ -8,6 +8,7 @@ from typing import Any
 
 import ctk
 import qt
+import slicer
 
 Widget = Any
 #: Translucent, so that the text stays readable in the light and the dark theme.
@@ -82,6 +83,19 @@ def set_items(box: Widget, items: Sequence[str], current: int) -> None:
         box.clear()
         box.addItems(list(items))
     box.currentIndex = current
+
+
+def agreed(question: str, title: str) -> bool:
+    """Ask for OK or Cancel, in plain text."""
+    return bool(slicer.util.confirmOkCancelDisplay(question, title, textFormat=qt.Qt.PlainText))
+
+
+def timer(action: Callable[[], object]) -> Any:
+    """Acts once after each start."""
+    clock = qt.QTimer()
+    clock.setSingleShot(True)
+    clock.connect("timeout()", action)
+    return clock
 
 
 def _group(layout_class: Any, widgets: Sequence[Widget]) -> Widget:

@@ -26,8 +26,7 @@ def add(files: list[str]) -> list[str]:
     import pydicom
 
     database, indexer = slicer.app.dicomDatabase(), ctk.ctkDICOMIndexer()
-    for file in files:
-        indexer.addFile(database, file, True)
+    indexer.addListOfFiles(database, files, True)
     indexer.waitForImportFinished()
     uids = (pydicom.dcmread(file, specific_tags=["SOPInstanceUID"]).SOPInstanceUID for file in files)
     copies = [str(database.fileForInstance(str(uid))) for uid in uids]

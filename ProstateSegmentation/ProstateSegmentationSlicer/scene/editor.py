@@ -1,5 +1,7 @@
 """Slicer's Segment Editor, as it works on a result."""
 
+from typing import Any
+
 import slicer
 import vtk
 
@@ -15,28 +17,35 @@ def open_on(outline: Outline, segment: str = segments.segment_id(GLAND), effect:
     """Switch to Segment Editor, with a segment selected and, if one is named, an effect."""
     views.stop_placing()
     slicer.util.selectModule("SegmentEditor")
-    editor = slicer.util.getModuleWidget("SegmentEditor").editor
-    editor.setSegmentationNode(outline.segmentation)
-    editor.setSourceVolumeNode(outline.volume)
-    editor.setCurrentSegmentID(segment)
+    _choose(outline)
+    _widget().setCurrentSegmentID(segment)
     if effect:
-        editor.setActiveEffectByName(effect)
+        _widget().setActiveEffectByName(effect)
+
+
+def turn_to(outline: Outline) -> None:
+    """If the editor would open on another result, which is hidden and may be another patient's, give it this one."""
+    # With none chosen, it takes the scene's first.
+    opened = Outline(_segmentation() or slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentationNode"))
+    if opened != outline and opened in Outline.all() and outline.volume.GetID() in views.backgrounds():
+        _choose(outline)
+        views.show_companions(outline.volume)
 
 
 def start_margin(outline: Outline) -> None:
     """Open the Margin effect on a copy of the gland, so that the gland stays as it is."""
     labels = outline.plain().labels
-    copy = AddedSegment(structure_named(f"{GLAND.name} margin"), labels.holding(labels.voxels != 0))
+    copy = AddedSegment(structure_named(segments.MARGIN), labels.holding(labels.voxels != 0))
+    segments.bring_onto(outline.segmentation, outline.volume)
     (segment,) = segments.write_added(outline.segmentation, [copy])
     open_on(outline, segment, "Margin")
 
 
 def forget_strokes(outline: Outline) -> None:
     """Empty the editor's Undo, which would take back with a stroke every click and lesion that came after it."""
-    every = nodes.nodes_of_class("vtkMRMLSegmentEditorNode")
-    if any(settings.GetSegmentationNode() is outline.segmentation for settings in every):
+    if _segmentation() is outline.segmentation:
         # Enabling Undo is the widget's only way to clear it.
-        slicer.util.getModuleWidget("SegmentEditor").editor.setUndoEnabled(True)
+        _widget().setUndoEnabled(True)
 
 
 def allow_overlap_in_results() -> None:
@@ -55,6 +64,21 @@ def allow_overlap_in_results() -> None:
 
     for event in (slicer.vtkMRMLScene.NodeAddedEvent, slicer.vtkMRMLScene.EndBatchProcessEvent):
         slicer.mrmlScene.AddObserver(event, look)
+
+
+def _widget() -> Any:
+    return slicer.util.getModuleWidget("SegmentEditor").editor
+
+
+def _segmentation() -> Node:
+    """The node that the editor works on, or None. Unlike `_widget`, this does not build the editor."""
+    settings = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
+    return settings and settings.GetSegmentationNode()
+
+
+def _choose(outline: Outline) -> None:
+    _widget().setSegmentationNode(outline.segmentation)
+    _widget().setSourceVolumeNode(outline.volume)
 
 
 def _set_overlap(settings: Node, *_: object) -> None:

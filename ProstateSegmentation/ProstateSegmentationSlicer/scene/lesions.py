@@ -31,6 +31,26 @@ def add(result: ResultNodes, name: str | None = None) -> str:
     return segments.write_added(result.segmentation, [empty])[0]
 
 
+def carry_over(earlier: ResultNodes, result: ResultNodes) -> list[str]:
+    """Copy the added segments, with their curves, to a new result of the same volume, and return their names.
+
+    The gland's margins stay behind, since they were grown from the earlier gland.
+    """
+    drawn, copied, names = nodes.kept(earlier.segmentation, "drawn") or {}, {}, []
+    added = segments.read_added(earlier.segmentation, earlier.volume)
+    for segment, one in zip(segments.added_structures(earlier.segmentation), added, strict=True):
+        if one.structure.name.startswith(segments.MARGIN):
+            continue
+        (copy,) = segments.write_added(result.segmentation, [one])
+        names.append(one.structure.name)
+        if segment in drawn:
+            copied[copy] = drawn[segment]
+            for points in drawn[segment]["curves"]:
+                nodes.keep(add_curve(result, copy, points), "followed", points)
+    nodes.keep(result.segmentation, "drawn", copied)
+    return names
+
+
 def remove(result: ResultNodes, segment: str) -> None:
     """Delete a lesion with its curves."""
     result.segmentation.RemoveSegment(segment)
@@ -114,6 +134,7 @@ def _follow(result: ResultNodes, segment: str) -> bool:
         painted, erased = now & ~before, before & ~now
         for points in fresh:
             erased &= ~_filled([points], result)
+        segments.bring_onto(result.segmentation, result.volume)
         segments.write_segment(result.segmentation, segment, grid.holding((filled | painted) & ~erased))
     for curve in replaced:
         slicer.mrmlScene.RemoveNode(curve)

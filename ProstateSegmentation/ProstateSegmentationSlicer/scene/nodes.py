@@ -61,8 +61,13 @@ def link_all(node: Node, role: str, others: Iterable[Node]) -> None:
         node.AddNodeReferenceID(_KEY + role, other)
 
 
+def _saveable(name: str) -> str:
+    """Slicer cannot load a scene again if the name of a node with a file holds an ampersand."""
+    return name.replace("&", "+")
+
+
 def add_node(kind: str, name: str) -> Node:
-    node = slicer.mrmlScene.AddNewNodeByClass(kind, name)
+    node = slicer.mrmlScene.AddNewNodeByClass(kind, _saveable(name))
     node.CreateDefaultDisplayNodes()
     return node
 
@@ -164,7 +169,7 @@ def read_as_displayed(node: Node, volume: Node) -> Volume:
 def add_volume(volume: Volume, name: str) -> Node:
     """The voxels go in first, since the display node sets its window from them."""
     node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(slicer.mrmlScene.GetUniqueNameByString(name))
+    node.SetName(slicer.mrmlScene.GetUniqueNameByString(_saveable(name)))
     write_volume(node, volume)
     slicer.mrmlScene.AddNode(node)
     node.CreateDefaultDisplayNodes()

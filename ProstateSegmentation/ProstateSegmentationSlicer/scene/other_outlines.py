@@ -7,6 +7,7 @@ import slicer
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.structures import CATEGORY_TAG
 
+from ..background.exchange import Volume
 from . import nodes, segments
 from .nodes import Node
 from .outline import Outline
@@ -18,10 +19,20 @@ _KINDS = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
 
 
 def in_scene() -> list[Node]:
-    """Every segmentation and labelmap that is not part of a result."""
+    """Every segmentation and labelmap that is not part of a volume's result.
+
+    A result's segmentation has no volume if it is a clone, or if the volume has been deleted.
+    """
     own = [node for outline in Outline.all() for node in outline.nodes]
+    own = [node for node in own if not node.IsA(_KINDS[0]) or Outline(node).volume]
     found = (node for kind in _KINDS for node in nodes.nodes_of_class(kind))
     return [node for node in found if node not in own and not node.GetHideFromEditors()]
+
+
+def read_result(node: Node, volume: Node) -> Volume:
+    """The labels of a result's segmentation on any volume's grid. Its zones may not have been cut to its gland yet."""
+    is_known = nodes.kept_text(node, "history") and nodes.read_volume(volume).lies_on(nodes.kept(node, "shown")["grid"])
+    return segments.read_labels(node, volume, nodes.kept(node, "written") if is_known else "")
 
 
 def read_label(node: Node, volume: Node) -> "sitk.Image":

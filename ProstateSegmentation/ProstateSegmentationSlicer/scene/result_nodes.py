@@ -12,7 +12,7 @@ import slicer
 from ProstateSegmentationLib.structures import GLAND
 
 from ..background.exchange import Array, Volume
-from . import nodes, segments
+from . import nodes, segments, study
 from .marks import Marks, Points, among, same
 from .nodes import Node
 
@@ -189,7 +189,7 @@ class ResultNodes:
                 nodes.write_points(line, self.volume, ends.get(name, []))
 
     def _follow_transform(self, grid: list[float]) -> None:
-        """Keep the nodes on the volume when it is put under another transform, or when its transform is hardened.
+        """Keep the nodes, and the series loaded for the volume, on it when its transform is changed or hardened.
 
         ``grid`` is the one that the volume had before.
         """
@@ -198,7 +198,7 @@ class ResultNodes:
             return
         nodes.link(self.segmentation, "transform", new)
         hardened = not nodes.read_volume(self.volume).lies_on(grid)
-        for node in self.nodes:
+        for node in (*self.nodes, *study.added_series(self.volume)):
             if node.GetParentTransformNode() is old:
                 if hardened:
                     node.HardenTransform()

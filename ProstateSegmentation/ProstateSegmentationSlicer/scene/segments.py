@@ -26,6 +26,8 @@ from ProstateSegmentationLib.structures import (
 from ..background.exchange import NO_ZONE, AddedSegment, Array, Volume
 from .nodes import Node, oriented_image, read_volume, strings
 
+#: The name of a copy of the gland that is to be grown.
+MARGIN = f"{GLAND.name} margin"
 _OWN = (GLAND, *ZONES)
 _FAINT = 0.35
 
@@ -39,7 +41,7 @@ def colour(structure: Structure) -> list[float]:
 
 
 def read_labels(segmentation: Node, volume: Node, written: str) -> Volume:
-    """The segments as they are now, on the volume's grid. ``written`` is the text of the labels last written.
+    """The segments as they are now, on the volume's grid. ``written`` is the text of the labels last written, if known.
 
     The gland's segment is the outline, and the zones divide it. Where a zone has been painted since, it wins over
     the other zone and extends the gland. If a zone is deleted or empty, there are no zones.
@@ -51,15 +53,26 @@ def read_labels(segmentation: Node, volume: Node, written: str) -> Volume:
         zones = {PERIPHERAL.label: peripheral, TRANSITION.label: transition}
         for label, zone in zones.items():
             labels[zone & gland] = label
-        if gland.any() and (before := grid.from_text(written)):
+        if gland.any() and written and (before := grid.from_text(written)):
             for label, zone in zones.items():
                 labels[zone & (before.voxels != label)] = label
     return grid.holding(labels)
 
 
+def bring_onto(segmentation: Node, volume: Node) -> None:
+    """Put a segmentation under its volume's transform, ready for writing. Each segment stays where it is displayed."""
+    if segmentation.GetParentTransformNode() is volume.GetParentTransformNode():
+        return
+    grid = read_volume(volume)
+    masks = {name: read_segment(segmentation, volume, name) for name in segmentation.GetSegmentation().GetSegmentIDs()}
+    segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    for name, mask in masks.items():
+        write_segment(segmentation, name, grid.holding(mask))
+
+
 def write_labels(segmentation: Node, volume: Node, labels: Volume) -> None:
     """Replace the gland and its zones, leaving alone any segments that the user has added."""
-    segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    bring_onto(segmentation, volume)
     segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     _add_or_write(segmentation, segment_id(GLAND), GLAND, labels.holding(labels.voxels != 0))
     for zone in ZONES:

@@ -119,7 +119,13 @@ def add_series(series: Volume, volume: Node, kind: str) -> Node:
     node = nodes.add_volume(series, f"{volume.GetName()} {kind}")
     node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     nodes.put_beside(node, volume)
+    nodes.link_all(volume, "series", [*added_series(volume), node])
     return node
+
+
+def added_series(volume: Node) -> list[Node]:
+    """The nodes of `add_series`."""
+    return nodes.all_linked(volume, "series")
 
 
 def _lies_with(node: Node, volume: Node) -> bool:

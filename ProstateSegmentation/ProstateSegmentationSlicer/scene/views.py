@@ -53,7 +53,7 @@ def _set_visible(outline: Outline, visible: bool) -> None:
         node.SetDisplayVisibility(visible)
     if not visible:
         show_lines(outline, False)
-        for layer in filter(None, (outline.sectors, outline.likelihood)):
+        for layer in filter(None, (outline.labelmap, outline.sectors, outline.likelihood)):
             hide(layer)
 
 
@@ -144,6 +144,16 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
             visible = name not in own and outline.segmentation.GetDisplayNode().GetSegmentVisibility(name)
             if added.GetSegmentVisibility(name) != visible:
                 added.SetSegmentVisibility(name, visible)
+
+
+def show_voxels_in_loaded_scenes() -> None:
+    """From now on, a scene that was saved from the panel opens with its segments in every view, ready for editing."""
+
+    def loaded(*_: object) -> None:
+        for outline in Outline.all():
+            smooth_across_slices(outline, False)
+
+    slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, loaded)
 
 
 def slice_on_show(outline: Outline) -> int:
