@@ -1,11 +1,12 @@
 """The attributes of a DICOM file, read by pydicom."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,6 +40,8 @@ _OBJECTS = {
 _STANDARD_ROOT = "1.2.840.10008."
 #: The storage classes of CT and MR images, plain and enhanced.
 _IMAGE_CLASSES = tuple(f"{_STANDARD_ROOT}5.1.4.1.1.{end}" for end in ("2", "2.1", "2.2", "4", "4.1", "4.4"))
+_NUMBERS = ("DS", "IS", "US", "FD")
+_PLAIN_TEXT = re.compile(rb"[ -}\0]*")
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 
@@ -151,14 +154,27 @@ def _attributes(dataset: Any) -> dict[str, Any]:
             continue
         keyword, kind = _wanted()[tag]
         with ignoring_damage():
-            element = dataset[tag]
-            values = element.value if kind == "SQ" or element.VM > 1 else [element.value][: element.VM]
             if kind == "SQ":
-                found[keyword] = [_attributes(item) for item in values]
-            elif kind in ("DS", "IS", "US", "FD"):
-                # Some exporters write the decimal comma of their locale.
-                numbers = tuple(float(str(value).replace(",", ".")) for value in values)
-                found[keyword] = numbers if all(abs(number) < 1e30 for number in numbers) else ()
+                found[keyword] = [_attributes(item) for item in dataset[tag].value]
+            elif raw.is_raw and raw.value and (kind in _NUMBERS or _PLAIN_TEXT.fullmatch(raw.value)):
+                found[keyword] = _plain_value(raw._replace(value_tell=0), kind)
             else:
-                found[keyword] = "".join(filter(str.isprintable, "\\".join(values))).strip()
+                found[keyword] = _value(dataset[tag], kind)
     return {keyword: value for keyword, value in found.items() if value}
+
+
+@lru_cache(maxsize=256)
+def _plain_value(raw: Any, kind: str) -> str | tuple[float, ...]:
+    """A value that no character set changes. The files of a series share most of theirs, so each is decoded once."""
+    from pydicom import Dataset
+
+    return _value(Dataset({raw.tag: raw})[raw.tag], kind)
+
+
+def _value(element: Any, kind: str) -> str | tuple[float, ...]:
+    values = element.value if element.VM > 1 else [element.value][: element.VM]
+    if kind not in _NUMBERS:
+        return "".join(filter(str.isprintable, "\\".join(values))).strip()
+    # Some exporters write the decimal comma of their locale.
+    numbers = tuple(float(str(value).replace(",", ".")) for value in values)
+    return numbers if all(abs(number) < 1e30 for number in numbers) else ()
