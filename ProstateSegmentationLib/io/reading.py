@@ -70,7 +70,9 @@ def stem(path: PathLike) -> str:
 
 
 def source_name(source: Source, kind: str = "image") -> str:
-    """How a refusal begins."""
+    """How a refusal begins. A list of files is named by the folder of its first."""
+    if isinstance(source, list | tuple) and source and isinstance(source[0], str | os.PathLike):
+        return os.fspath(Path(source[0]).absolute().parent)
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"The {kind}"
 
 

@@ -21,7 +21,9 @@ def dice(a: Array, b: Array) -> float:
     return float(2 * np.count_nonzero(np.logical_and(a, b)) / total) if total else 1.0
 
 
-def evaluate(result: Result | LabelSource, reference: LabelSource, labels: str | None = None) -> dict[str, float]:
+def evaluate(
+    result: Result | LabelSource, reference: Result | LabelSource, labels: str | None = None
+) -> dict[str, float]:
     """Compare a gland with a reference, on the reference's grid. Both are read as the labels of an atlas are.
 
     A surface is the voxels of a mask that share a face with its outside, and distances run between voxel centres.
@@ -31,7 +33,7 @@ def evaluate(result: Result | LabelSource, reference: LabelSource, labels: str |
     result
         A `Result`, or a label of any format.
     reference
-        A label of any format. If it is an RT Structure Set, the result's grid is used.
+        The same. If it is an RT Structure Set, the result's grid is used.
     labels
         What the reference's values or segments mean, as in "pz=1,tz=2" or "gland=1". Without it, unnamed values that
         together form one body, as zones do, are the gland. It also serves a result that is not clear by itself.
@@ -47,9 +49,11 @@ def evaluate(result: Result | LabelSource, reference: LabelSource, labels: str |
     """
     from scipy.spatial import KDTree
 
-    if isinstance(result, Result):
-        zones = fit_zones(result.gland, result.zones)
-        found = result.gland != 0 if zones is None else zones
+    if isinstance(reference, Result):
+        truth = _labels(reference)
+        found = _labels(result) if isinstance(result, Result) else read_reference(result, reference.scan, labels)
+    elif isinstance(result, Result):
+        found = _labels(result)
         truth = read_reference(reference, result.scan, labels)
     else:
         found, truth = read_pair(result, reference, labels)
@@ -70,6 +74,11 @@ def evaluate(result: Result | LabelSource, reference: LabelSource, labels: str |
     if a.max() > GLAND.label and b.max() > GLAND.label:
         scores |= {f"dice_{zone.key}": dice(a == zone.label, b == zone.label) for zone in ZONES}
     return scores
+
+
+def _labels(result: Result) -> sitk.Image:
+    zones = fit_zones(result.gland, result.zones)
+    return result.gland != 0 if zones is None else zones
 
 
 def _dice_of_thirds(found: Array, truth: Array) -> dict[str, float]:

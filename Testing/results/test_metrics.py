@@ -150,3 +150,10 @@ def test_dicom_labels_of_two_studies_are_not_compared(tmp_path):
 def test_dice_counts_any_non_zero_value():
     assert dice(np.array([0, 1, 2, 2]), np.array([0, 2, 1, 0])) == 0.8
     assert dice(np.zeros(3), np.zeros(3)) == 1
+
+
+def test_a_result_may_be_the_reference():
+    found, truth = usual_zones(), lopsided_zones()
+    expected = evaluate(result_of(found), truth, "pz=1,tz=2")
+    assert evaluate(result_of(found), result_of(truth)) == pytest.approx(expected)
+    assert evaluate(found, result_of(truth), "pz=1,tz=2") == pytest.approx(expected)
