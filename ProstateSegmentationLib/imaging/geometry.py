@@ -38,7 +38,9 @@ def box_around(mask: sitk.Image, margin_mm: float = 0.0) -> Box:
 def upright_crop(image: sitk.Image, box: Box) -> sitk.Image:
     """A box of an image, in the same place, with its array axes nearest to (superior, posterior, left)."""
     first, size = [part.start for part in box], [part.stop - part.start for part in box]
-    return sitk.DICOMOrient(sitk.RegionOfInterest(image, size[::-1], first[::-1]), "LPS")
+    crop = sitk.RegionOfInterest(image, size[::-1], first[::-1])
+    order = sitk.DICOMOrientImageFilter.GetOrientationFromDirectionCosines(image.GetDirection())
+    return crop if order == "LPS" else sitk.DICOMOrient(crop, "LPS")
 
 
 def _steps_mm(image: sitk.Image) -> Array:

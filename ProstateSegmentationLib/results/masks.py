@@ -35,7 +35,7 @@ def fit_zones(gland: sitk.Image, zones: sitk.Image | None) -> sitk.Image | None:
     check_grid(zones, gland, "The zones and the gland")
     box = box_around(gland)
     inside, labels = sitk.GetArrayViewFromImage(gland)[box] != 0, sitk.GetArrayViewFromImage(zones)[box]
-    known = inside & np.isin(labels, [zone.label for zone in ZONES])
+    known = inside & np.logical_or(*(labels == zone.label for zone in ZONES))
     if not known.any():
         return None
     if (known != inside).any():

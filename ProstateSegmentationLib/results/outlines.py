@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from .._shared.arrays import Array
+from .._shared.arrays import Array, bounding_box
 
 _HEADINGS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 
@@ -47,7 +47,10 @@ def keyhole_outlines(mask: Array) -> list[Array]:
 
     Readers of RTSTRUCT disagree on whether a loop inside another is a hole; they all fill these alike.
     """
-    pieces, _ = ndimage.label(mask)
+    if not mask.any():
+        return []
+    around = bounding_box(mask, 0, (1, 1))
+    pieces, _ = ndimage.label(mask[around])
     loops = []
     for label, box in enumerate(ndimage.find_objects(pieces), 1):
         loop, *holes = outlines(pieces[box] == label)
@@ -55,5 +58,5 @@ def keyhole_outlines(mask: Array) -> list[Array]:
             distances = np.linalg.norm(loop[:, None] - hole, axis=2)
             door, entry = np.unravel_index(distances.argmin(), distances.shape)
             loop = np.concatenate([loop[: door + 1], hole[entry:], hole[: entry + 1], loop[door:]])
-        loops.append(loop + np.array([part.start for part in box]))
+        loops.append(loop + [outer.start + part.start for outer, part in zip(around, box, strict=True)])
     return loops

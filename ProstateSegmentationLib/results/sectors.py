@@ -121,14 +121,17 @@ def sector_map(gland: sitk.Image, zones: sitk.Image | None = None) -> sitk.Image
     labels = np.zeros(len(index), np.uint8)
     for number, level in enumerate(LEVELS):
         for side, on_side in zip(SIDES, sides, strict=True):
-            part = on_side & (levels == number)
-            regions = _regions(np.abs(left), front, part & peripheral, part & ~peripheral, level)
+            part = np.flatnonzero(on_side & (levels == number))
+            regions = _regions(np.abs(left[part]), front[part], peripheral[part], ~peripheral[part], level)
             for sector in SECTORS:
                 if (sector.side, sector.level) == (side, level):
-                    labels[regions[sector.region]] = sector.label
+                    labels[part[regions[sector.region]]] = sector.label
     voxels = np.zeros(mask.shape, np.uint8)
     voxels[mask] = labels
-    return sitk.Resample(image_like(voxels, crop), gland, interpolator=sitk.sitkNearestNeighbor)
+    in_own_order = sitk.Resample(image_like(voxels, crop), gland[box[::-1]], interpolator=sitk.sitkNearestNeighbor)
+    whole = np.zeros(gland.GetSize()[::-1], np.uint8)
+    whole[box] = sitk.GetArrayViewFromImage(in_own_order)
+    return image_like(whole, gland)
 
 
 def _levels(slices: Array, body: Array, parts: list[Array]) -> Array:
@@ -150,9 +153,10 @@ def _levels(slices: Array, body: Array, parts: list[Array]) -> Array:
 def _across(crop: sitk.Image, index: Array, body: Array) -> tuple[Array, Array]:
     """How far each voxel lies to the patient's left and to the front: 0 in the middle, about 1 at its slice's edge."""
     axes = np.reshape(crop.GetDirection(), (3, 3))
-    offsets_mm = ((index - index[body].mean(axis=0)) * spacing_mm(crop))[:, ::-1] @ axes.T
-    forwards = np.cross([1, 0, 0], axes[:, 2])
-    left_mm, front_mm, up_mm = offsets_mm[:, 0], offsets_mm @ forwards, offsets_mm @ axes[:, 2]
+    headings = np.array([[1, 0, 0], np.cross([1, 0, 0], axes[:, 2]), axes[:, 2]])
+    offsets_mm = ((headings @ axes)[:, ::-1] * spacing_mm(crop)) @ index.T
+    offsets_mm -= offsets_mm.mean(axis=1, where=body, keepdims=True)
+    left_mm, front_mm, up_mm = offsets_mm
     # The line through the middle leans as the gland does.
     front_mm -= up_mm * (front_mm[body] @ up_mm[body]) / (up_mm[body] @ up_mm[body] + 1e-6)
     areas = np.bincount(index[:, 0])

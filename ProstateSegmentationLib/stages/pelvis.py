@@ -24,6 +24,8 @@ _GAINS = {"voxel_size": 0.1, "orientation": 0.05}
 _RIVAL_GAIN = 0.05
 _SCALE_STEP = 1.25
 _SCALES = _SCALE_STEP ** np.arange(-5, 4)
+#: A finer matrix is thinned to at least this many pixels a side, since the fits look at nothing under 1.5 mm.
+_MATRIX = 384
 _PIXEL_MM, _WIDEST_VIEW_MM = (0.15, 2.2), 600.0
 #: A narrower view shows little but the gland, and a small gland always looks more usual when it is enlarged.
 _PELVIS_MM = 120.0
@@ -140,12 +142,15 @@ def _with_fitting_slices(voxels: Array, spacing_mm: Array) -> Array:
     return spacing_mm
 
 
-def _other_headers(voxels: Array, spacing_mm: Array) -> Iterator[tuple[float, Flag]]:
-    """The fit under each correction of the header, and the flag that would ask for it."""
-    stated = " x ".join(f"{mm:.3g}" for mm in spacing_mm[::-1])
+def _other_headers(voxels: Array, spacing_mm: Array, steps: Array) -> Iterator[tuple[float, Flag]]:
+    """The fit under each correction of the header, and the flag that would ask for it.
+
+    ``steps`` is how many of the scan's own voxels each of these spans, along each axis.
+    """
+    stated = " x ".join(f"{mm:.3g}" for mm in (spacing_mm / steps)[::-1])
     for start_mm, axes in ((spacing_mm, (0, 1, 1)), (_with_fitting_slices(voxels, spacing_mm), (1, 1, 1))):
         fit, size_mm = _best_scale(voxels, start_mm, np.array(axes))
-        fitting = " x ".join(f"{mm:.1f}" for mm in size_mm[::-1])
+        fitting = " x ".join(f"{mm:.1f}" for mm in (size_mm / steps)[::-1])
         message = (
             f"The voxel size of {stated} mm does not fit the pelvis, which suggests about {fitting} mm, so no volume "
             "can be right; correct the voxel size, or use the original DICOM series."
@@ -159,13 +164,12 @@ def _other_headers(voxels: Array, spacing_mm: Array) -> Iterator[tuple[float, Fl
         yield _fit(np.flip(voxels.transpose(order), flips), spacing_mm[list(order)]), Flag("orientation", message)
 
 
-def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float) -> bool:
+def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float, may_be_lost: bool) -> bool:
     """Whether the slow search of `_other_headers` can be spared.
 
     A fair fit must hold its own against the faults that can fit as well. So must a sure one, if the pixels have the
     size that programs write when they have lost it.
     """
-    may_be_lost = np.allclose(spacing_mm[1:], 1, atol=1e-3)
     if fit < (_SURE_FIT if may_be_lost else _FAIR_FIT):
         return False
     rivals = []
@@ -193,10 +197,14 @@ def header_flags(voxels: Array, scan: Grid, match: float | None = None) -> tuple
     spacing_mm = scan.spacing_mm
     if spacing_mm[1:].max() > 2 * spacing_mm[1:].min():
         return ()
-    if match is not None and _is_beyond_doubt(voxels, spacing_mm, _fit(voxels, spacing_mm, match)):
+    may_be_lost = np.allclose(spacing_mm[1:], 1, atol=1e-3)
+    if match is not None and _is_beyond_doubt(voxels, spacing_mm, _fit(voxels, spacing_mm, match), may_be_lost):
         return ()
-    own = _fit(voxels, spacing_mm)
-    if _is_beyond_doubt(voxels, spacing_mm, own) or not is_axial(voxels, scan, scan.centre_mm):
+    step = max(min(voxels.shape[1:]) // _MATRIX, 1)
+    steps = np.array([1, step, step])
+    coarse, coarse_mm = np.ascontiguousarray(voxels[:, ::step, ::step]), spacing_mm * steps
+    own = _fit(coarse, coarse_mm)
+    if _is_beyond_doubt(coarse, coarse_mm, own, may_be_lost) or not is_axial(voxels, scan, scan.centre_mm):
         return ()
-    best, flag = max(_other_headers(voxels, spacing_mm), key=lambda pair: pair[0])
+    best, flag = max(_other_headers(coarse, coarse_mm, steps), key=lambda pair: pair[0])
     return (flag,) if best > max(own + _GAINS[flag.code], _LEAST_FIT) else ()

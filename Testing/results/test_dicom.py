@@ -14,7 +14,7 @@ from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.results.dicom.rtstruct import write_rtstruct
 from ProstateSegmentationLib.results.dicom.seg import write_dicom_seg
-from ProstateSegmentationLib.results.dicom.source import check_names, planes
+from ProstateSegmentationLib.results.dicom.source import check_names, stacked
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.result import Quality, Region
 from ProstateSegmentationLib.results.review import approve
@@ -224,7 +224,7 @@ def test_further_regions_are_manual_typed_and_tracked_across_exports(plain, tmp_
 def test_a_mask_in_any_of_the_48_voxel_orders_is_written_on_the_same_dicom_pixels(plain):
     mask = plain.zones == 2
     for order in VOXEL_ORDERS:
-        written = planes(sitk.DICOMOrient(mask, order), plain.scan.dicom)
+        written = sitk.GetArrayFromImage(stacked(sitk.DICOMOrient(mask, order), plain.scan.dicom))
         np.testing.assert_array_equal(written, sitk.GetArrayFromImage(mask), order)
 
 

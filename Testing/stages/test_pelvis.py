@@ -111,3 +111,10 @@ def test_an_outline_from_elsewhere_does_not_excuse_a_lost_voxel_size(fine):
     result = psl.approve(psl.from_outline(*(with_voxel_size(part, pixel_mm=1) for part in (fine.image, fine.gland))))
     assert [flag.code for flag in result.flags] == ["voxel_size"] and result.quality.doubtful
     assert psl.measure(result, psa=6).psa_density is None
+
+
+def test_a_very_fine_matrix_is_judged_as_a_usual_one_and_its_own_voxel_size_is_named(fine):
+    finer = resampled(fine.image, (0.175, 0.175, 3.5))
+    assert flags_of(finer) == ()
+    (flag,) = flags_of(with_voxel_size(finer, pixel_mm=0.4))
+    assert "0.4 x 0.4 x 3.5 mm" in flag.message and "about 0.2 x 0.2" in flag.message

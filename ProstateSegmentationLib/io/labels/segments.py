@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import SimpleITK as sitk
 
-from ..._shared.arrays import Array
+from ..._shared.arrays import Array, bounding_box
 from ...errors import InputError
 from ...imaging.geometry import to_lps
 from ...structures import Concept
@@ -47,15 +47,25 @@ class Voxels:
         return np.asarray(self.layer == self.value)
 
     @cached_property
+    def _corner(self) -> sitk.Image:
+        """The first voxel, which holds the grid's geometry."""
+        return self.stored.place(np.zeros((1, 1, 1), np.uint8))
+
+    @cached_property
     def points_mm(self) -> Array:
-        index = np.argwhere(self.mask)
+        if not self.mask.any():
+            return np.empty((0, 3))
+        box = bounding_box(self.mask, 0, np.ones(self.mask.ndim))
+        index = np.argwhere(self.mask[box]) + [part.start for part in box]
         if self.mask.ndim == 2:
             return np.pad(index, ((0, 0), (1, 0))).astype(float)
-        return to_lps(self.stored.place(self.mask[:1, :1, :1].view(np.uint8)), index)
+        return to_lps(self._corner, index)
 
     def draw(self, grid: sitk.Image) -> Array:
         if 2 in (self.mask.ndim, grid.GetDimension()):
             return self.mask.reshape(grid.GetSize()[::-1])
+        if self.mask.shape == grid.GetSize()[::-1] and self._corner.IsCongruentImageGeometry(grid, 1e-3, 1e-6):
+            return self.mask
         own = self.stored.place(self.mask.view(np.uint8))
         return sitk.GetArrayFromImage(sitk.Resample(own, grid, interpolator=sitk.sitkNearestNeighbor)).view(bool)
 
@@ -83,7 +93,7 @@ class Segment:
 
     @property
     def is_empty(self) -> bool:
-        return not len(self.shape.points_mm)
+        return not (self.shape.mask.any() if isinstance(self.shape, Voxels) else len(self.shape.points_mm))
 
     def __str__(self) -> str:
         return f"{self.value} '{self.name}'" if self.name else str(self.value)

@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
@@ -25,7 +26,7 @@ from ...io.dicom.stack import Stack
 from ...structures import GLAND, PRODUCT, SCHEME, Structure
 from ..masks import structures
 from ..result import Region, Result
-from .source import check_names, planes
+from .source import check_names, stacked
 
 #: Attributes that an object must have but may leave empty, with the check that a value must pass.
 _MAY_BE_EMPTY: dict[str, Callable[[Any], object]] = {
@@ -49,8 +50,8 @@ class Segment:
     #: From 1.
     number: int
     structure: Structure
-    #: Booleans of (slice, row, column), in the order of the stack.
-    planes: Array
+    #: Non-zero in the structure, with the voxels in the order of the stack.
+    mask: sitk.Image
     #: AUTOMATIC, SEMIAUTOMATIC or MANUAL.
     algorithm_type: str
     #: The same in every export of a series, as long as the structure keeps its name.
@@ -58,6 +59,11 @@ class Segment:
     volume_ml: float
     #: None for the gland and its zones.
     region: Region | None
+
+    @property
+    def planes(self) -> Array:
+        """A view of `mask` as (slice, row, column)."""
+        return np.asarray(sitk.GetArrayViewFromImage(self.mask))
 
 
 def segments(result: Result, stack: Stack) -> list[Segment]:
@@ -72,7 +78,7 @@ def segments(result: Result, stack: Stack) -> list[Segment]:
         uses[structure.name] += 1
         tracking_uid = uid_of(f"{stack.series.uid} {uses[structure.name]} {structure.name}")
         made = "MANUAL" if region else _algorithm_type(result, structure)
-        found.append(Segment(number, structure, planes(mask, stack), made, tracking_uid, volume_ml(mask), region))
+        found.append(Segment(number, structure, stacked(mask, stack), made, tracking_uid, volume_ml(mask), region))
     return found
 
 

@@ -4,7 +4,7 @@ highdicom would parse the source's geometry anew, and refuses or misreads series
 """
 
 from collections.abc import Iterable
-from functools import reduce
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -74,8 +74,8 @@ def _occupied(part: Segment) -> list[int]:
 
 
 def _overlap(parts: list[Segment]) -> bool:
-    union = reduce(np.logical_or, (part.planes for part in parts))
-    return bool(np.count_nonzero(union) < sum(np.count_nonzero(part.planes) for part in parts))
+    slices = zip(*(part.planes for part in parts), strict=True)
+    return any(np.logical_and(*pair).any() for planes in slices for pair in combinations(planes, 2))
 
 
 def _description(part: Segment) -> Dataset:
@@ -157,7 +157,7 @@ def _pixels(frames: list[Array], stack: Stack) -> Dataset:
         LossyImageCompression="01" if lossy else "00",
     )
     # Frames follow each other bit by bit, with no padding between them (PS3.5, 8.1.1).
-    packed = np.packbits(np.stack(frames), bitorder="little").tobytes()
+    packed = np.packbits(np.stack(frames, dtype=bool, casting="unsafe"), bitorder="little").tobytes()
     pixels.add_new("PixelData", "OB", packed + bytes(len(packed) % 2))
     return pixels
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from ..._shared.arrays import Array
 from ...errors import InputError
 from ...imaging.geometry import to_lps
 from ...io.dicom.files import is_dicomdir, is_zip
@@ -86,11 +85,11 @@ def _check_grid(image: sitk.Image, stack: Stack) -> None:
         )
 
 
-def planes(mask: sitk.Image, stack: Stack) -> Array:
-    """A mask on the scan's grid, in any voxel order, as booleans of (slice, row, column) in the stack's order."""
+def stacked(mask: sitk.Image, stack: Stack) -> sitk.Image:
+    """A mask on the scan's grid, in any voxel order, with its voxels in the stack's order."""
+    mask = _as_stacked(mask, stack)
     _check_grid(mask, stack)
-    stacked = _as_stacked(mask, stack)
-    return np.asarray(sitk.GetArrayViewFromImage(stacked) != 0)
+    return mask
 
 
 def check_names(names: Iterable[str]) -> None:

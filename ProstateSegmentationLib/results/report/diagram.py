@@ -24,8 +24,8 @@ def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
     """One axial slice of each level, seen from the feet, with every lesion that reaches the level projected on it."""
     sectors = slices.voxels_of(findings.sectors)
     lesions = [(lesion.region.structure, slices.voxels_of(lesion.region.mask)) for lesion in findings.lesions]
-    shown = np.any([sectors, *(mask for _, mask in lesions)], axis=0)
-    square = _Square(bounding_box(shown, 0, (1, 1, 1))[1:], spacing_mm(slices.image)[1:], shown.shape[1:])
+    shown = np.any([voxels.any(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))], axis=0)
+    square = _Square(bounding_box(shown, 0, (1, 1)), spacing_mm(slices.image)[1:], shown.shape)
     # Slices beyond the gland count with its nearest level.
     own = _LEVEL_OF[sectors.max(axis=(1, 2))]
     used = np.flatnonzero(own >= 0)
@@ -50,18 +50,19 @@ class _Square:
     """Resamples axial slices smoothly to a square of `_CELLS` around a box."""
 
     def __init__(self, box: tuple[slice, ...], spacing: Array, shape: tuple[int, ...]) -> None:
-        self._spacing = spacing
         side_mm = 1.26 * max((part.stop - part.start) * step for part, step in zip(box, spacing, strict=True))
         offsets_mm = (np.arange(_CELLS) - (_CELLS - 1) / 2) * side_mm / _CELLS
         # Each slice gets an empty rim, which the matrices hold beyond the scan's edge.
         self._matrices = [
             interpolation_matrix((part.start + part.stop + 1) / 2 + offsets_mm / step, length + 2)
+            @ smooth(np.eye(length + 2, dtype=np.float32), 0.7 * spacing.max(), [step])
             for part, step, length in zip(box, spacing, shape, strict=True)
         ]
 
     def _shares(self, masks: Array) -> Array:
-        padded = np.pad(masks, [(1, 1), (1, 1), (0, 0)])
-        return apply_matrices(smooth(padded, 0.7 * self._spacing.max(), self._spacing), self._matrices)
+        box = bounding_box(masks.any(axis=2), 0, (1, 1))
+        matrices = [matrix[:, 1:][:, part] for matrix, part in zip(self._matrices, box, strict=True)]
+        return apply_matrices(masks[box], matrices)
 
     def labels(self, labels: Array) -> Array:
         values = np.unique(labels[labels != 0])
