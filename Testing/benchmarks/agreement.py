@@ -1,4 +1,4 @@
-"""How well other published labels of the Radboud scans agree with the reference. No method can be shown to do better."""
+"""How well other published labels of the Radboud scans agree with the reference."""
 
 import numpy as np
 import SimpleITK as sitk
