@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .results.review import approve as approve
     from .results.sectors import sector_map as sector_map
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load at first use, so that `prostate-seg --help` and Slicer's start-up import nothing heavy.
 _PUBLIC = {
