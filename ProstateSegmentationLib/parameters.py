@@ -53,7 +53,7 @@ class Declaration:
     published: Any = None
     #: The methods that use it.
     methods: tuple[str, ...] = METHODS
-    #: A switch that must be on for it to act.
+    #: A switch that must be on for it to act. Giving the parameter turns the switch on, unless that is given too.
     needs: str = ""
     #: That of its field in `Parameters`.
     name: str = ""
@@ -150,10 +150,11 @@ class Parameters:
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
+        needed = {one.needs for one in DECLARATIONS if not isinstance(getattr(self, one.name), Declaration)}
         for declaration in DECLARATIONS:
             value = getattr(self, declaration.name)
             if isinstance(value, Declaration):
-                value = declaration.default_for(self.preset)
+                value = declaration.name in needed or declaration.default_for(self.preset)
             object.__setattr__(self, declaration.name, declaration.checked(value))
 
     @classmethod

@@ -13,6 +13,11 @@ def test_the_paper_preset_has_the_published_values_and_yields_to_given_ones():
     assert Parameters(preset="paper", window=3).window == 3
 
 
+def test_a_setting_of_the_level_set_turns_it_on_unless_it_is_turned_off():
+    assert Parameters(level_set_gamma=6).level_set and not Parameters(window=3).level_set
+    assert not Parameters(level_set_gamma=6, level_set=False).level_set
+
+
 @pytest.mark.parametrize("declaration", NUMERIC, ids=lambda declaration: declaration.name)
 def test_a_number_is_accepted_at_its_limits_and_refused_by_name_beyond_them(declaration):
     for value in (declaration.minimum, declaration.maximum):
