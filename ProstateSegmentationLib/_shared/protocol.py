@@ -35,6 +35,8 @@ GRACE_S = 1.5
 _PREFIX = b"prostate-segmentation:"
 
 _replies: BinaryIO
+#: Set once the parent has closed the input. The exception that says so is lost if it lands in a finaliser.
+_closed = threading.Event()
 
 
 class WorkerError(RuntimeError):
@@ -99,6 +101,8 @@ def kill(process_id: int) -> None:
 
 def report(stage: str, done: float) -> None:
     """Tell the parent of progress. The parent passes this function as a call's ``progress``."""
+    if _closed.is_set():
+        raise _Abandoned
     _send(_line("progress", (stage, float(done))))
 
 
@@ -143,6 +147,7 @@ def _listen(requests: BinaryIO, waiting: "queue.SimpleQueue[bytes]") -> NoReturn
     with suppress(OSError):
         for line in filter(bytes.strip, requests):
             waiting.put(line)
+    _closed.set()
     _thread.interrupt_main(signal.SIGTERM)
     waiting.put(b"")
     time.sleep(GRACE_S)
