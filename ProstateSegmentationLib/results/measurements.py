@@ -1,5 +1,6 @@
 """Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -58,6 +59,8 @@ def check_psa(value: float | str | None) -> float | None:
     """A PSA in ng/mL from a number or typed text, with a decimal point or comma. None stays None."""
     if value is None:
         return None
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
+        raise InputError(f"The comma in the PSA {value!r} may mark thousands; give ng/mL without a comma.")
     try:
         psa = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (TypeError, ValueError):

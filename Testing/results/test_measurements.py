@@ -73,7 +73,7 @@ def test_psa_density_is_psa_over_the_outlined_volume():
     assert measure(cube, psa=0).psa_density == 0
 
 
-@pytest.mark.parametrize("psa", [-1, float("nan"), "inf", "high", "", "<0.1", "1,200.5", True, 1e6, [4]])
+@pytest.mark.parametrize("psa", [-1, float("nan"), "inf", "high", "", "<0.1", "1,200.5", "1,234", True, 1e6, [4]])
 def test_a_psa_that_is_no_plausible_number_is_refused(psa):
     with pytest.raises(InputError, match="ng/mL"):
         check_psa(psa)

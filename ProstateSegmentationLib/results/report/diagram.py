@@ -24,7 +24,7 @@ def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
     """One axial slice of each level, seen from the feet, with every lesion that reaches the level projected on it."""
     sectors = slices.voxels_of(findings.sectors)
     lesions = [(lesion.region.structure, slices.voxels_of(lesion.region.mask)) for lesion in findings.lesions]
-    shown = np.any([voxels.any(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))], axis=0)
+    shown = np.logical_or.reduce([voxels.any(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))])
     square = _Square(bounding_box(shown, 0, (1, 1)), spacing_mm(slices.image)[1:], shown.shape)
     # Slices beyond the gland count with its nearest level.
     own = _LEVEL_OF[sectors.max(axis=(1, 2))]
