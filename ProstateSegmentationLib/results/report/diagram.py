@@ -24,7 +24,7 @@ def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
     """One axial slice of each level, seen from the feet, with every lesion that reaches the level projected on it."""
     sectors = slices.voxels_of(findings.sectors)
     lesions = [(lesion.region.structure, slices.voxels_of(lesion.region.mask)) for lesion in findings.lesions]
-    shown = np.logical_or.reduce([voxels.any(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))])
+    shown = np.max([voxels.max(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))], axis=0)
     square = _Square(bounding_box(shown, 0, (1, 1)), spacing_mm(slices.image)[1:], shown.shape)
     # Slices beyond the gland count with its nearest level.
     own = _LEVEL_OF[sectors.max(axis=(1, 2))]
@@ -60,7 +60,7 @@ class _Square:
         ]
 
     def _shares(self, masks: Array) -> Array:
-        box = bounding_box(masks.any(axis=2), 0, (1, 1))
+        box = bounding_box(masks.max(axis=2), 0, (1, 1))
         matrices = [matrix[:, 1:][:, part] for matrix, part in zip(self._matrices, box, strict=True)]
         return apply_matrices(masks[box], matrices)
 
