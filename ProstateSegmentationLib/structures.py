@@ -12,6 +12,8 @@ CONTEXT = "Segmentation category and type - Prostate"
 SCHEME = "SCT"
 #: The tag of a Slicer segment that holds a lesion's category.
 CATEGORY_TAG = "PI-RADS"
+#: The tag of a Slicer segment that was exported as a further structure, and so is no gland or zone by any name.
+FURTHER_TAG = f"{PRODUCT}.Further"
 #: By the upright array axis that each plane cuts.
 PLANES = ("axial", "coronal", "sagittal")
 

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, bounding_box
-from ..structures import CATEGORY_TAG, Structure
+from ..structures import CATEGORY_TAG, FURTHER_TAG, Structure
 from .result import Region
 
 _MOST_LABELS = 255
@@ -39,6 +39,7 @@ def with_segments(labels: sitk.Image, structures: Sequence[Structure], regions: 
             layers.append(np.zeros(mask.shape, np.uint8))
         layers[layer][mask] = value = layers[layer].max() + 1
         segment = _segment(region.structure, mask, layer, value) | {"ID": f"Segment_{number}"}
+        segment["Tags"] += f"{FURTHER_TAG}:1|"
         if region.category:
             segment["Tags"] += f"{CATEGORY_TAG}:{region.category}|"
         segments.append(segment)

@@ -90,6 +90,8 @@ class Segment:
     category: int | None = None
     #: Whether it has points or open lines alone, which enclose nothing.
     is_marker: bool = False
+    #: Whether this product exported it beside the gland and its zones.
+    is_further: bool = False
 
     @property
     def is_empty(self) -> bool:
