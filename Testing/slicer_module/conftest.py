@@ -75,6 +75,7 @@ def _user(host, worker, monkeypatch):
     from Testing.slicer_host.user import User
 
     monkeypatch.setattr("ProstateSegmentationSlicer.logic.shared_worker", lambda: worker)
+    monkeypatch.setattr("ProstateSegmentationSlicer.panel.panel._EDIT_PAUSE_MS", 100)
     user = User(host.app, host.module)
     yield user
     # The child process is kept for the next test.

@@ -233,6 +233,7 @@ def test_a_lesion_is_measured_on_the_studys_adc_and_comes_back(user, slicer, sca
     key(user, "PgDown")
     assert slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 2, "the scan and its labelmap"
     key(user, "PgUp")
+    user.wait_until(lambda: bar.review.is_written)
     (lesion,) = json.loads((out / bar.review.rows["dicom"]["folder"] / "report.json").read_text())["lesions"]
     assert lesion["adc_mean"] == pytest.approx(900)
     assert [one.volume_ml for one in user.logic.measureLesions(user.panel.outline)] == [
