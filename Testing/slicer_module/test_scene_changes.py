@@ -43,6 +43,12 @@ def test_segmenting_again_keeps_the_lesions_with_their_curves_and_strokes(user, 
     user.wait()
     assert scans.segment_voxels(new, copy).sum() == 16 < scans.segment_voxels(outline, segment).sum()
 
+    label = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")
+    label.CopyContent(outline.labelmap)
+    user.press(user.panel.scan.use)
+    assert user.panel.outline != new
+    assert [lesion.category for lesion in user.logic.measureLesions(user.panel.outline)] == [4]
+
 
 def test_the_views_follow_the_panel_to_the_next_patient_and_back_on_deletion(user, slicer, scans, small_scan, outline):
     layers(user).SetLabelVolumeID(outline.labelmap.GetID())

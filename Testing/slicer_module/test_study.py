@@ -78,7 +78,10 @@ def test_the_studys_own_planes_are_shown_with_the_smooth_outline(user, slicer, s
     user.click(user.panel.correction.edit)
     assert shown_in(outline.segmentation, "Yellow") and not shown_in(outline.model, "Yellow")
 
+    # Slicer's Segment Editor puts its source volume in every view.
+    slicer.util.setSliceViewerLayers(background=outline.volume)
     user.app.select_module("ProstateSegmentation")
+    assert backgrounds(user) == ["tra", "sag", "tra coronal"]
     user.press(user.panel.scan.segment)
     assert backgrounds(user) == ["tra", "sag", "tra coronal"]
     assert slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 3 + 2

@@ -120,11 +120,6 @@ class ScanSection:
                 settings.volume, settings.drawn_curves, settings.method_options(), settings.get("likelihood", False)
             )
 
-        def segmented(outline: Outline) -> str:
-            copied = lesions.carry_over(earlier, outline) if earlier and earlier in Outline.all() else []
-            outline.update()
-            return self._show_new(outline) + (f" Copied from it: {', '.join(copied)}." if copied else "")
-
         def failed(error: Exception) -> None:
             from ProstateSegmentationLib.stages.locate import NoGlandError
 
@@ -132,12 +127,14 @@ class ScanSection:
                 self._ask_for_curve()
 
         settings.set("preselected", False)
-        self.activity.start(task, segmented, failed)
+        self.activity.start(task, lambda outline: self._show_new(outline, earlier), failed)
 
     def _use(self) -> None:
         from ProstateSegmentationLib.io.labels import UnclearLabelError
 
         def start_from(node: Node) -> None:
+            if earlier := self._settings.outline:
+                earlier.follow_lesion_curves()
             try:
                 outline = self._state.logic.fromOutline(
                     self._settings.volume, node, labels=self.labels.text.strip() or None
@@ -147,7 +144,7 @@ class ScanSection:
                 raise
             views.hide(node)
             self._forget_labels()
-            self.activity.say(self._show_new(outline))
+            self.activity.say(self._show_new(outline, earlier))
 
         views.stop_placing()
         self.activity.attempt(lambda: start_from(self._others[self.others.currentIndex]))
@@ -155,7 +152,10 @@ class ScanSection:
     def _forget_labels(self) -> None:
         self.labels.text, self._labels_row.visible = "", False
 
-    def _show_new(self, outline: Outline) -> str:
+    def _show_new(self, outline: Outline, earlier: Outline | None) -> str:
+        """``earlier`` is the result that was on show, whose lesions go on to the new one."""
+        copied = lesions.carry_over(earlier, outline) if earlier and earlier in Outline.all() else []
+        outline.update()
         # The outline has its own copies of the curves that guided it.
         for curve in nodes.all_linked(outline.volume, "curve"):
             curve.SetDisplayVisibility(False)
@@ -166,5 +166,7 @@ class ScanSection:
         outline.find_companions()
         self._show(outline.volume, outline)
         views.jump_to_gland(outline)
-        earlier = self._state.logic.outlines(outline.volume)[:-1]
-        return "The earlier result is kept, with any edits, in the Result list." if earlier else ""
+        if not earlier:
+            return ""
+        copies = f" Copied from it: {', '.join(copied)}." if copied else ""
+        return f"The earlier result is kept, with any edits, in the Result list.{copies}"

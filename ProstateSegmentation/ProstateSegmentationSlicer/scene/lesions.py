@@ -34,8 +34,11 @@ def add(result: ResultNodes, name: str | None = None) -> str:
 def carry_over(earlier: ResultNodes, result: ResultNodes) -> list[str]:
     """Copy the added segments, with their curves, to a new result of the same volume, and return their names.
 
-    The gland's margins stay behind, since they were grown from the earlier gland.
+    The gland's margins stay behind, since they were grown from the earlier gland. A result that has brought added
+    segments of its own gets none, as they may be the same ones.
     """
+    if segments.added_structures(result.segmentation):
+        return []
     drawn, copied, names = nodes.kept(earlier.segmentation, "drawn") or {}, {}, []
     added = segments.read_added(earlier.segmentation, earlier.volume)
     for segment, one in zip(segments.added_structures(earlier.segmentation), added, strict=True):
