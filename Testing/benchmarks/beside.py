@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from Testing.benchmarks.collection import cases, resampled
-from Testing.benchmarks.process import COMMAND, measured
+from Testing.benchmarks.process import COMMAND, installed, measured
 from Testing.benchmarks.table import print_header, print_row
 from Testing.real_scans import DATA
 
@@ -53,25 +53,32 @@ def command(checkout, scan, folder):
         return measured([*COMMAND, "segment", scan, "-o", folder / "gland.nii.gz"])
 
 
+def compare(checkouts, servers, folder):
+    print_header("Scans", "Running process, s", "Times as fast", "Whole command, s", "Times as fast", "Peak MB")
+    for title, scans in groups(folder).items():
+        calls = [[[call(server, scan) for server in servers] for _ in range(RUNS)] for scan in scans]
+        wholes = [[[command(each, scan, folder) for each in checkouts] for _ in range(RUNS)] for scan in scans]
+        call_s, (whole_s, peak_mb) = np.median(calls, axis=1), np.moveaxis(np.median(wholes, axis=1), -1, 0)
+        cells = []
+        for before, now in (call_s.mean(axis=0), whole_s.mean(axis=0)):
+            cells += [f"{before:.2f} → {now:.2f}", f"{before / now:.2f}"]
+        print_row(title, *cells, "{:.0f} → {:.0f}".format(*peak_mb.max(axis=0)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path, help="the other checkout of the project")
-    checkouts = parser.parse_args().checkout.resolve(), HERE
-    # Each checkout is imported from the current folder.
+    other = parser.parse_args().checkout
+    # Each copy is imported from the current folder.
     os.environ.pop("PYTHONPATH", None)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    theirs, ours = (subprocess.Popen([sys.executable, "-c", SERVER], cwd=each, **pipes) for each in checkouts)
-    with theirs, ours, tempfile.TemporaryDirectory() as name:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print_header("Scans", "Running process, s", "Times as fast", "Whole command, s", "Times as fast", "Peak MB")
-        for title, scans in groups(folder).items():
-            calls = [[[call(server, scan) for server in (theirs, ours)] for _ in range(RUNS)] for scan in scans]
-            wholes = [[[command(each, scan, folder) for each in checkouts] for _ in range(RUNS)] for scan in scans]
-            call_s, (whole_s, peak_mb) = np.median(calls, axis=1), np.moveaxis(np.median(wholes, axis=1), -1, 0)
-            cells = []
-            for before, now in (call_s.mean(axis=0), whole_s.mean(axis=0)):
-                cells += [f"{before:.2f} → {now:.2f}", f"{before / now:.2f}"]
-            print_row(title, *cells, "{:.0f} → {:.0f}".format(*peak_mb.max(axis=0)))
+        checkouts = installed(other, folder / "theirs"), installed(HERE, folder / "ours")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        theirs, ours = (subprocess.Popen([sys.executable, "-c", SERVER], cwd=each, **pipes) for each in checkouts)
+        with theirs, ours:
+            compare(checkouts, (theirs, ours), folder)
 
 
 if __name__ == "__main__":

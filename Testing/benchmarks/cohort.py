@@ -6,7 +6,6 @@ The cohorts repeat the Radboud scans and a DICOM study, or synthetic scans with 
 """
 
 import argparse
-import compileall
 import csv
 import os
 import shutil
@@ -19,18 +18,9 @@ from pathlib import Path
 
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.io.writing import write_image
-from Testing.benchmarks.process import measured
+from Testing.benchmarks.process import PACKAGE, installed, measured
 from Testing.benchmarks.table import print_header, print_row
 from Testing.real_scans import DATA
-
-PACKAGE = "ProstateSegmentationLib"
-
-
-def installed(checkout, folder):
-    """A compiled copy of a checkout's package, as pip would leave it."""
-    shutil.copytree(checkout / PACKAGE, folder / PACKAGE)
-    compileall.compile_dir(folder, quiet=1)
-    return folder
 
 
 def make_cohort(folder, scans, count):

@@ -1,5 +1,7 @@
 """Wall time and peak memory of a whole command."""
 
+import compileall
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -8,7 +10,15 @@ from contextlib import suppress
 
 import psutil
 
-COMMAND = [sys.executable, "-m", "ProstateSegmentationLib"]
+PACKAGE = "ProstateSegmentationLib"
+COMMAND = [sys.executable, "-m", PACKAGE]
+
+
+def installed(checkout, folder):
+    """A compiled copy of a checkout's package, as pip would leave it."""
+    shutil.copytree(checkout / PACKAGE, folder / PACKAGE)
+    compileall.compile_dir(folder, quiet=1)
+    return folder
 
 
 def _resident_bytes(process):
@@ -29,7 +39,7 @@ def measured(command):
         while process.poll() is None:
             peak = max(peak, _resident_bytes(process))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.05)
+                process.wait(0.01)
         seconds = time.perf_counter() - start
         log.seek(0)
         if process.returncode:
