@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import volume_ml
-from ProstateSegmentationLib.io.labels import pirads_category, read_regions
+from ProstateSegmentationLib.io.labels import pirads_category, read_labels, read_regions
 from ProstateSegmentationLib.io.reading import read_image
 from ProstateSegmentationLib.results.export import Outputs
 from ProstateSegmentationLib.results.review import approve
@@ -112,3 +112,13 @@ def test_sectors_are_written_as_labels_or_as_named_segments(result, tmp_path):
     written = sitk.ReadImage(tmp_path / "s.seg.nrrd")
     assert_same(written, sectors)
     assert [written.GetMetaData(f"Segment37_{key}") for key in ("Name", "LabelValue")] == ["left apex AS", "38"]
+
+
+@pytest.mark.parametrize("kind", ["gland", "zones"])
+@pytest.mark.parametrize("name", ["Prostate_1", "Prostate", "Central zone"])
+def test_a_further_structure_comes_back_as_one_whatever_its_name(result, tmp_path, kind, name):
+    grown = region_of(name, sitk.BinaryDilate(result.gland, (3, 3, 1)))
+    Outputs(**{kind: tmp_path / "a.seg.nrrd"}).write(replace(result, regions=(grown,)))
+    labels, _ = read_labels(tmp_path / "a.seg.nrrd", result.scan)
+    assert_same(labels, getattr(result, kind))
+    assert [found.name for found, _ in read_regions(tmp_path / "a.seg.nrrd", result.scan, lesions=False)] == [name]

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from ..._shared.arrays import Array
 from ...errors import InputError
-from ...structures import Concept
+from ...structures import FURTHER_TAG, Concept
 from ..stored import Stored
 from .segments import Label, Segment, Voxels, stated_category
 
@@ -57,6 +57,7 @@ def _slicer_segments(fields: dict[str, str]) -> dict[tuple[int, int], dict[str, 
 def _described(segment: Segment, fields: dict[str, str]) -> Segment:
     tags = fields.get("Tags", "")
     segment = replace(segment, name=fields.get("Name", "").strip(), category=stated_category(tags))
+    segment = replace(segment, is_further=f"{FURTHER_TAG}:1" in tags)
     if entry := re.search(r"TerminologyEntry:[^~|]*~[^^]*\^([^^]*)\^([^~]*)~([^^]*)\^([^^]+)\^([^~|]*)", tags):
         kind, concept = Concept(entry[1], entry[2]), Concept(entry[4], entry[5])
         segment = replace(segment, kind=kind, scheme=entry[3], concept=concept)

@@ -200,7 +200,7 @@ def _evident_roles(label: Label, segments: list[Segment]) -> Roles | None:
     """What needs no explaining: a single value, or segments whose names or codes say what they are."""
     roles: Roles = {}
     for segment in segments:
-        if role := _role(segment):
+        if (role := _role(segment)) and not segment.is_further:
             roles.setdefault(role, []).append(segment)
     roles = _without_overlays(roles)
     others = [segment for segment in segments if not _role(segment) and not _is_organ(segment)]
@@ -269,7 +269,7 @@ def further_segments(label: Label, meaning: str | None) -> list[Segment]:
     except UnclearLabelError:
         taken = [segment for segment in named if _role(segment)]
     if meaning:
-        taken += [segment for segment in named if _role(segment) in ZONES]
+        taken += [segment for segment in named if _role(segment) in ZONES and not segment.is_further]
     return [one for one in named if one not in taken and _words(one.name) != "background"]
 
 
