@@ -21,6 +21,9 @@ def test_an_export_loaded_again_is_measured_as_it_is_and_goes_all_the_way(
     outline.segmentation.GetSegmentation().AddEmptySegment("Lesion", "Lesion 1")
     scans.paint(outline, np.s_[10, 28:34, 30:36], "Lesion")
     outline.segmentation.GetSegmentation().GetSegment("Lesion").SetTag("PI-RADS", "4")
+    # A further structure stays one, though its name is that of a part of the gland.
+    outline.segmentation.GetSegmentation().AddEmptySegment("Further", "Central zone")
+    scans.paint(outline, np.s_[10, 2:8, 2:8], "Further")
     user.logic.export(outline, zones=tmp_path / "zones.seg.nrrd")
     labels, before = outline.labels().voxels, outline.measurements
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import slicer
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.structures import CATEGORY_TAG
+from ProstateSegmentationLib.structures import CATEGORY_TAG, FURTHER_TAG
 
 from ..background.exchange import Volume
 from . import nodes, segments
@@ -79,7 +79,7 @@ def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
 
 
 def _fields(segment: Node) -> dict[str, str]:
-    tags = (segment.GetTerminologyEntryTagName(), CATEGORY_TAG)
+    tags = (segment.GetTerminologyEntryTagName(), CATEGORY_TAG, FURTHER_TAG)
     return {
         "Name": segment.GetName(),
         "Color": " ".join(map(str, segment.GetColor())),
