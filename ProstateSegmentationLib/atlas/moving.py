@@ -1,6 +1,7 @@
 """An atlas as registration needs it."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from ..imaging.intensity import normalise
 from ..imaging.target import Normaliser
 from ..registration.descriptor import CHANNELS, describe, mirror
 from .atlas import Atlas
+
+# The same few templates serve scan after scan.
+_working_template = lru_cache(maxsize=8)(Atlas.working)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +37,7 @@ class Moving:
         normaliser
             As for the scan that it will be registered to.
         """
-        target, labels = atlas.working(normaliser)
+        target, labels = (_working_template if atlas.is_template else Atlas.working)(atlas, normaliser)
         # An unlabelled slice at each end closes a gland that touches the end of its scan.
         channels = np.empty((len(labels) + 2, *labels.shape[1:3], CHANNELS + 2), np.float32)
         channels[1:-1, ..., :CHANNELS], channels[1:-1, ..., CHANNELS:] = describe(target.image), labels

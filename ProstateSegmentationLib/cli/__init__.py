@@ -1,6 +1,8 @@
 """The `prostate-seg` command. Each subcommand has a file, which imports nothing heavy until it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 from collections.abc import Sequence
@@ -68,4 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The pipeline runs its own threads, which the linear algebra library's would only compete with.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+    # Nearly all of a command's objects come from imports and live to its end, so searching them for garbage is wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     return execute(build_parser(), argv)

@@ -27,6 +27,15 @@ def image_like(voxels: Array, reference: sitk.Image) -> sitk.Image:
     return image
 
 
+def image_around(part: Array, box: Box, reference: sitk.Image) -> sitk.Image:
+    """An image on the grid of ``reference``, zero but for the (z, y, x) voxels ``part`` in ``box``."""
+    inner = sitk.GetImageFromArray(part)
+    image = sitk.Image(reference.GetSize(), inner.GetPixelID())
+    image[tuple(slice(int(side.start), int(side.stop)) for side in reversed(box))] = inner
+    image.CopyInformation(reference)
+    return image
+
+
 def box_around(mask: sitk.Image, margin_mm: float = 0.0) -> Box:
     """Array slices around the non-zero voxels, widened by ``margin_mm``. An empty mask is refused."""
     voxels = sitk.GetArrayViewFromImage(mask)

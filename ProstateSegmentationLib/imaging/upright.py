@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, bounding_box
-from .geometry import image_like, to_lps
+from .geometry import image_around, to_lps
 from .grid import Grid, turned, turning, upright
 
 
@@ -55,7 +55,8 @@ class UprightScan:
 
     def to_image(self, part: Array, grid: Grid) -> sitk.Image:
         """An image on the scan's own grid, zero but for ``part``, which lies on a crop of `grid`."""
-        own = np.zeros(self.image.GetSize()[::-1], part.dtype)
         first = np.round(self.grid.index(grid.start_mm)).astype(int)
-        self._view(own)[tuple(map(slice, first, first + part.shape))] = part
-        return image_like(own, self.image)
+        back = np.argsort(self._order)
+        ends = [[self._own_index(axis, first[axis] + step) for step in (0, part.shape[axis] - 1)] for axis in back]
+        box = tuple(slice(min(pair), max(pair) + 1) for pair in ends)
+        return image_around(turned(part, tuple(back), self._signs[back]), box, self.image)

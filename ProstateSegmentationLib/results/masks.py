@@ -5,7 +5,7 @@ import SimpleITK as sitk
 
 from .._shared.arrays import fill_from_nearest
 from ..errors import InputError
-from ..imaging.geometry import box_around, image_like, spacing_mm, volume_ml
+from ..imaging.geometry import box_around, image_around, spacing_mm, volume_ml
 from ..structures import GLAND, ZONES, Structure
 
 
@@ -40,9 +40,7 @@ def fit_zones(gland: sitk.Image, zones: sitk.Image | None) -> sitk.Image | None:
         return None
     if (known != inside).any():
         labels = fill_from_nearest(labels * known, spacing_mm(gland))
-    voxels = np.zeros(gland.GetSize()[::-1], np.uint8)
-    voxels[box] = np.where(inside, labels, 0)
-    return image_like(voxels, gland)
+    return image_around(np.where(inside, labels, 0).astype(np.uint8), box, gland)
 
 
 def structures(gland: sitk.Image, zones: sitk.Image | None) -> dict[Structure, sitk.Image]:

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from .._shared.arrays import Array, bounding_box, smooth
+from .._shared.threads import map_threads
 from ..atlas.library import load_library
 from ..atlas.selection import mean_thumbnail
 from ..errors import Flag
@@ -122,7 +123,7 @@ def _best_scale(voxels: Array, spacing_mm: Array, axes: Array) -> tuple[float, A
     pixels_mm = _SCALES * spacing_mm[2]
     possible = (pixels_mm > _PIXEL_MM[0]) & (pixels_mm < _PIXEL_MM[1]) & (pixels_mm * voxels.shape[2] < _WIDEST_VIEW_MM)
     scales = _SCALES[possible | (_SCALES == 1)]
-    fits = [_fit(voxels, spacing_mm * scale**axes) for scale in scales]
+    fits = map_threads(lambda scale: _fit(voxels, spacing_mm * scale**axes), scales)
     shows_pelvis = scales * (spacing_mm * voxels.shape)[1:].min() >= _PELVIS_MM
     best = int(np.argmax(np.where(shows_pelvis | (scales <= 1), fits, -np.inf)))
     if best in (0, len(scales) - 1) or fits[best] < max(fits):
@@ -156,12 +157,17 @@ def _other_headers(voxels: Array, spacing_mm: Array, steps: Array) -> Iterator[t
             "can be right; correct the voxel size, or use the original DICOM series."
         )
         yield fit, Flag("voxel_size", message)
-    for fault, (order, flips) in _TURNS.items():
+
+    def turned_fit(turn: tuple[tuple[int, ...], tuple[int, ...]]) -> float:
+        order, flips = turn
+        return _fit(np.flip(voxels.transpose(order), flips), spacing_mm[list(order)])
+
+    for fault, fit in zip(_TURNS, map_threads(turned_fit, _TURNS.values()), strict=True):
         message = (
             f"The scan's orientation does not fit the pelvis: {fault}; "
             "correct the orientation, or use the original DICOM series."
         )
-        yield _fit(np.flip(voxels.transpose(order), flips), spacing_mm[list(order)]), Flag("orientation", message)
+        yield fit, Flag("orientation", message)
 
 
 def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float, may_be_lost: bool) -> bool:
@@ -177,7 +183,7 @@ def _is_beyond_doubt(voxels: Array, spacing_mm: Array, fit: float, may_be_lost: 
         rivals += [(voxels, spacing_mm * (1, scale, scale)) for scale in (1 / _SCALE_STEP, _SCALE_STEP)]
     if fit < _SURE_FIT:
         rivals += [(voxels[::-1], spacing_mm), (voxels, _with_fitting_slices(voxels, spacing_mm))]
-    return all(_fit(*rival) < fit + _RIVAL_GAIN for rival in rivals)
+    return all(other < fit + _RIVAL_GAIN for other in map_threads(lambda rival: _fit(*rival), rivals))
 
 
 def header_flags(voxels: Array, scan: Grid, match: float | None = None) -> tuple[Flag, ...]:
