@@ -31,6 +31,7 @@ _SCRATCH = re.compile(r"(\.partial-(?:[0-9a-f]{6}|[0-9a-f]{8}-\w{8}))(-lock|\..+
 _WHOLE_SUFFIX = re.compile(r"((\.[a-z]{3})?\.\w{1,8})?$")
 #: Windows takes longer paths only in their extended form. This is its limit for a folder.
 _MAX_PATH = 247
+_MAX_NAME = 255
 # Windows's ERROR_SHARING_VIOLATION, DACL_SECURITY_INFORMATION and SE_DACL_PROTECTED.
 _SHARING_VIOLATION, _ACCESS_LIST, _NOT_INHERITING = 32, 4, 0x1000
 
@@ -192,6 +193,8 @@ def _explained(path: PathLike) -> Iterator[None]:
 
 def _check_replaceable(target: Path) -> None:
     """Moving a file into place needs only the folder's permission, so the file's own is checked here."""
+    if len(target.name) > _MAX_NAME:
+        raise OSError(errno.ENAMETOOLONG, "its name is too long")
     with suppress(FileNotFoundError):
         mode = target.stat().st_mode
         if not stat.S_ISREG(mode):

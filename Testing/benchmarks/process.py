@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import psutil
@@ -21,10 +22,11 @@ def installed(checkout, folder):
     return folder
 
 
-def _resident_bytes(process):
+def _resident_bytes(pid):
     """The resident memory of a process and its descendants. Shared pages count once in each."""
     total = 0
     with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
         for each in (process, *process.children(recursive=True)):
             with suppress(psutil.NoSuchProcess):
                 total += each.memory_info().rss
@@ -35,12 +37,12 @@ def measured(command):
     """Seconds and peak MB. A failure ends the benchmark with the command's own words."""
     with tempfile.TemporaryFile("w+") as log:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen([str(word) for word in command], stdout=log, stderr=subprocess.STDOUT)
-        while process.poll() is None:
-            peak = max(peak, _resident_bytes(process))
-            with suppress(psutil.TimeoutExpired):
-                process.wait(0.01)
-        seconds = time.perf_counter() - start
+        process = subprocess.Popen([str(word) for word in command], stdout=log, stderr=subprocess.STDOUT)
+        with ThreadPoolExecutor(1) as pool:
+            ended = pool.submit(lambda: (process.wait(), time.perf_counter()))
+            while wait([ended], 0.05).not_done:
+                peak = max(peak, _resident_bytes(process.pid))
+        seconds = ended.result()[1] - start
         log.seek(0)
         if process.returncode:
             sys.exit(log.read())

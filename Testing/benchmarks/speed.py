@@ -68,7 +68,12 @@ def main():
         image = sitk.ReadImage(usual.image)
         sitk.WriteImage(resampled(image, np.divide(image.GetSpacing(), (2.24, 2.24, 2)).tolist()), out / "fine.nii.gz")
         large_library(work, out / "large.atlas")
-        psl.new_library(out / "own.atlas")
+        for name in ("own", "five"):
+            psl.new_library(out / f"{name}.atlas")
+        for kind in ("image", "label"):
+            (out / f"five-{kind}s").mkdir()
+            for case in [case for case in cases("other-sites") if case.site == "ucl"][:5]:
+                shutil.copy(getattr(case, kind), out / f"five-{kind}s")
 
         def segment(scan, *options):
             return ["segment", scan, "-o", out / "gland.nii.gz", *options]
@@ -92,7 +97,9 @@ def main():
         once = {
             **contour_commands(usual, out),
             "`library add`": ["library", "add", out / "own.atlas", *add],
+            "five scans at once": ["library", "add", out / "five.atlas", out / "five-images", out / "five-labels"],
             "to 200 atlases": ["library", "add", out / "large.atlas", *add],
+            "`segment` with those five": segment(cases("other-sites")[-1].image, "--library", out / "five.atlas"),
             "`library build`, 27 scans": [*build, "-o", out / "scans.atlas"],
             "with `--templates 8`": [*build, "--templates", 8, "-o", out / "templates.atlas"],
         }

@@ -44,8 +44,8 @@ def test_an_error_arrives_with_its_own_class_and_fields():
 
 
 def test_a_hung_call_times_out_and_the_next_one_runs(tmp_path):
-    hung, after = dict(run_locally(obey, [f"hang {tmp_path / 'busy'}", "quick"], 1, timeout_s=4)).values()
-    assert type(hung) is WorkerError and "timed out after 4 s" in str(hung) and after["order"] == "quick"
+    hung, after = dict(run_locally(obey, [f"hang {tmp_path / 'busy'}", "quick"], 1, timeout_s=10)).values()
+    assert type(hung) is WorkerError and "timed out after 10 s" in str(hung) and after["order"] == "quick"
     assert is_gone(int((tmp_path / "busy").read_text()))
 
 

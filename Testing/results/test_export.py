@@ -112,6 +112,8 @@ def test_a_request_that_cannot_work_is_refused_before_the_work(result, tmp_path,
 
 @pytest.mark.parametrize("link", [None, os.link, os.symlink])
 def test_an_output_that_is_an_input_is_refused_under_any_name(result, tmp_path, link):
+    if link is os.symlink and os.name == "nt":
+        pytest.skip("making a link needs a privilege")
     scan = output = tmp_path / "t2.nii.gz"
     scan.write_bytes(b"scan")
     if link:

@@ -17,6 +17,10 @@ from Testing.processes import windows_only
 
 SINGLE = [".nii", ".nii.gz", ".nrrd", ".seg.nrrd", ".mha"]
 DETACHED = [".nhdr", ".mhd", ".hdr"]
+needs_utf8_names = pytest.mark.skipif(
+    "WINEPREFIX" in os.environ and "ucrtbase=n" not in os.environ.get("WINEDLLOVERRIDES", ""),
+    reason="wine's C runtime does not open UTF-8 names",
+)
 
 
 @pytest.fixture
@@ -49,7 +53,8 @@ def assert_round_trip(path):
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("kind", SINGLE)
+# A NIfTI needs its suffix, which a short name of Windows does not keep.
+@pytest.mark.parametrize("kind", [*(pytest.param(kind, marks=needs_utf8_names) for kind in SINGLE[:2]), *SINGLE[2:]])
 def test_a_write_and_a_read_copy_nothing(kind, folder, no_temporary_folder):
     assert_round_trip(folder / ("José" + kind))
 
@@ -105,10 +110,7 @@ def test_a_name_in_a_legacy_encoding_works_without_a_copy(kind, tmp_path, monkey
 
 
 @windows_only
-@pytest.mark.skipif(
-    "WINEPREFIX" in os.environ and "ucrtbase=n" not in os.environ.get("WINEDLLOVERRIDES", ""),
-    reason="wine's C runtime does not open UTF-8 names",
-)
+@needs_utf8_names
 @pytest.mark.parametrize("kind", SINGLE[:-1])
 def test_on_a_drive_without_short_names_nifti_and_nrrd_need_no_copy(kind, folder, no_short_names, no_temporary_folder):
     assert_round_trip(folder / ("José" + kind))
