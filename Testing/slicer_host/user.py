@@ -36,8 +36,10 @@ class User:
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "the panel never reached the expected state"
-            time.sleep(0.02)
-            self.app.processEvents()
+            # A real event loop wakes for each part of a scan that passes through the worker's pipe.
+            loop = QtCore.QEventLoop()
+            QtCore.QTimer.singleShot(10, loop.quit)
+            loop.exec()
         self.settle()
 
     def wait(self):
