@@ -1,6 +1,4 @@
 import json
-import shutil
-import subprocess
 
 import pydicom
 import pytest
@@ -10,6 +8,7 @@ from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.labels import is_dicom_label, read_labels, read_mask
 from ProstateSegmentationLib.io.reading import read_scan
 from Testing.dicom_series import write_series
+from Testing.dicom_tools import run
 from Testing.images import assert_same, saved, voxels
 from Testing.label_files import code, item, write_seg
 from Testing.shapes import ellipsoid, scan_of, usual_zones
@@ -100,8 +99,7 @@ def test_a_claim_of_too_many_pixels_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("itkimage2segimage"), reason="dcmqi is not installed")
-def test_what_dcmqi_writes_is_read(tmp_path):
+def test_what_dcmqi_writes_is_read(tmp_path, monkeypatch):
     def coded(value, meaning):
         return {"CodeValue": value, "CodingSchemeDesignator": "SCT", "CodeMeaning": meaning}
 
@@ -112,7 +110,8 @@ def test_what_dcmqi_writes_is_read(tmp_path):
     write_series(scan_of(ZONES), tmp_path / "t2")
     saved(ZONES, tmp_path / "z.nrrd")
     words = "--inputImageList z.nrrd --inputDICOMDirectory t2 --inputMetadata m.json --outputDICOM seg.dcm"
-    subprocess.run(["itkimage2segimage", *words.split()], cwd=tmp_path, check=True, capture_output=True)
+    monkeypatch.chdir(tmp_path)
+    run("itkimage2segimage", *words.split())
     assert (voxels(read_labels(tmp_path / "seg.dcm", read_scan(tmp_path / "t2"))[0]) == voxels(ZONES)).all()
 
 
