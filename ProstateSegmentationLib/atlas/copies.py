@@ -34,7 +34,7 @@ class Copy:
         """(z, y, x, 2): the atlas's gland and transition zone, on a grid with the scan's positions."""
         _, labels, own = self.atlas.unpack()
         if self.mirrored:
-            labels, own = labels[:, :, ::-1], replace(own, start_mm=own.start_mm - 2 * own.centre_mm * [0, 0, 1])
+            labels, own = labels[:, :, ::-1], own.mirrored()
         own = replace(own, start_mm=own.start_mm + self.origin_mm)
         return np.asarray(resample(labels, own, grid) * coverage(own, grid)[..., None])
 

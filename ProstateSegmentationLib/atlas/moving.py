@@ -1,6 +1,6 @@
 """An atlas as registration needs it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -52,5 +52,4 @@ class Moving:
         return self.channels[..., CHANNELS]
 
     def mirrored(self) -> "Moving":
-        start_mm = self.grid.start_mm - 2 * self.grid.centre_mm * [0, 0, 1]
-        return Moving(self.atlas, mirror(self.channels), replace(self.grid, start_mm=start_mm))
+        return Moving(self.atlas, mirror(self.channels), self.grid.mirrored())

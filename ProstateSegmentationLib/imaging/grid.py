@@ -5,7 +5,7 @@ left; its tilt is kept. Positions are then millimetres along those axes from the
 Every grid shares the axes, so resampling is one small matrix product an axis.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
 import numpy as np
@@ -43,6 +43,10 @@ class Grid:
     def crop(self, box: Box) -> "Grid":
         first = np.array([part.start for part in box])
         return Grid(tuple(part.stop - part.start for part in box), self.spacing_mm, self.position_mm(first))
+
+    def mirrored(self) -> "Grid":
+        """Where the voxels lie once left and right are swapped about the origin."""
+        return replace(self, start_mm=self.start_mm - 2 * self.centre_mm * [0, 0, 1])
 
     def indices_in(self, other: "Grid") -> list[Array]:
         """For each axis, where this grid's voxels lie on ``other``, as fractional indices."""

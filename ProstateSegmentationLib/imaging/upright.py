@@ -8,6 +8,15 @@ from .geometry import image_around, to_lps
 from .grid import Grid, turned, turning, upright
 
 
+def turned_back(part: Array, first: Array, reference: sitk.Image) -> sitk.Image:
+    """An image on the grid of ``reference``, zero but for upright voxels that start at the upright index ``first``."""
+    order, signs, _ = turning(reference)
+    shape, back = np.array(reference.GetSize()[::-1])[list(order)], np.argsort(order)
+    starts = np.where(signs > 0, first, shape - first - part.shape)
+    box = tuple(slice(starts[axis], starts[axis] + part.shape[axis]) for axis in back)
+    return image_around(turned(part, tuple(back), signs[back]), box, reference)
+
+
 class UprightScan:
     """A scan turned upright, without any blank border that an earlier program padded it with.
 
@@ -55,8 +64,5 @@ class UprightScan:
 
     def to_image(self, part: Array, grid: Grid) -> sitk.Image:
         """An image on the scan's own grid, zero but for ``part``, which lies on a crop of `grid`."""
-        first = np.round(self.grid.index(grid.start_mm)).astype(int)
-        back = np.argsort(self._order)
-        ends = [[self._own_index(axis, first[axis] + step) for step in (0, part.shape[axis] - 1)] for axis in back]
-        box = tuple(slice(min(pair), max(pair) + 1) for pair in ends)
-        return image_around(turned(part, tuple(back), self._signs[back]), box, self.image)
+        first = np.round(self.grid.index(grid.start_mm)).astype(int) + [side.start for side in self._box]
+        return turned_back(part, first, self.image)

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, largest_component
-from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop
+from ..imaging.geometry import box_around, image_around, image_like, spacing_mm, upright_crop
 from ..structures import PERIPHERAL, Structure
 from .masks import fit_zones
 
@@ -129,9 +129,7 @@ def sector_map(gland: sitk.Image, zones: sitk.Image | None = None) -> sitk.Image
     voxels = np.zeros(mask.shape, np.uint8)
     voxels[mask] = labels
     in_own_order = sitk.Resample(image_like(voxels, crop), gland[box[::-1]], interpolator=sitk.sitkNearestNeighbor)
-    whole = np.zeros(gland.GetSize()[::-1], np.uint8)
-    whole[box] = sitk.GetArrayViewFromImage(in_own_order)
-    return image_like(whole, gland)
+    return image_around(sitk.GetArrayViewFromImage(in_own_order), box, gland)
 
 
 def _levels(slices: Array, body: Array, parts: list[Array]) -> Array:

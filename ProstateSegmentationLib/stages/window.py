@@ -7,8 +7,9 @@ import SimpleITK as sitk
 
 from .._shared.arrays import Array, Box, bounding_box
 from ..errors import InputError
-from ..imaging.geometry import image_like, spacing_mm, to_lps
+from ..imaging.geometry import spacing_mm, to_lps
 from ..imaging.grid import Grid, turned, turning
+from ..imaging.upright import turned_back
 from ..seeds.planes import Plane
 
 
@@ -66,9 +67,7 @@ class Window:
 
     def to_image(self, labels: Array) -> sitk.Image:
         """An 8-bit image on the whole grid, zero outside the box."""
-        own = np.zeros(self._image.GetSize()[::-1], np.uint8)
-        self._turned(own)[self._box] = labels
-        return image_like(own, self._image)
+        return turned_back(np.asarray(labels, np.uint8), np.array([side.start for side in self._box]), self._image)
 
     def from_lps(self, points_lps: Array) -> Array:
         """Positions of (n, 3) patient coordinates."""
