@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -160,10 +160,13 @@ def add_atlases(
     return _store(path, named, replace, stages, 0.3)
 
 
-def _check_changeable(path: PathLike) -> None:
-    """Refuse, before any work, a library that is missing, damaged or write-protected."""
-    load_library(path)
-    check_writable(path)
+def _check_changeable(path: PathLike) -> Library:
+    """The library as it is now. One that is missing, damaged or write-protected is refused before any work."""
+    # On Windows a file cannot be opened while another writer moves it. A missing one gets no lock.
+    with locked(path) if Path(path).is_file() else nullcontext():
+        library = load_library(path)
+        check_writable(path)
+    return library
 
 
 def _checked_note(note: str) -> str:
@@ -176,7 +179,7 @@ def _checked_note(note: str) -> str:
 
 def _store(path: PathLike, atlases: Mapping[str, Atlas], replace: bool, stages: Stages, done: float) -> list[str]:
     """Add atlases, given by their labels' names. Other writers need not wait while they are learned from."""
-    before = load_library(path)
+    before = _check_changeable(path)
     library, ids = _with_added(before, atlases, replace)
     lessons = teach(library, due(library, ids), stages, done)
     stages.end()
