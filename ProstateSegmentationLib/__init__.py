@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .contouring.contour import Contour as Contour
     from .contouring.contour import contour as contour
     from .errors import InputError as InputError
+    from .export.outputs import Outputs as Outputs
     from .learning.building import build_library as build_library
     from .learning.editing import DuplicateScanError as DuplicateScanError
     from .learning.editing import add_atlas as add_atlas
@@ -22,21 +23,20 @@ if TYPE_CHECKING:
     from .learning.validation import validate_library as validate_library
     from .levelset.density import SvmDensity as SvmDensity
     from .levelset.evolution import ContourError as ContourError
+    from .measurement.gland import measure as measure
+    from .measurement.lesions import measure_lesions as measure_lesions
+    from .measurement.lesions import with_lesions as with_lesions
+    from .measurement.metrics import evaluate as evaluate
+    from .measurement.sectors import sector_map as sector_map
     from .parameters import Parameters as Parameters
     from .pipeline import Corrections as Corrections
     from .pipeline import apply_corrections as apply_corrections
     from .pipeline import from_outline as from_outline
     from .pipeline import refine as refine
     from .pipeline import segment as segment
-    from .results.export import Outputs as Outputs
-    from .results.lesions import measure_lesions as measure_lesions
-    from .results.lesions import with_lesions as with_lesions
-    from .results.measurements import measure as measure
-    from .results.metrics import evaluate as evaluate
-    from .results.result import Region as Region
-    from .results.result import Result as Result
-    from .results.review import approve as approve
-    from .results.sectors import sector_map as sector_map
+    from .result.approval import approve as approve
+    from .result.case import Region as Region
+    from .result.case import Result as Result
 
 __version__ = "0.3.0"
 
@@ -44,7 +44,7 @@ __version__ = "0.3.0"
 _PUBLIC = {
     "InputError": "errors",
     "Parameters": "parameters",
-    "Result": "results.result",
+    "Result": "result.case",
     "segment": "pipeline",
     "refine": "pipeline",
     "from_outline": "pipeline",
@@ -54,14 +54,14 @@ _PUBLIC = {
     "Contour": "contouring.contour",
     "ContourError": "levelset.evolution",
     "SvmDensity": "levelset.density",
-    "evaluate": "results.metrics",
-    "measure": "results.measurements",
-    "approve": "results.review",
-    "Region": "results.result",
-    "with_lesions": "results.lesions",
-    "measure_lesions": "results.lesions",
-    "sector_map": "results.sectors",
-    "Outputs": "results.export",
+    "evaluate": "measurement.metrics",
+    "measure": "measurement.gland",
+    "approve": "result.approval",
+    "Region": "result.case",
+    "with_lesions": "measurement.lesions",
+    "measure_lesions": "measurement.lesions",
+    "sector_map": "measurement.sectors",
+    "Outputs": "export.outputs",
     "load_library": "atlas.library",
     "build_library": "learning.building",
     "new_library": "learning.editing",

@@ -11,29 +11,29 @@ from ._shared.arrays import Array, bounding_box, largest_component, smooth
 from ._shared.files import PathLike
 from ._shared.progress import Progress, Stages
 from .atlas.library import Library, load_library
+from .corrections.corrections import Corrections as Corrections
+from .corrections.reshape import check_corrections, is_another_outline, reshape
 from .errors import InputError
 from .imaging.geometry import volume_ml
 from .imaging.grid import coverage, moments, resample
+from .imaging.pieces import without_specks, zones_without_specks
 from .imaging.upright import UprightScan
+from .imaging.window import Window
 from .io.companions import drawn_on
 from .io.labels import pirads_category, read_labels, read_regions
 from .io.labels.outline import read_outline
 from .io.reading import Scan, read_scan
 from .learning.derived import with_models
+from .measurement.metrics import dice
 from .parameters import Parameters
-from .results.metrics import dice
-from .results.quality import assess, shows_no_gland
-from .results.result import Quality, Region, Result
-from .results.review import with_outline
-from .seeds.pieces import without_specks, zones_without_specks
-from .stages.corrections import Corrections as Corrections
+from .quality.assessment import assess, shows_no_gland
+from .quality.header import header_flags
+from .result.approval import with_outline
+from .result.case import Quality, Region, Result
 from .stages.evidence import evidence
 from .stages.likelihood import Estimate, estimate
 from .stages.locate import Location, NoGlandError, find_gland
-from .stages.pelvis import header_flags
-from .stages.reshape import check_corrections, is_another_outline, reshape
 from .stages.surface import gland_surface
-from .stages.window import Window
 
 #: If curves change the outline to a Dice below this, the atlases were misplaced and are registered again.
 _FAR_OFF_DICE = 0.7

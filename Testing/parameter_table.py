@@ -1,4 +1,4 @@
-"""Rewrite the table in docs/parameters.md from the declarations: `python -m Testing.parameter_table`."""
+"""Rewrite the table in docs/reference/parameters.md from the declarations: `python -m Testing.parameter_table`."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from ProstateSegmentationLib.cli.options import allowed_values, shown
 from ProstateSegmentationLib.parameters import DECLARATIONS, METHODS
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "parameters.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference" / "parameters.md"
 HEADER = "| Option | In Python | Default | Paper preset | Values | Used by | Meaning |\n|---|---|---|---|---|---|---|\n"
 
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.results.result import Quality, Region, Result
+from ProstateSegmentationLib.result.case import Quality, Region, Result
 from ProstateSegmentationLib.structures import structure_named
 
 CENTRE_MM = np.array([12.0, -31.0, 47.0])

@@ -13,9 +13,9 @@ from ProstateSegmentationLib.imaging.geometry import to_lps
 from ProstateSegmentationLib.parameters import METHODS
 from Testing.benchmarks.clicks import Scan, sessions
 from Testing.benchmarks.hurried_user import clicks
+from Testing.corrections.drawing import ring
 from Testing.degradations import IMPOSTORS, implant, spoil
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.seeds.drawing import ring
 
 pytestmark = pytest.mark.slow
 voxels = sitk.GetArrayFromImage

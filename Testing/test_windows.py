@@ -8,7 +8,7 @@ import pytest
 
 from ProstateSegmentationLib import cli
 from ProstateSegmentationLib.io.reading import read_image
-from ProstateSegmentationLib.results.metrics import evaluate
+from ProstateSegmentationLib.measurement.metrics import evaluate
 from Testing.dicom_series import write_series
 from Testing.processes import windows_only
 

@@ -15,8 +15,8 @@ from ProstateSegmentationLib.cli import batch, measure, segment
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.reading import stem
 from ProstateSegmentationLib.io.writing import check_output_path
-from ProstateSegmentationLib.results.lesions import adc_for
-from ProstateSegmentationLib.results.result import Result
+from ProstateSegmentationLib.measurement.lesions import adc_for
+from ProstateSegmentationLib.result.case import Result
 
 from . import tasks
 from .background import conversion

@@ -22,8 +22,8 @@ from .scene.nodes import FLIP, Node
 from .scene.outline import Outline, preload
 
 if TYPE_CHECKING:
-    from ProstateSegmentationLib.results.lesions import Lesion
-    from ProstateSegmentationLib.results.measurements import Measurements
+    from ProstateSegmentationLib.measurement.gland import Measurements
+    from ProstateSegmentationLib.measurement.lesions import Lesion
 
     from .review import Review
 
@@ -183,7 +183,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Measurements
             Volumes in mL and lengths in mm. Only an automatic outline has ranges, and a cut-off one has no density.
         """
-        from ProstateSegmentationLib.results.measurements import measure
+        from ProstateSegmentationLib.measurement.gland import measure
 
         outline.follow_marks()
         outline.update()
@@ -225,7 +225,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
 
     def measureLesions(self, outline: Outline) -> tuple["Lesion", ...]:
         """Measure each lesion of an outline that is not empty, as it is now: size, zone, sectors and mean ADC."""
-        from ProstateSegmentationLib.results.lesions import measure_lesions
+        from ProstateSegmentationLib.measurement.lesions import measure_lesions
 
         return measure_lesions(outline.result(), adc.read(outline.volume)) if lesions.ids(outline) else ()
 

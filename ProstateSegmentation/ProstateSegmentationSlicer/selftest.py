@@ -16,7 +16,7 @@ class ProstateSegmentationTest(ScriptedLoadableModuleTest):
 
     def test_an_oblique_phantom_is_outlined_and_edits_are_measured(self) -> None:
         from ProstateSegmentationLib.data.phantom import make_phantom
-        from ProstateSegmentationLib.results.metrics import dice
+        from ProstateSegmentationLib.measurement.metrics import dice
 
         self.delayDisplay("Segmenting an oblique synthetic scan")
         phantom, logic = make_phantom(tilt_degrees=15), ProstateSegmentationLogic()

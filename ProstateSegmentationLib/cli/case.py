@@ -10,8 +10,8 @@ from . import options
 from .terminal import say, show_findings
 
 if TYPE_CHECKING:
-    from ..results.findings import Findings
-    from ..results.result import Region
+    from ..export.findings import Findings
+    from ..result.case import Region
 
 _FILE_OUTPUTS = {
     "zones": "zone labels: 1 peripheral, 2 transition",
@@ -83,11 +83,11 @@ class Request:
     """
 
     def __init__(self, arguments: argparse.Namespace, outline: Path | None = None) -> None:
+        from ..export.outputs import Outputs
         from ..io.companions import drawn_on
         from ..io.reading import read_scan
-        from ..results.export import Outputs
-        from ..results.lesions import adc_for, read_lesions
-        from ..results.measurements import check_psa
+        from ..measurement.gland import check_psa
+        from ..measurement.lesions import adc_for, read_lesions
 
         if arguments.categories and not arguments.lesions:
             raise InputError("--categories are those of the lesions in --lesions; give that too.")
@@ -136,11 +136,11 @@ class Request:
         for path in outputs.leftovers(findings.result.regions):
             say(f"Warning: {path} is not of this export; do not send it with these files.")
         if findings.result.zones is None and (outputs.sectors or findings.lesions):
-            from ..results.report.wording import sector_borders
+            from ..export.report.wording import sector_borders
 
             say(f"Note: {sector_borders(findings.result)}")
         if outputs.sectors and findings.result.is_cut_off and not findings.sector_doubts:
-            from ..results.findings import PARTIAL_SECTORS
+            from ..export.findings import PARTIAL_SECTORS
 
             say(f"Warning: {PARTIAL_SECTORS.message}")
         if outputs.adc and not findings.lesions:

@@ -19,11 +19,11 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
 def run(arguments: argparse.Namespace) -> None:
     from ..data.phantom import make_phantom
+    from ..export.outputs import Outputs
+    from ..export.overlay import write_overlay
     from ..io.writing import write_image
+    from ..measurement.metrics import evaluate
     from ..pipeline import segment
-    from ..results.export import Outputs
-    from ..results.metrics import evaluate
-    from ..results.overlay import write_overlay
 
     def path(name: str) -> Path:
         """The prefix keeps the demo from replacing a real result in the same folder."""

@@ -18,6 +18,6 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..results.metrics import evaluate
+    from ..measurement.metrics import evaluate
 
     show(json.dumps(evaluate(arguments.result, arguments.reference, arguments.labels), indent=2))

@@ -10,7 +10,7 @@ from . import case, options
 from .terminal import progress_display, say
 
 if TYPE_CHECKING:
-    from ..results.result import Result
+    from ..result.case import Result
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -33,10 +33,10 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         raise InputError("An outline from a file has no likelihood; leave out --likelihood, or use segment.")
 
     from ..atlas.library import load_library
+    from ..export.report.wording import ESTIMATED_ZONES
+    from ..measurement.lesions import joined
     from ..pipeline import Corrections, check_corrections, from_outline, refine
-    from ..results.lesions import joined
-    from ..results.report.wording import ESTIMATED_ZONES
-    from ..results.review import approve
+    from ..result.approval import approve
 
     request = case.Request(arguments, arguments.outline)
     result = from_outline(request.scan, arguments.outline, labels=arguments.labels)

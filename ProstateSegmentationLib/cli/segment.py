@@ -10,7 +10,7 @@ from . import case, options
 from .terminal import progress_display, say
 
 if TYPE_CHECKING:
-    from ..results.result import Result
+    from ..result.case import Result
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:

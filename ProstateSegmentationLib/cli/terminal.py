@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ..results.findings import Findings
+    from ..export.findings import Findings
 
 _BAR = "{desc:<34.34} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -65,7 +65,7 @@ def show_findings(findings: "Findings", *, reported: bool = False) -> None:
 
     Movement between series concerns the views in a report, so it is looked for only if one was ``reported``.
     """
-    from ..results.report import wording
+    from ..export.report import wording
 
     result = findings.result
     fields = dict(wording.size_rows(result, findings.sizes)) | {"Review": wording.verdict(result)}

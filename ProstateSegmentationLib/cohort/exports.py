@@ -13,8 +13,8 @@ from ..errors import InputError
 from .table import Row, cell
 
 if TYPE_CHECKING:
-    from ..results.export import Outputs
-    from ..results.result import Result
+    from ..export.outputs import Outputs
+    from ..result.case import Result
 
 
 class Export(NamedTuple):

@@ -26,7 +26,7 @@ from .table import Row
 from .work import scan_digest
 
 if TYPE_CHECKING:
-    from ..results.result import Result
+    from ..result.case import Result
 
 #: How long to wait for another reviewer's save.
 _WAIT_S = 10
@@ -182,7 +182,7 @@ class Batch:
         dict
             The new row, with the new ``revision``.
         """
-        from ..results.measurements import check_psa
+        from ..measurement.gland import check_psa
         from .saved import same_image
 
         with self._store.held(_WAIT_S):

@@ -16,18 +16,18 @@ import SimpleITK as sitk
 
 from .._shared.arrays import Array
 from ..errors import InputError
+from ..export.outputs import Outputs
+from ..export.overlay import thumbnail
 from ..imaging.geometry import image_like
 from ..io.labels import read_mask
 from ..io.labels.outline import read_outline
 from ..io.reading import Scan, read_image, read_scan
 from ..io.writing import write_image
-from ..results.export import Outputs
-from ..results.measurements import Measurements
-from ..results.metrics import evaluate
-from ..results.overlay import thumbnail
-from ..results.record import as_record, from_record
-from ..results.result import Region, Result
-from ..results.review import as_it_stands, with_outline
+from ..measurement.gland import Measurements
+from ..measurement.metrics import evaluate
+from ..result.approval import as_it_stands, with_outline
+from ..result.case import Region, Result
+from ..result.record import as_record, from_record
 from ..structures import Concept, Structure
 from . import released
 from .cases import Case, ScanChangedError, file_digest, folder_name

@@ -12,17 +12,17 @@ import SimpleITK as sitk
 from .._shared.arrays import Array, bounding_box
 from .._shared.files import PathLike
 from .._shared.progress import Progress
+from ..corrections.constraints import Constraints
+from ..corrections.curves import interpolate_curves
 from ..errors import InputError
 from ..imaging.geometry import image_like, spacing_mm, to_index
 from ..imaging.grid import Grid, resample
+from ..imaging.planes import polygon_distance, spaced_evenly
 from ..io.labels import read_mask
 from ..io.markups import read_curves
 from ..io.pairing import pair_folders
 from ..io.reading import Source, read_image, source_name
 from ..parameters import Parameters
-from ..seeds.constraints import Constraints
-from ..seeds.correction import interpolate_curves
-from ..seeds.planes import polygon_distance, spaced_evenly
 from .slices import slice_axis, trace_slices
 from .tracing import Example, Tracer
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._shared.arrays import Array
 from ..errors import InputError
-from ..seeds.curves import checked_curve
+from ..imaging.curves import checked_curve
 
 MAX_CURVES = 100
 MAX_EDGE_POINTS = 500

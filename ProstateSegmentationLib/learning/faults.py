@@ -15,10 +15,10 @@ from ..imaging.grid import Grid, moments, resample
 from ..imaging.target import Target
 from ..io.labels.placing import zones_are_swapped
 from ..io.labels.roles import MIN_SOLIDITY, solidity
+from ..measurement.metrics import dice
 from ..network.appearance import AppearanceModel
+from ..quality.header import header_flags
 from ..registration.search import best_places, likeness, thumbnail
-from ..results.metrics import dice
-from ..stages.pelvis import header_flags
 from ..structures import TRANSITION
 
 _VOLUMES_ML = (2, 800)

@@ -10,8 +10,8 @@ from ..atlas.atlas import Atlas
 from ..atlas.library import Library, load_library
 from ..errors import InputError
 from ..imaging.grid import coverage, resample
+from ..measurement.metrics import dice
 from ..parameters import Parameters
-from ..results.metrics import dice
 from ..stages.likelihood import estimate
 from ..stages.locate import NoGlandError, find_gland
 from ..stages.surface import gland_surface

@@ -5,12 +5,12 @@ from scipy import ndimage
 
 from .._shared.arrays import Array, largest_component, smooth
 from ..imaging.grid import Grid, coverage, resample
+from ..imaging.pieces import without_specks
 from ..imaging.upright import UprightScan
-from ..results.metrics import dice
-from ..results.quality import Evidence
-from ..seeds.pieces import without_specks
+from ..measurement.metrics import dice
+from ..quality.assessment import Evidence
+from ..quality.header import is_axial
 from .likelihood import Estimate
-from .pelvis import is_axial
 
 #: The third slice worth a look lies this far below the base: this many slices, or more where they are thin.
 _BELOW_BASE_SLICES, _BELOW_BASE_MM = 3, 7.0

@@ -16,8 +16,8 @@ from ..imaging.grid import IN_PLANE_MM, Grid, coverage, grid_around, moments, re
 from ..imaging.intensity import normalise
 from ..imaging.target import Target
 from ..network.appearance import AppearanceModel
+from ..quality.header import header_flags
 from ..registration.search import best_places, thumbnail
-from .pelvis import header_flags
 
 SMALLEST_GLAND_ML = 3.0
 _CANDIDATES = 3

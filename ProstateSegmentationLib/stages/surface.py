@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._shared.arrays import Array, bounding_box
+from ..imaging.pieces import one_piece
 from ..levelset.evolution import checked_distance, evolve
 from ..levelset.priors import Priors, log_odds
 from ..parameters import Parameters
-from ..seeds.pieces import one_piece
 from .likelihood import Estimate
 
 #: Far less than the general tool's, since fusion has smoothed the likelihood already.

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.structures import ZONES
 from Testing.benchmarks.table import print_header, print_row
 from Testing.real_scans import DATA

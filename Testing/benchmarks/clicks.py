@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import apply_matrices, interpolation_matrix, sample, smooth
+from ProstateSegmentationLib.corrections import displacement as moving
+from ProstateSegmentationLib.imaging.window import Window
 from ProstateSegmentationLib.levelset.evolution import evolve
 from ProstateSegmentationLib.levelset.priors import Priors
-from ProstateSegmentationLib.results.metrics import dice
-from ProstateSegmentationLib.stages import moving
-from ProstateSegmentationLib.stages.window import Window
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from ProstateSegmentationLib._shared.arrays import largest_component
-from ProstateSegmentationLib.seeds.planes import spaced_evenly
+from ProstateSegmentationLib.imaging.planes import spaced_evenly
 
 
 def clicks(truth, spacing_mm, height, random, *, count=8, jitter_mm=1.0, axis=0):

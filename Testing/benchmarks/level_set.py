@@ -17,8 +17,8 @@ from ProstateSegmentationLib.imaging.grid import resample, upright
 from ProstateSegmentationLib.levelset.density import SvmDensity
 from ProstateSegmentationLib.levelset.evolution import ContourError
 from ProstateSegmentationLib.levelset.geometry import signed_distance
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.results.metrics import dice
 from Testing import figures
 from Testing.levelset.mixtures import MIXTURES, best_parzen_error, l1_error
 from Testing.real_scans import DATA

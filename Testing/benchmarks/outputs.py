@@ -12,14 +12,14 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
+from ProstateSegmentationLib.export.outputs import Outputs
+from ProstateSegmentationLib.export.overlay import write_overlay
+from ProstateSegmentationLib.export.surfaces import surface
 from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps, upright_crop, volume_ml
+from ProstateSegmentationLib.measurement.gland import measure
+from ProstateSegmentationLib.measurement.lesions import measure_lesions, with_lesions
+from ProstateSegmentationLib.measurement.sectors import SECTORS, sector_map
 from ProstateSegmentationLib.pipeline import segment
-from ProstateSegmentationLib.results.export import Outputs
-from ProstateSegmentationLib.results.lesions import measure_lesions, with_lesions
-from ProstateSegmentationLib.results.measurements import measure
-from ProstateSegmentationLib.results.overlay import write_overlay
-from ProstateSegmentationLib.results.sectors import SECTORS, sector_map
-from ProstateSegmentationLib.results.surfaces import surface
 from Testing.dicom_series import write_series
 from Testing.real_scans import DATA
 from Testing.shapes import image_of, result_of

@@ -1,4 +1,4 @@
-"""Draw docs/accuracy.png from what the accuracy benchmark left in the work folder. Needs matplotlib."""
+"""Draw docs/methods/accuracy.png from what the accuracy benchmark left in the work folder. Needs matplotlib."""
 
 import argparse
 import json
@@ -41,7 +41,7 @@ def main():
     draw_accuracy(*panels, work)
     for axes in panels:
         axes.minorticks_off()
-    figure.savefig(Path(__file__).resolve().parents[2] / "docs" / "accuracy.png", dpi=90)
+    figure.savefig(Path(__file__).resolve().parents[2] / "docs" / "methods" / "accuracy.png", dpi=90)
 
 
 if __name__ == "__main__":

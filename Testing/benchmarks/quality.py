@@ -1,6 +1,6 @@
 """How well the volume range, the slices worth a look and the flags work on unseen scans, and on spoiled copies.
 
-It also prints the constants of results/quality.py that the Radboud scans alone would give.
+It also prints the constants of quality/assessment.py that the Radboud scans alone would give.
 """
 
 import argparse
@@ -18,8 +18,8 @@ from ProstateSegmentationLib import pipeline
 from ProstateSegmentationLib.atlas.selection import mean_thumbnail
 from ProstateSegmentationLib.imaging.geometry import box_around, spacing_mm, volume_ml
 from ProstateSegmentationLib.imaging.upright import UprightScan
-from ProstateSegmentationLib.results.quality import assess, predictors
-from ProstateSegmentationLib.stages import pelvis
+from ProstateSegmentationLib.quality import header as pelvis
+from ProstateSegmentationLib.quality.assessment import assess, predictors
 from Testing.benchmarks.collection import SETS, add_work_option, resampled
 from Testing.benchmarks.table import print_header, print_row
 from Testing.degradations import DEGRADATIONS, IMPOSTORS, flipped, part_of, spoil, with_voxel_size

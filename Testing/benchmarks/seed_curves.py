@@ -9,12 +9,12 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import bounding_box
+from ProstateSegmentationLib.corrections.constraints import Constraints
+from ProstateSegmentationLib.corrections.curves import interpolate_curves
+from ProstateSegmentationLib.imaging.curves import closed_spline
 from ProstateSegmentationLib.imaging.geometry import spacing_mm, to_lps
 from ProstateSegmentationLib.imaging.grid import turning
-from ProstateSegmentationLib.results.metrics import dice
-from ProstateSegmentationLib.seeds.constraints import Constraints
-from ProstateSegmentationLib.seeds.correction import interpolate_curves
-from ProstateSegmentationLib.seeds.curves import closed_spline
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.benchmarks.collection import cases
 from Testing.benchmarks.hurried_user import clicks
 

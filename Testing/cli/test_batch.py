@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from ProstateSegmentationLib.results.metrics import evaluate
+from ProstateSegmentationLib.measurement.metrics import evaluate
 from Testing.dicom_series import write_series
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from ProstateSegmentationLib.results.metrics import evaluate
+from ProstateSegmentationLib.measurement.metrics import evaluate
 
 
 @pytest.mark.slow

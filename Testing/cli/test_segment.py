@@ -11,7 +11,7 @@ from ProstateSegmentationLib import pipeline
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.results.result import Quality
+from ProstateSegmentationLib.result.case import Quality
 from Testing.dicom_series import write_series
 from Testing.processes import python_child
 

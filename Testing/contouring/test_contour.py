@@ -8,9 +8,9 @@ from PIL import Image
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import cli
 from ProstateSegmentationLib.imaging.geometry import to_lps
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing import figures, shapes
-from Testing.seeds.drawing import markup, ring, save_markups
+from Testing.corrections.drawing import markup, ring, save_markups
 
 SIZE = 96
 voxels = sitk.GetArrayFromImage

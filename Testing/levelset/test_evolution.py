@@ -3,7 +3,7 @@ import pytest
 
 from ProstateSegmentationLib.levelset.evolution import ContourError, evolve
 from ProstateSegmentationLib.levelset.priors import Priors
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing import figures
 
 PIXEL = np.ones(2)

@@ -4,11 +4,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from ProstateSegmentationLib.imaging.intensity import normalise
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.network.appearance import Network
 from ProstateSegmentationLib.network.architecture import STEPS, encode, fold, unfold
 from ProstateSegmentationLib.network.layers import convolve
 from ProstateSegmentationLib.network.simulation import Subject, simulate
-from ProstateSegmentationLib.results.metrics import dice
 
 SPACING_MM = np.array([3.5, 1.25, 1.25])
 NO_TORCH = "training needs PyTorch, which is optional"

@@ -22,7 +22,7 @@ from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.learning import validation
 from ProstateSegmentationLib.network import tuning
-from ProstateSegmentationLib.results.result import Quality, Result
+from ProstateSegmentationLib.result.case import Quality, Result
 from ProstateSegmentationLib.stages.locate import NoGlandError
 
 CONTROL = Path(os.environ["QUICK_WORKER"])

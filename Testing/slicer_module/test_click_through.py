@@ -11,7 +11,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import cli
 from ProstateSegmentationLib.cli.segment import segment_and_write
 from ProstateSegmentationLib.data.phantom import make_phantom
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.structures import GLAND
 from Testing.real_scans import DATA, needs_real_scans
 

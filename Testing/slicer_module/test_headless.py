@@ -101,7 +101,7 @@ def test_a_studys_scene_has_its_other_planes_and_its_adc_and_exports_dicom(run, 
 
 def test_the_manuals_windows_command_is_piped_and_runs(run, small_scan, tmp_path, monkeypatch, capsys):
     """Slicer.exe is no console program, so without the pipe nothing that it prints is shown."""
-    manual = (SCRIPT.parents[1] / "docs" / "slicer.md").read_text("utf-8")
+    manual = (SCRIPT.parents[1] / "docs" / "reference" / "slicer.md").read_text("utf-8")
     (command,) = re.findall(r"^Slicer\.exe .* -- (.*) 2>&1 \| more$", manual, re.MULTILINE)
     monkeypatch.chdir(tmp_path)
     sitk.WriteImage(small_scan.image, "t2.nii.gz")

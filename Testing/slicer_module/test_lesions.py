@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.results.sectors import SECTORS
+from ProstateSegmentationLib.measurement.sectors import SECTORS
 from Testing.dicom_series import write_series
 from Testing.slicer_module.series import ADC_TAGS, adc_map, ellipse
 

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.lessons import short_lessons  # noqa: F401
 from Testing.phantoms import small_phantom
 

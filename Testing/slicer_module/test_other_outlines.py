@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 
 pytestmark = pytest.mark.slow
 

@@ -85,5 +85,5 @@ def test_the_scans_of_other_hospitals_have_trusted_volumes_and_useful_slices():
         half_widths.append((high - low) / 2 / result.volume_ml)
         worst = np.count_nonzero(voxels(result.gland) != voxels(label), axis=(1, 2)).argmax()
         shown.append(np.abs(np.subtract(result.quality.review_slices, worst)).min() <= 1)
-    # The range falls short of its 90% on these scans, as docs/quality.md says; it must get no worse.
+    # The range falls short of its 90% on these scans, as docs/methods/quality.md says; it must get no worse.
     assert np.mean(held) >= 0.8 and np.median(half_widths) <= 0.15 and np.mean(shown) >= 0.85

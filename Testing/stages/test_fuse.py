@@ -7,8 +7,8 @@ import pytest
 from ProstateSegmentationLib._shared.arrays import smooth
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.features.projections import learn
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.parameters import METHODS, Parameters
-from ProstateSegmentationLib.results.metrics import dice
 from ProstateSegmentationLib.stages import fuse
 from ProstateSegmentationLib.stages.fuse import Aligned
 from ProstateSegmentationLib.stages.likelihood import blend as blend_with_shares

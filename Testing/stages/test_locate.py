@@ -4,7 +4,7 @@ import pytest
 from ProstateSegmentationLib.atlas.library import Library
 from ProstateSegmentationLib.imaging.grid import Grid, moments
 from ProstateSegmentationLib.imaging.target import Target
-from ProstateSegmentationLib.results.metrics import dice
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.stages import locate
 
 SCAN = Grid((30, 200, 200), np.array([3.0, 0.8, 0.8]), np.zeros(3))

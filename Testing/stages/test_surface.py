@@ -4,10 +4,10 @@ from scipy import ndimage, special
 
 from ProstateSegmentationLib._shared.arrays import smooth
 from ProstateSegmentationLib.levelset.evolution import ContourError
+from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.parameters import DECLARATIONS, Parameters
-from ProstateSegmentationLib.results.metrics import dice
 from ProstateSegmentationLib.stages.surface import fit_priors, refine_surface
-from Testing.seeds.drawing import SPACING_MM, ball
+from Testing.corrections.drawing import SPACING_MM, ball
 
 
 def likelihood_of(phi, seed=None):

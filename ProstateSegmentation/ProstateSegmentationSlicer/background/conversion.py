@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from ProstateSegmentationLib.imaging.masks import fit_zones
 from ProstateSegmentationLib.io.reading import Scan
-from ProstateSegmentationLib.results.masks import fit_zones
-from ProstateSegmentationLib.results.record import as_record, from_record
-from ProstateSegmentationLib.results.result import Region, Result
+from ProstateSegmentationLib.result.case import Region, Result
+from ProstateSegmentationLib.result.record import as_record, from_record
 
 from .exchange import NO_ZONE, AddedSegment, PlainResult, Volume
 

@@ -34,7 +34,7 @@ def export(
     source: Source, kept: PlainResult, inputs: list[str], outputs: list[dict[str, Any]], progress: Progress
 ) -> Exported:
     """``outputs`` are the keywords of one `Outputs`, or of several if a mask is wanted in several formats."""
-    from ProstateSegmentationLib.results.export import Outputs
+    from ProstateSegmentationLib.export.outputs import Outputs
 
     every, scan = [Outputs(**keywords) for keywords in outputs], scan_of(source)
     if source.dicom_files and any(one.dicom_seg or one.rtstruct or one.dicom_sr or one.dicom_report for one in every):
@@ -54,8 +54,8 @@ def export(
 
 
 def report_text(source: Source, kept: PlainResult, progress: Progress, **keywords: Any) -> str:
-    from ProstateSegmentationLib.results.findings import Findings
-    from ProstateSegmentationLib.results.report import Report
+    from ProstateSegmentationLib.export.findings import Findings
+    from ProstateSegmentationLib.export.report import Report
 
     return Report(Findings(result_of(scan_of(source), kept), **keywords)).text()
 

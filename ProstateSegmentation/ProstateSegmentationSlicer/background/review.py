@@ -7,7 +7,7 @@ from typing import Any
 from ProstateSegmentationLib._shared.progress import Progress
 from ProstateSegmentationLib.cohort.review import Batch
 from ProstateSegmentationLib.cohort.table import Row
-from ProstateSegmentationLib.results.findings import Findings
+from ProstateSegmentationLib.export.findings import Findings
 
 from .conversion import plain
 from .exchange import PlainResult, Volume

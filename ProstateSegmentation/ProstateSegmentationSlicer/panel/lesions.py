@@ -111,8 +111,8 @@ class LesionSection:
             self.activity.say(str(refusal), "error")
 
     def _measure(self, outline: Outline, ids: list[str]) -> None:
-        from ProstateSegmentationLib.results.findings import Findings
-        from ProstateSegmentationLib.results.report import wording
+        from ProstateSegmentationLib.export.findings import Findings
+        from ProstateSegmentationLib.export.report import wording
 
         if self._shown == self._inputs(outline, ids):
             return

@@ -15,14 +15,14 @@ from .state import PanelState
 from .widgets import button, check_box, form, label, line_edit, row, say, section, set_items, set_text
 
 if TYPE_CHECKING:
-    from ProstateSegmentationLib.results.result import Result
+    from ProstateSegmentationLib.result.case import Result
 
 _MOST_SLICES = 4
 
 
 def verdict(outline: Outline, result: "Result") -> tuple[str, str]:
     """Who has checked the outline and what is in doubt, with the tint of its box. Only an approval makes that green."""
-    from ProstateSegmentationLib.results.report import wording
+    from ProstateSegmentationLib.export.report import wording
 
     notes = [*(flag.message for flag in result.flags), *outline.record["notes"], *outline.motion_warnings]
     text = "\n".join([f"{wording.verdict(result)}.", *(f"• {note}" for note in dict.fromkeys(notes))])
@@ -133,8 +133,8 @@ class ResultSection:
             say(self.quality, str(refusal), "error")
 
     def _show_figures(self, outline: Outline, result: "Result") -> None:
-        from ProstateSegmentationLib.results.measurements import Measurements, measure
-        from ProstateSegmentationLib.results.report import wording
+        from ProstateSegmentationLib.export.report import wording
+        from ProstateSegmentationLib.measurement.gland import Measurements, measure
 
         size = Measurements(**outline.measurements or {})
         say(self.quality, *verdict(outline, result))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from ProstateSegmentationLib._shared.arrays import sample
-from ProstateSegmentationLib.seeds.constraints import Constraints
-from ProstateSegmentationLib.seeds.correction import interpolate_curves
-from ProstateSegmentationLib.seeds.planes import Plane, polygon_distance
+from ProstateSegmentationLib.corrections.constraints import Constraints
+from ProstateSegmentationLib.corrections.curves import interpolate_curves
+from ProstateSegmentationLib.imaging.planes import Plane, polygon_distance
 
 from ..background.exchange import Array, Volume
 

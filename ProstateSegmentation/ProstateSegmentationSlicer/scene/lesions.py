@@ -171,7 +171,7 @@ def _put_back(curve: Node, volume: Node) -> None:
 
 
 def _filled(drawn: list[Points], result: ResultNodes) -> Array:
-    from ProstateSegmentationLib.seeds.curves import checked_curve
+    from ProstateSegmentationLib.imaging.curves import checked_curve
 
     from .lesion_shape import enclosed
 

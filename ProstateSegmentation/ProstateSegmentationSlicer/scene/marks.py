@@ -22,7 +22,7 @@ def among(one: Any, others: Iterable[Any]) -> bool:
 
 
 def share_a_plane(curve: Points, other: Points) -> bool:
-    from ProstateSegmentationLib.seeds.planes import Plane
+    from ProstateSegmentationLib.imaging.planes import Plane
 
     return bool(np.abs(Plane.through(np.array(curve)).coordinates(np.array(other))[1]).max() < _SAME_PLANE_MM)
 

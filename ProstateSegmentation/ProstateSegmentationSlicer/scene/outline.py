@@ -18,7 +18,7 @@ from .nodes import Node
 from .result_nodes import ResultNodes
 
 if TYPE_CHECKING:
-    from ProstateSegmentationLib.results.result import Result
+    from ProstateSegmentationLib.result.case import Result
 
     from .replay import Replay
 
@@ -239,14 +239,14 @@ class Outline(ResultNodes):
 
     def approve(self) -> None:
         """Record that a person has checked the outline as it is now."""
-        from ProstateSegmentationLib.results.review import approve
+        from ProstateSegmentationLib.result.approval import approve
 
         labels = self.plain().labels
         self._show(labels, approve(self.shown_result()), tidy=True)
 
     def overlap_with_start(self) -> float:
         """The Dice of the gland with the one that its corrections started from."""
-        from ProstateSegmentationLib.results.metrics import dice
+        from ProstateSegmentationLib.measurement.metrics import dice
 
         grid, history = nodes.read_volume(self.volume), self._history
         start, now = (grid.from_text(text) for text in (history.start.labels, history.applied))
@@ -321,9 +321,9 @@ class Outline(ResultNodes):
 
     def _show(self, labels: Volume, result: "Result | None", *, tidy: bool = False) -> None:
         """Draw and keep ``result``, which the segments give as ``labels``. None is an erased gland."""
-        from ProstateSegmentationLib.results.measurements import measure
-        from ProstateSegmentationLib.results.record import as_record
-        from ProstateSegmentationLib.results.surfaces import surface
+        from ProstateSegmentationLib.export.surfaces import surface
+        from ProstateSegmentationLib.measurement.gland import measure
+        from ProstateSegmentationLib.result.record import as_record
 
         text, shown = labels.as_text(), self._kept("shown") or {}
         measurements = measure(result).as_dict() if result else None

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from ProstateSegmentationLib.corrections.corrections import Corrections
+from ProstateSegmentationLib.corrections.reshape import is_another_outline
 from ProstateSegmentationLib.io.reading import Scan
 from ProstateSegmentationLib.pipeline import apply_corrections
-from ProstateSegmentationLib.results.result import Result
-from ProstateSegmentationLib.results.review import with_outline
-from ProstateSegmentationLib.stages.corrections import Corrections
-from ProstateSegmentationLib.stages.reshape import is_another_outline
+from ProstateSegmentationLib.result.approval import with_outline
+from ProstateSegmentationLib.result.case import Result
 
 from ..background import conversion
 from ..background.exchange import Array, PlainResult, Volume

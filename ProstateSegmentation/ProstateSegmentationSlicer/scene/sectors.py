@@ -10,7 +10,7 @@ from .nodes import Node
 from .result_nodes import ResultNodes
 
 if TYPE_CHECKING:
-    from ProstateSegmentationLib.results.result import Result
+    from ProstateSegmentationLib.result.case import Result
 
 
 def add(outline: ResultNodes) -> None:
@@ -24,14 +24,14 @@ def add(outline: ResultNodes) -> None:
 
 def draw(outline: ResultNodes, labels: Volume, result: "Result | None") -> None:
     """None is an erased gland, whose ``labels`` are empty."""
-    from ProstateSegmentationLib.results.sectors import sector_map
+    from ProstateSegmentationLib.measurement.sectors import sector_map
 
     nodes.write_volume(outline.sectors, Volume.of(sector_map(result.gland, result.zones)) if result else labels)
     outline.sectors.SetAndObserveTransformNodeID(outline.volume.GetTransformNodeID())
 
 
 def _colours() -> Node:
-    from ProstateSegmentationLib.results.sectors import SECTORS
+    from ProstateSegmentationLib.measurement.sectors import SECTORS
 
     for table in nodes.nodes_of_class("vtkMRMLColorTableNode"):
         if nodes.kept(table, "sectors"):

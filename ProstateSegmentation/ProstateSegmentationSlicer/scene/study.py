@@ -91,7 +91,7 @@ def add_study(volume: Node, scan: "Scan") -> None:
 
 def motion_warnings(volume: Node, gland: "sitk.Image") -> list[str]:
     """A sentence for each companion in which the gland lies elsewhere than in the volume."""
-    from ProstateSegmentationLib.results.motion import moved_between
+    from ProstateSegmentationLib.registration.series import moved_between
 
     scan = nodes.read_volume(volume).image()
     images = {plane: nodes.read_volume(node).image() for plane, node in companions(volume).items()}

@@ -10,12 +10,12 @@ from pydicom.data import get_testdata_file
 from scipy.spatial import ConvexHull, Delaunay
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.imaging.contours import keyhole_outlines, outlines
 from ProstateSegmentationLib.imaging.geometry import to_lps, volume_ml
 from ProstateSegmentationLib.io.labels import read_labels, read_mask, read_regions
 from ProstateSegmentationLib.io.labels.rtstruct import Contours
 from ProstateSegmentationLib.io.reading import read_scan
-from ProstateSegmentationLib.results.metrics import dice
-from ProstateSegmentationLib.results.outlines import keyhole_outlines, outlines
+from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.dicom_series import write_series
 from Testing.images import assert_same, saved, voxels
 from Testing.label_files import circle, sphere, write_rtstruct

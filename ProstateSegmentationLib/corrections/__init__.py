@@ -1,0 +1,1 @@
+"""A person's points, ends, curves and strokes, and their history."""

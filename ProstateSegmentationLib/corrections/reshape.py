@@ -1,0 +1,94 @@
+"""Applying a person's corrections to an outline and its zones."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from .._shared.arrays import Array, fill_from_nearest
+from ..errors import InputError
+from ..imaging.grid import IN_PLANE_MM
+from ..imaging.pieces import without_specks, zones_without_specks
+from ..imaging.window import Window
+from ..result.case import Result
+from .corrections import END_TOLERANCE, Corrections
+from .displacement import moved_mask
+
+_MARGIN_MM = 10.0
+
+
+def check_corrections(corrections: Corrections, scan: sitk.Image) -> None:
+    """Refuse corrections that lie outside a scan, or that contradict their own ends, whatever the outline is."""
+    window = Window(scan)
+    ends = window.slices(corrections.ends)
+    low, high = ends.get("apex", -np.inf), ends.get("base", np.inf)
+    if low >= high:
+        raise InputError("The apex slice must lie below the base slice, nearer the feet; check which is which.")
+    marks = [(f"Seed curve {number}", curve) for number, curve in enumerate(corrections.curves, 1)]
+    marks += [(f"Edge point {number}", point[None]) for number, point in enumerate(corrections.edge_points, 1)]
+    for name, points_lps in marks:
+        positions_mm = window.from_lps(points_lps)
+        if window.holds(positions_mm, slack_mm=1.0).mean() < 0.7:
+            raise InputError(f"{name} lies outside the scan; place it on this scan, on the edge of the gland.")
+        heights = window.grid.index(positions_mm)[:, 0]
+        for end, beyond in (("apex", low - heights.max()), ("base", heights.min() - high)):
+            if beyond > END_TOLERANCE - 0.01:
+                raise InputError(f"{name} lies beyond the {end} slice; delete it, or move the {end}.")
+
+
+def is_another_outline(gland: sitk.Image, earlier: sitk.Image) -> bool:
+    """Whether a mask differs from an earlier one along most of its edge, which no brush edit does."""
+    window = Window.around([gland, earlier], 2.0)
+    new, old = (window.read(mask) > 0 for mask in (gland, earlier))
+    in_slice = ndimage.generate_binary_structure(2, 1)[None]
+    edge = old & ~ndimage.binary_erosion(old, in_slice)
+    return bool(ndimage.binary_dilation(new != old, in_slice)[edge].mean() > 0.5)
+
+
+def reshape(base: Result, corrections: Corrections) -> tuple[sitk.Image, sitk.Image | None]:
+    """The gland and the zones of ``base`` after all the corrections, on the scan's grid."""
+    check_corrections(corrections, base.scan.image)
+    window = _window(base, corrections)
+    spacing_mm = window.grid.spacing_mm
+    before = window.read(base.gland) > 0
+    if not before.any():
+        raise InputError("The outline is empty; segment the scan or draw the gland first.")
+    moved = moved_mask(before, window, base, corrections) if corrections.move_surface else before
+    painted, erased, painted_zones = (window.read(edit) for edit in corrections.edits)
+    gland = (moved | (painted > 0)) & (erased == 0)
+    if (painted | erased).any():
+        gland = without_specks(gland, spacing_mm, near=gland != moved, keep=(painted | erased) > 0)
+    if not gland.any():
+        raise InputError("The corrections leave nothing of the outline; undo the last one.")
+    zones = window.read(base.zones) * before
+    if not (zones.any() or painted_zones.any()):
+        return window.to_image(gland), None
+    followed = _extended(zones if zones.any() else painted_zones, gland, spacing_mm)
+    followed = np.where(painted_zones > 0, painted_zones, followed) * gland
+    followed = zones_without_specks(followed, spacing_mm, near=followed != zones, keep=painted_zones > 0)
+    return window.to_image(gland), window.to_image(followed)
+
+
+def _window(base: Result, corrections: Corrections) -> Window:
+    whole = Window(base.gland)
+    marks_mm = whole.from_lps(np.concatenate([corrections.edge_points, *corrections.curves]))
+    if corrections.ends:
+        centre_mm = Window.around([base.gland], 0).grid.centre_mm
+        heights_mm = np.array([*whole.slices(corrections.ends).values()]) * whole.grid.spacing_mm[0]
+        marks_mm = np.vstack([marks_mm, *([height, *centre_mm[1:]] for height in heights_mm)])
+    # A body through curves alone reaches beyond their planes.
+    margin_mm = 2 * _MARGIN_MM if corrections.curves else _MARGIN_MM
+    return Window.around([base.gland, *corrections.edits], margin_mm, marks_mm)
+
+
+def _extended(zones: Array, gland: Array, spacing_mm: Array) -> Array:
+    """Zones, with each voxel of the gland that has none given to the nearest."""
+    if zones[gland].all():
+        return zones
+    steps = np.maximum(np.round(IN_PLANE_MM / spacing_mm), 1).astype(int)
+    few = zones[tuple(slice(None, None, step) for step in steps)]
+    if not few.any():
+        return fill_from_nearest(zones, spacing_mm)
+    nearest = fill_from_nearest(few, spacing_mm * steps)
+    for axis, step in enumerate(steps):
+        nearest = nearest.take(np.arange(zones.shape[axis]) // step, axis)
+    return np.where(zones > 0, zones, nearest)

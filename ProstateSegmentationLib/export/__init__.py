@@ -1,0 +1,1 @@
+"""Every file and DICOM object that is written from a result."""

@@ -1,0 +1,192 @@
+"""Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from .._shared.arrays import Array, largest_component, millilitres
+from .._shared.files import PathLike
+from ..errors import InputError
+from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
+from ..imaging.masks import fit_zones
+from ..io.labels import UnclearLabelError, read_labels
+from ..io.labels.outline import read_outline
+from ..quality.assessment import VOLUME_FLAGS
+from ..result.approval import as_it_stands
+from ..result.case import Point, Result
+from ..structures import ZONES
+
+ELLIPSOID_FACTOR = 0.52
+HIGHEST_PSA = 100_000
+_STEP_MM = 0.1
+_CHORD_GAP_MM = 0.5
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """The size of a gland. Zone volumes are None without zones, and the PSA figures without a PSA."""
+
+    volume_ml: float
+    peripheral_ml: float | None
+    transition_ml: float | None
+    #: Left to right.
+    width_mm: float
+    #: Front to back.
+    height_mm: float
+    #: Apex to base.
+    length_mm: float
+    ellipsoid_ml: float
+    #: In ng/mL.
+    psa: float | None
+    #: PSA over ``volume_ml``, in ng/mL per mL. None if the scan cuts the gland off, or has a wrong voxel size.
+    psa_density: float | None
+    #: The two ends of "width", "height" and "length", in LPS mm.
+    lines: dict[str, tuple[Point, Point]]
+    #: Low and high limits, for an automatic outline.
+    volume_range_ml: tuple[float, float] | None = None
+    psa_density_range: tuple[float, float] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check_psa(value: float | str | None) -> float | None:
+    """A PSA in ng/mL from a number or typed text, with a decimal point or comma. None stays None."""
+    if value is None:
+        return None
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
+        raise InputError(f"The comma in the PSA {value!r} may mark thousands; give ng/mL without a comma.")
+    try:
+        psa = float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        psa = float("nan")
+    if isinstance(value, bool) or not 0 <= psa <= HIGHEST_PSA:
+        raise InputError(f"The PSA is {value!r}, but must be a number of ng/mL from 0 to {HIGHEST_PSA}.")
+    return psa
+
+
+def measure(
+    gland: Result | sitk.Image | PathLike, zones: sitk.Image | PathLike | None = None, psa: float | str | None = None
+) -> Measurements:
+    """Measure a gland and its zones.
+
+    As in PI-RADS 2.1, width is the longest left-right chord on an axial slice, and height and length are the
+    longest chords, at right angles, on the mid-sagittal plane. Stray islands count in the volumes alone.
+
+    Parameters
+    ----------
+    gland
+        A mask, a label file, or a result. A file's lesions and other structures do not count. Only a result knows its
+        ranges, the lines that a person placed, and whether the scan cuts it off.
+    zones
+        1 peripheral and 2 transition, on the same grid, or a file of them. The default is those that ``gland`` holds.
+    psa
+        In ng/mL, for the PSA density.
+
+    Returns
+    -------
+    Measurements
+    """
+    psa = check_psa(psa)
+    if not isinstance(gland, Result):
+        mask, own_zones = (gland, None) if isinstance(gland, sitk.Image) else read_outline(gland)
+        return _measure(mask, own_zones if zones is None else _zones_on(mask, zones), psa, {})
+    result = as_it_stands(gland)
+    sizes = _measure(result.gland, result.zones if zones is None else _zones_on(result.gland, zones), psa, result.lines)
+    if any(flag.code in VOLUME_FLAGS for flag in result.flags):
+        return replace(sizes, psa_density=None)
+    limits = result.volume_range_ml
+    densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])
+    return replace(sizes, volume_range_ml=limits, psa_density_range=densities)
+
+
+def _zones_on(gland: sitk.Image, zones: sitk.Image | PathLike) -> sitk.Image | None:
+    if isinstance(zones, sitk.Image):
+        return zones
+    try:
+        labels, has_zones = read_labels(zones, gland)
+    except UnclearLabelError:
+        labels, has_zones = read_labels(zones, gland, ",".join(f"{zone.short}={zone.label}" for zone in ZONES))
+    return labels if has_zones else None
+
+
+def _measure(
+    gland: sitk.Image, zones: sitk.Image | None, psa: float | None, placed: Mapping[str, tuple[Point, Point]]
+) -> Measurements:
+    box = box_around(gland)
+    lines = _diameters(upright_crop(gland, box))
+    for name, ends in placed.items():
+        if name not in lines or np.shape(ends) != (2, 3) or not np.isfinite(ends).all():
+            raise InputError(f"The line {name!r} cannot be measured; give width, height or length two ends in LPS mm.")
+        lines[name] = np.array(ends, float)
+    width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
+    fitted, volume = fit_zones(gland, zones), volume_ml(gland)
+    labels = None if fitted is None else sitk.GetArrayViewFromImage(fitted)[box]
+    peripheral, transition = (
+        None if labels is None else millilitres(np.count_nonzero(labels == zone.label), gland.GetSpacing())
+        for zone in ZONES
+    )
+    return Measurements(
+        volume_ml=volume,
+        peripheral_ml=peripheral,
+        transition_ml=transition,
+        width_mm=width,
+        height_mm=height,
+        length_mm=length,
+        ellipsoid_ml=ELLIPSOID_FACTOR * width * height * length / 1000,
+        psa=psa,
+        psa_density=None if psa is None else psa / volume,
+        lines={name: (tuple(start.tolist()), tuple(end.tolist())) for name, (start, end) in lines.items()},
+    )
+
+
+def _diameters(gland: sitk.Image) -> dict[str, Array]:
+    """The (2, 3) LPS ends of the three diameters of an upright mask."""
+    mask, spacing = largest_component(sitk.GetArrayViewFromImage(gland) != 0), spacing_mm(gland)
+    columns = np.arange(mask.shape[2])
+    middle = round(float(np.average(columns, weights=mask.sum(axis=(0, 1)))))
+    section = mask[:, :, middle]
+    tilt = _tilt(np.argwhere(mask.any(axis=2)) * spacing[:2])
+    height, length = (
+        np.insert(_longest_chord(section, spacing[:2], angle), 2, middle, axis=1) for angle in (tilt + np.pi / 2, tilt)
+    )
+    first, last = mask.argmax(axis=2), columns[-1] - mask[..., ::-1].argmax(axis=2)
+    z, y = _central_maximum(np.where(mask.any(axis=2), last - first + 1, 0))
+    width = np.array([[z, y, first[z, y] - 0.5], [z, y, last[z, y] + 0.5]])
+    return {"width": to_lps(gland, width), "height": to_lps(gland, height), "length": to_lps(gland, length)}
+
+
+def _tilt(points_mm: Array) -> float:
+    """The angle from the z axis to the nearest principal axis of (z, y) points.
+
+    It fades to zero as the two axes become interchangeable, so a small edit never swings the lines.
+    """
+    (zz, zy), (_, yy) = np.cov(points_mm.T, bias=True)
+    difference, damping = zz - yy, 0.15 * (zz + yy) + 1e-6
+    return float(np.arctan(2 * zy * difference / (difference**2 + damping**2)) / 2)
+
+
+def _longest_chord(section: Array, spacing: Array, angle: float) -> Array:
+    """The two ends, as fractional indices, of a 2D mask's longest chord at an angle to its first axis."""
+    size_mm = np.array(section.shape) * spacing
+    along, across = np.array([np.cos(angle), np.sin(angle)]), np.array([-np.sin(angle), np.cos(angle)])
+    reach = np.linalg.norm(size_mm) / 2
+    steps, gaps = (np.arange(-(reach // step) - 1, reach // step + 2) * step for step in (_STEP_MM, _CHORD_GAP_MM))
+    index = (size_mm / 2 + gaps[:, None, None] * across + (steps[:, None] + _STEP_MM / 2) * along) / spacing - 0.5
+    inside = ndimage.map_coordinates(section.astype(float), np.moveaxis(index, -1, 0), order=1, mode="grid-constant")
+    inside = inside >= 0.5
+    first, last = inside.argmax(axis=1), len(steps) - 1 - inside[:, ::-1].argmax(axis=1)
+    (best,) = _central_maximum(np.where(inside.any(axis=1), last - first + 1, 0))
+    half_step = _STEP_MM / 2 * along / spacing
+    return np.array([index[best, first[best]] - half_step, index[best, last[best]] + half_step])
+
+
+def _central_maximum(values: Array) -> Array:
+    """The index of the largest value; among equals, the one nearest their middle."""
+    equals = np.argwhere(values == values.max())
+    return np.asarray(equals[np.linalg.norm(equals - equals.mean(axis=0), axis=1).argmin()])

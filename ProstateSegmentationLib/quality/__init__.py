@@ -1,0 +1,1 @@
+"""When a result may be wrong: the evidence, the flags and the header check."""

@@ -1,0 +1,232 @@
+"""Saying when a result may be wrong."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from .._shared.arrays import Array, Box, bounding_box, millilitres
+from ..errors import Flag
+from ..imaging.geometry import spacing_mm, volume_ml
+from ..io.reading import Scan
+from ..io.stored import NOT_AXIAL
+from ..result.case import Quality
+
+#: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
+_COEFFICIENTS = {True: (-0.16, 0.43, 0.36), False: (0.01, 0.70, 0.45)}
+_DOUBTFUL_DICE = 0.82
+#: The range reaches at least this far each way from the logarithm of the volume: if the appearance model helped to
+#: draw the outline, and if not.
+_HALF_WIDTHS = {True: 0.147, False: 0.24}
+#: It widens above a usual unsure share, by its own width for each further step; without that model, with 1 - Dice.
+_USUAL_UNSURE_SHARE, _UNSURE_STEP, _USUAL_ERROR = 0.15, 0.025, 0.135
+_DOUBTFUL_WIDENING = 1.4
+#: Outlines that fail are too small far more often than too large, so only the upper limit goes on widening.
+_MOST_WIDENING_DOWN = 2.0
+#: How far the logarithm of the upper limit reaches at least, if a void may hide half the gland.
+_HIDDEN_REACH = 0.85
+#: Of the largest cross-section: how much may lie on a face of the scan, by the outline or by the atlases' vote.
+_CUT_SHARE = 0.45
+_FOREIGN_MATCH = 0.2
+_CAVITY_SHARE, _VOID_SHARE = 0.42, 0.02
+_PLAUSIBLE_ML = (10, 250)
+_THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
+
+MASK_FLAGS = ("implausible_volume", "cut_off")
+#: Notes under which even a perfect outline gives a wrong volume.
+VOLUME_FLAGS = ("cut_off", "voxel_size")
+_CUT_OFF = Flag("cut_off", "The scan ends inside the gland, so the volume is a lower bound and gives no PSA density.")
+#: No mask shows this doubt, so only a person's approval answers it.
+GOES_ON = Flag(
+    "cut_off",
+    "The gland seems to go on beyond the outline and the scan's end, so the volume is a lower bound and gives no "
+    "PSA density; check the first and last slices.",
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of a result without a reference."""
+
+    #: Correlation of the gland's wider surroundings with the atlases', before registration.
+    match: float
+    #: Mean Dice of the outline with each registered atlas.
+    atlas_agreement: float
+    #: Soft Dice of the outline with the appearance model (``by_appearance``), or else with the scouting atlases.
+    second_opinion: float
+    #: One less the mean of the fused likelihood within the outline.
+    unsure_share: float
+    by_appearance: bool
+    #: Whether the appearance model also helped to draw the outline, as it does under the default method.
+    drawn_by_appearance: bool
+    #: Whether there is an appearance model, and it saw no gland.
+    unrecognised: bool
+    #: Correlation of the scan with the registered atlases, in and just around the gland, and outside it.
+    fit: float
+    surroundings_fit: float
+    #: The gland's brightness, from that of muscle (0) to that of fat (1).
+    brightness: float
+    #: The share of the gland's core that is one pool of fluid.
+    fluid_share: float
+    #: The share of the gland and its rim that has no signal.
+    void_share: float
+    #: The scan's, in upright (z, y, x) order.
+    spacing_mm: tuple[float, ...]
+    review_slices: tuple[int, ...]
+    slice_axis: int
+    #: The atlases' cross-section on the first or last slice of the scan, as a share of their largest.
+    vote_at_scan_end: float = 0.0
+    #: Whether the slices were acquired across the body, whatever grid they have been resampled to since.
+    is_axial: bool = True
+    #: What the pelvis contradicts in the scan's header.
+    header_flags: tuple[Flag, ...] = ()
+
+
+def predictors(evidence: Evidence) -> list[float]:
+    """The terms of which log(1 - Dice) is taken to be a weighted sum."""
+    return [1.0, *np.log(np.maximum([1 - evidence.second_opinion, 1 - evidence.atlas_agreement], 0.01))]
+
+
+def shows_no_gland(evidence: Evidence) -> bool:
+    """Whether the outline is of something else: its surroundings are foreign, and the opinions differ widely."""
+    if evidence.header_flags:
+        return False  # The pelvis was recognised, at another voxel size.
+    return evidence.match < _FOREIGN_MATCH and min(evidence.second_opinion, evidence.atlas_agreement) < 0.72
+
+
+def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
+    if estimated_dice < _DOUBTFUL_DICE or e.unrecognised:
+        yield Flag("uncertain", "The evidence for this outline is weak or conflicting; check every slice.")
+    if e.match < _FOREIGN_MATCH or e.surroundings_fit < 0.5 or e.fit < 0.35:
+        yield Flag("unlike_atlases", "This scan is unlike any atlas; check that it is a T2 scan of an intact prostate.")
+    elif not 0.15 < e.brightness < 1.8:
+        yield Flag("unlike_t2", "The gland's brightness beside muscle and fat is not that of T2; check the sequence.")
+    if e.fluid_share > _CAVITY_SHARE:
+        yield Flag(
+            "cavity", "The outline encloses a bright pool, such as a surgical cavity or a cyst; check the volume."
+        )
+    if e.void_share > _VOID_SHARE:
+        yield Flag("signal_void", "There is no signal in or beside the gland, so part of it may be hidden.")
+    if not e.is_axial:
+        yield NOT_AXIAL
+    elif e.spacing_mm[0] > _THICKEST_SLICE_MM or max(e.spacing_mm[1:]) > _COARSEST_PIXEL_MM:
+        yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
+
+
+def _padding_depths(values: Array, beside: Array) -> Array:
+    """How many voxels of blank padding lie under each voxel of the first face of ``values``.
+
+    Padding has the face's commonest value. If that also fills the space ``beside`` the gland, it is mere background.
+    """
+    levels, counts = np.unique(values[0], return_counts=True)
+    blank = levels[counts.argmax()]
+    if np.count_nonzero(beside == blank) > 0.75 * beside.size:
+        return np.zeros(values.shape[1:], int)
+    return np.asarray((values != blank).argmax(axis=0))
+
+
+def _cut_share(mask: Array, voxels: Array, box: Box) -> float:
+    """The largest cross-section at which the scan ends, as a share of the largest one parallel to it.
+
+    The scan ends at its faces, or where the blank padding of an earlier program begins, which may be oblique.
+    """
+    shares, beside = [], voxels[box][mask[box] == 0]
+    for axis in range(3):
+        through = (*box[:axis], slice(None), *box[axis + 1 :])
+        inside, values = (np.moveaxis(array[through], axis, 0) for array in (mask, voxels))
+        largest = np.count_nonzero(inside[box[axis]], axis=(1, 2)).max()
+        for way in (1, -1):
+            first = _padding_depths(values[::way], beside)
+            at_end = np.logical_or(inside[::way][0], np.take_along_axis(inside[::way], first[None], 0))
+            shares.append(np.count_nonzero(at_end) / largest)
+    return float(max(shares))
+
+
+def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
+    """The doubts that any outline of a scan raises by itself, whoever drew it.
+
+    Parameters
+    ----------
+    gland
+        Non-zero in the gland, on the grid of ``scan``.
+    scan
+        The image.
+
+    Yields
+    ------
+    Flags whose codes are among `MASK_FLAGS`.
+    """
+    mask = sitk.GetArrayViewFromImage(gland)
+    size_ml = millilitres(np.count_nonzero(mask), gland.GetSpacing())
+    if not _PLAUSIBLE_ML[0] <= size_ml <= _PLAUSIBLE_ML[1]:
+        yield Flag("implausible_volume", f"A volume of {size_ml:.0f} mL is rare for a prostate; check the outline.")
+    if size_ml:
+        box = bounding_box(mask, 0, spacing_mm(gland))
+        if _cut_share(mask, sitk.GetArrayViewFromImage(scan), box) > _CUT_SHARE:
+            yield _CUT_OFF
+
+
+def flags_with_outline(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Image) -> tuple[Flag, ...]:
+    """A result's flags, with those that its mask raised judged again for the mask ``gland``.
+
+    Parameters
+    ----------
+    flags
+        The flags so far.
+    gland, scan
+        As in `mask_flags`.
+
+    Returns
+    -------
+    At most one flag of each code. `GOES_ON` stays, unless the mask now shows that the gland is cut off.
+    """
+    kept = [flag for flag in flags if flag.code not in MASK_FLAGS or flag == GOES_ON]
+    return tuple({flag.code: flag for flag in (*kept, *mask_flags(gland, scan))}.values())
+
+
+def _estimated_error(evidence: Evidence) -> float:
+    """The expected 1 - Dice."""
+    return float(np.clip(np.exp(np.dot(_COEFFICIENTS[evidence.by_appearance], predictors(evidence))), 0.05, 1))
+
+
+def _range_ml(evidence: Evidence, size_ml: float, *, doubtful: bool) -> tuple[float, float]:
+    """The limits of the true volume, given the outlined one."""
+    if evidence.drawn_by_appearance:
+        widening = 1 + (evidence.unsure_share - _USUAL_UNSURE_SHARE) / _UNSURE_STEP
+    else:
+        widening = _estimated_error(evidence) / _USUAL_ERROR
+    widening = max(widening, _DOUBTFUL_WIDENING if doubtful else 1.0)
+    half_width = _HALF_WIDTHS[evidence.drawn_by_appearance]
+    down, up = half_width * min(widening, _MOST_WIDENING_DOWN), half_width * widening
+    if evidence.void_share > _VOID_SHARE:
+        up = max(up, _HIDDEN_REACH)
+    return size_ml * math.exp(-down), size_ml * math.exp(up)
+
+
+def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
+    """Judge an automatic outline.
+
+    Parameters
+    ----------
+    evidence
+        What `stages.evidence.evidence` measured.
+    gland
+        The outline, non-zero in the gland, on the scan's grid.
+    scan
+        The scan, whose own flags are kept.
+
+    Returns
+    -------
+    Its quality. Any flag makes it doubtful, and under one of `VOLUME_FLAGS` it has no volume range.
+    """
+    estimated_dice = 1 - _estimated_error(evidence)
+    found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
+    if evidence.vote_at_scan_end > _CUT_SHARE:
+        found.append(GOES_ON)
+    flags = flags_with_outline(found, gland, scan.image)
+    limits_ml = None
+    if not any(flag.code in VOLUME_FLAGS for flag in flags):
+        limits_ml = _range_ml(evidence, volume_ml(gland), doubtful=bool(flags))
+    return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis, limits_ml)

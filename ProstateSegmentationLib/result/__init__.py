@@ -1,0 +1,1 @@
+"""The case: what it holds, its review state, and its one stored form."""

@@ -1,1 +1,0 @@
-"""Measurements, quality flags, surfaces, DICOM objects, the report and metrics."""
