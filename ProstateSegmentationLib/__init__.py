@@ -8,8 +8,13 @@ if TYPE_CHECKING:
     from .batch import segment_folder as segment_folder
     from .contouring.contour import Contour as Contour
     from .contouring.contour import contour as contour
+    from .corrections.corrections import Corrections as Corrections
     from .errors import InputError as InputError
     from .export.outputs import Outputs as Outputs
+    from .export.overlay import write_overlay as write_overlay
+    from .export.surfaces import surface as surface
+    from .io.reading import Scan as Scan
+    from .io.reading import read_scan as read_scan
     from .learning.building import build_library as build_library
     from .learning.editing import DuplicateScanError as DuplicateScanError
     from .learning.editing import add_atlas as add_atlas
@@ -29,14 +34,22 @@ if TYPE_CHECKING:
     from .measurement.metrics import evaluate as evaluate
     from .measurement.sectors import sector_map as sector_map
     from .parameters import Parameters as Parameters
-    from .pipeline import Corrections as Corrections
-    from .pipeline import apply_corrections as apply_corrections
-    from .pipeline import from_outline as from_outline
-    from .pipeline import refine as refine
-    from .pipeline import segment as segment
+    from .pipeline.automatic import segment as segment
+    from .pipeline.refinement import refine as refine
+    from .pipeline.supplied import from_outline as from_outline
+    from .result.adc import with_adc as with_adc
     from .result.approval import approve as approve
-    from .result.case import Region as Region
     from .result.case import Result as Result
+    from .result.editing import apply_corrections as apply_corrections
+    from .result.editing import redo as redo
+    from .result.editing import undo as undo
+    from .result.editing import with_lesion_curves as with_lesion_curves
+    from .result.editing import with_lines as with_lines
+    from .result.editing import with_outline as with_outline
+    from .result.editing import with_psa as with_psa
+    from .result.region import Region as Region
+    from .result.stored import from_stored as from_stored
+    from .result.stored import to_stored as to_stored
 
 __version__ = "0.3.0"
 
@@ -45,11 +58,11 @@ _PUBLIC = {
     "InputError": "errors",
     "Parameters": "parameters",
     "Result": "result.case",
-    "segment": "pipeline",
-    "refine": "pipeline",
-    "from_outline": "pipeline",
-    "apply_corrections": "pipeline",
-    "Corrections": "pipeline",
+    "segment": "pipeline.automatic",
+    "refine": "pipeline.refinement",
+    "from_outline": "pipeline.supplied",
+    "apply_corrections": "result.editing",
+    "Corrections": "corrections.corrections",
     "contour": "contouring.contour",
     "Contour": "contouring.contour",
     "ContourError": "levelset.evolution",
@@ -57,11 +70,24 @@ _PUBLIC = {
     "evaluate": "measurement.metrics",
     "measure": "measurement.gland",
     "approve": "result.approval",
-    "Region": "result.case",
+    "Region": "result.region",
     "with_lesions": "measurement.lesions",
     "measure_lesions": "measurement.lesions",
     "sector_map": "measurement.sectors",
     "Outputs": "export.outputs",
+    "undo": "result.editing",
+    "redo": "result.editing",
+    "with_outline": "result.editing",
+    "with_lines": "result.editing",
+    "with_lesion_curves": "result.editing",
+    "with_psa": "result.editing",
+    "with_adc": "result.adc",
+    "to_stored": "result.stored",
+    "from_stored": "result.stored",
+    "read_scan": "io.reading",
+    "Scan": "io.reading",
+    "write_overlay": "export.overlay",
+    "surface": "export.surfaces",
     "load_library": "atlas.library",
     "build_library": "learning.building",
     "new_library": "learning.editing",

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.result.case import Region
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 from Testing.dicom_series import write_series
 from Testing.shapes import CENTRE_MM, ellipsoid, lopsided_zones, result_of, scan_of

@@ -8,7 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.result.case import Quality, Region, Result
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.case import Result
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 
 CENTRE_MM = np.array([12.0, -31.0, 47.0])

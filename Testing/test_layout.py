@@ -12,8 +12,9 @@ LIBRARY, MODULE = ROOT / "ProstateSegmentationLib", ROOT / "ProstateSegmentation
 NUMERICAL = ["registration", "features", "fusion", "levelset", "network"]
 #: Lowest first. Each may import from itself and from those before it.
 LAYERS = [
-    *["errors", "_shared", "structures", "imaging", *NUMERICAL, "parameters", "data", "seeds", "io", "atlas"],
-    *["results", "stages", "contouring", "learning", "pipeline", "cohort", "batch", "cli", "__main__"],
+    *["errors", "_shared", "structures", "imaging", *NUMERICAL, "parameters", "data", "io", "atlas"],
+    *["corrections", "quality", "result", "measurement", "comparison", "export", "stages", "contouring", "learning"],
+    *["pipeline", "cohort", "batch", "node", "cli", "__main__"],
 ]
 
 

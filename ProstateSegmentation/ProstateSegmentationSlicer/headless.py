@@ -15,7 +15,7 @@ from ProstateSegmentationLib.cli import batch, measure, segment
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.reading import stem
 from ProstateSegmentationLib.io.writing import check_output_path
-from ProstateSegmentationLib.measurement.lesions import adc_for
+from ProstateSegmentationLib.result.adc import adc_for
 from ProstateSegmentationLib.result.case import Result
 
 from . import tasks

@@ -103,7 +103,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Outline
             Its review is "corrected". Named segments that are neither gland nor zone are copied too.
         """
-        from ProstateSegmentationLib.pipeline import from_outline
+        from ProstateSegmentationLib.pipeline.supplied import from_outline
 
         from .background import conversion, sources
 

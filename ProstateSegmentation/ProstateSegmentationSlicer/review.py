@@ -20,7 +20,7 @@ from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.cohort.table import Row
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.measurement.gland import check_psa
+from ProstateSegmentationLib.result.psa import check_psa
 
 from .background.process import SCRIPT, Listener, Process
 from .background.review import PlainCase, load_case

@@ -50,6 +50,8 @@ class Library:
     name: str = "unsaved"
     #: The steps of the appearance model's networks.
     architecture: Steps = field(default=STEPS, repr=False)
+    #: The file that it was loaded from. None for the built-in library, and for one that was made in memory.
+    path: Path | None = None
 
     def __post_init__(self) -> None:
         for model in self.models.values():
@@ -60,7 +62,7 @@ class Library:
 
     def __reduce__(self) -> tuple[Any, ...]:
         models = {name: dict(model) for name, model in self.models.items()}
-        return Library, (self.atlases, models, self.credit, self.name, self.architecture)
+        return Library, (self.atlases, models, self.credit, self.name, self.architecture, self.path)
 
     @property
     def knows_zones(self) -> bool:
@@ -145,8 +147,8 @@ def _read(path: Path, _version: tuple[int, ...]) -> Library:
             for name, version in index["models"].items()
             if version == MODEL_VERSIONS[name] or name == "appearance"
         }
-    name = "built-in" if path == BUILT_IN else path.stem
-    return Library(atlases, models, str(index["credit"]), name, tuple(index.get("architecture", FIRST_STEPS)))
+    name, file = ("built-in", None) if path == BUILT_IN else (path.stem, path.resolve())
+    return Library(atlases, models, str(index["credit"]), name, tuple(index.get("architecture", FIRST_STEPS)), file)
 
 
 def load_library(source: Library | PathLike | None = None) -> Library:

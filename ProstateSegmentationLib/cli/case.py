@@ -11,7 +11,7 @@ from .terminal import say, show_findings
 
 if TYPE_CHECKING:
     from ..export.findings import Findings
-    from ..result.case import Region
+    from ..result.region import Region
 
 _FILE_OUTPUTS = {
     "zones": "zone labels: 1 peripheral, 2 transition",
@@ -86,8 +86,9 @@ class Request:
         from ..export.outputs import Outputs
         from ..io.companions import drawn_on
         from ..io.reading import read_scan
-        from ..measurement.gland import check_psa
-        from ..measurement.lesions import adc_for, read_lesions
+        from ..measurement.lesions import read_lesions
+        from ..result.adc import adc_for
+        from ..result.psa import check_psa
 
         if arguments.categories and not arguments.lesions:
             raise InputError("--categories are those of the lesions in --lesions; give that too.")

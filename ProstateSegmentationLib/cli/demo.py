@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     from ..export.overlay import write_overlay
     from ..io.writing import write_image
     from ..measurement.metrics import evaluate
-    from ..pipeline import segment
+    from ..pipeline.automatic import segment
 
     def path(name: str) -> Path:
         """The prefix keeps the demo from replacing a real result in the same folder."""

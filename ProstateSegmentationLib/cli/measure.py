@@ -33,9 +33,12 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         raise InputError("An outline from a file has no likelihood; leave out --likelihood, or use segment.")
 
     from ..atlas.library import load_library
+    from ..corrections.corrections import Corrections
+    from ..corrections.reshape import check_corrections
     from ..export.report.wording import ESTIMATED_ZONES
     from ..measurement.lesions import joined
-    from ..pipeline import Corrections, check_corrections, from_outline, refine
+    from ..pipeline.refinement import refine
+    from ..pipeline.supplied import from_outline
     from ..result.approval import approve
 
     request = case.Request(arguments, arguments.outline)

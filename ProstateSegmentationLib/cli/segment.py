@@ -27,7 +27,7 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
     parameters = options.read_parameters(arguments)
 
     from ..atlas.library import load_library
-    from ..pipeline import segment
+    from ..pipeline.automatic import segment
 
     request = case.Request(arguments)
     request.check(request.lesions)

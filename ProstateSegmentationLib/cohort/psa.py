@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._shared.files import PathLike
 from ..errors import InputError
-from ..measurement.gland import check_psa
+from ..result.psa import check_psa
 from .table import decoded
 
 _LARGEST_BYTES = 20 * 10**6

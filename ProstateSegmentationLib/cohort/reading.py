@@ -11,7 +11,7 @@ from ..atlas.library import load_library
 from ..errors import InputError
 from ..io.labels.roles import parse_meaning
 from ..io.pairing import is_label
-from ..measurement.gland import check_psa
+from ..result.psa import check_psa
 from . import released
 from .cases import Case
 from .exports import DATASET

@@ -182,7 +182,7 @@ class Batch:
         dict
             The new row, with the new ``revision``.
         """
-        from ..measurement.gland import check_psa
+        from ..result.psa import check_psa
         from .saved import same_image
 
         with self._store.held(_WAIT_S):

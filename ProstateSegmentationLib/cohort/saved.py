@@ -25,9 +25,11 @@ from ..io.reading import Scan, read_image, read_scan
 from ..io.writing import write_image
 from ..measurement.gland import Measurements
 from ..measurement.metrics import evaluate
-from ..result.approval import as_it_stands, with_outline
-from ..result.case import Region, Result
-from ..result.record import as_record, from_record
+from ..result.case import Result
+from ..result.editing import reconcile, with_outline
+from ..result.migration import from_record
+from ..result.record import as_record
+from ..result.region import Region
 from ..structures import Concept, Structure
 from . import released
 from .cases import Case, ScanChangedError, file_digest, folder_name
@@ -147,9 +149,9 @@ def _unpacked(content: dict[str, Any], scan: Scan) -> Result:
 
 def _as_stored(result: Result) -> Result:
     """With masks of 0 and 1, as they are read back, and the same review state."""
-    result = as_it_stands(result)
+    result = reconcile(result)
     stored = replace(result, regions=tuple(replace(region, mask=region.mask != 0) for region in result.regions))
-    return replace(stored, approval=stored.seal) if result.approval else stored
+    return replace(stored, approval=replace(result.approval, digest=stored.digest)) if result.approval else stored
 
 
 def _described(region: Region) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def do_job(job: Job) -> Row:
     if job.earlier:
         scan, frame = read_saved_scan(job.earlier, job.case, job.root, settings.frame if settings else None)
         return write_result(read_result(job.earlier, scan), job, frame)
-    from ..pipeline import segment
+    from ..pipeline.automatic import segment
 
     assert settings
     scan = read_scan(job.case.t2_source, frame=settings.frame)

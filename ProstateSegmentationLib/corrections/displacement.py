@@ -14,12 +14,12 @@ from ..imaging.pieces import without_new_islands, without_specks
 from ..imaging.planes import spaced_evenly
 from ..imaging.window import Window
 from ..levelset.geometry import signed_distance
-from ..result.case import Result
 from .constraints import Constraints
 from .corrections import Corrections
 from .curves import follow_curves, is_far_from
 from .edges import by_likelihood, pull_of_image
 from .ends import blunt_ends, cut_at_ends, end_slices, nearness_to_ends, reach_ends, stretch_to_ends
+from .outline import Start
 from .points import CLICK_ERROR_MM, Kernels, beyond_error, bumps, pin_points, reach_points, spread, standing, values_at
 
 #: An edge point or an end may lie this far outside the outline.
@@ -65,15 +65,15 @@ class _Surface:
         """From the coarse grid's first voxel."""
         return np.asarray(self.window.from_lps(points_lps) - self.coarse.start_mm)
 
-    def level(self, base: Result) -> Array:
+    def level(self, base: Start) -> Array:
         """The coarse level function to move: ``phi``, shaped by the likelihood if the outline is automatic."""
-        if base.likelihood is None or base.corrected:
+        if base.likelihood is None or base.by_person:
             return self.phi
-        return by_likelihood(self.phi, self.coarsened(self.window.read(base.likelihood)))
+        return by_likelihood(self.phi, self.coarsened(self.window.read(base.likelihood) / np.float32(255)))
 
-    def pull(self, level: Array, base: Result) -> Array:
+    def pull(self, level: Array) -> Array:
         """`pull_of_image` for a coarse level function."""
-        image = normalise(self.coarsened(self.window.read(base.scan.image)), self.spacing_mm)
+        image = normalise(self.coarsened(self.window.read(self.window.image)), self.spacing_mm)
         return pull_of_image(level, image, self.spacing_mm)
 
     def carried_back(self, start: Array, moved: Array) -> Array:
@@ -89,7 +89,7 @@ class _Surface:
         return reach_ends(mask, level, spacing_mm, *self.ends) if mask.any() else mask
 
 
-def moved_mask(mask: Array, window: Window, base: Result, corrections: Corrections) -> Array:
+def moved_mask(mask: Array, window: Window, base: Start, corrections: Corrections) -> Array:
     """Move a mask onto the curves, and then onto the points and ends, which leave the curves' planes alone.
 
     Parameters
@@ -97,7 +97,7 @@ def moved_mask(mask: Array, window: Window, base: Result, corrections: Correctio
     mask, window
         The gland of ``base``, not empty, in a window that holds the corrections too.
     base
-        Gives the image and the likelihood.
+        Gives the likelihood. The image is the window's.
     corrections
         Their brush edits are not looked at.
     """
@@ -125,16 +125,16 @@ def _curves_mm(surface: _Surface, corrections: Corrections) -> list[Array]:
     return [surface.positions_mm(checked_curve(curve, "A curve")) for curve in corrections.curves]
 
 
-def _onto_curves(surface: _Surface, base: Result, corrections: Corrections) -> Array:
+def _onto_curves(surface: _Surface, base: Start, corrections: Corrections) -> Array:
     """The level function in the window after the ends and the curves."""
     spacing_mm, ends = surface.spacing_mm, surface.changed_ends
     constraints = Constraints(_curves_mm(surface, corrections), surface.phi.shape, spacing_mm)
     start = surface.phi if is_far_from(surface.phi, constraints) else surface.level(base)
     phi = blunt_ends(stretch_to_ends(start, spacing_mm[0], *ends), spacing_mm[0], *ends)
-    phi = follow_curves(phi, constraints, trusted=base.corrected)
-    if not base.corrected:
+    phi = follow_curves(phi, constraints, trusted=base.by_person)
+    if not base.by_person:
         freedom = np.exp(-0.5 * (constraints.off_plane_mm / _IMAGE_REACH_MM) ** 2, dtype=np.float32)
-        phi = constraints.enforce(phi + freedom * surface.pull(phi, base))
+        phi = constraints.enforce(phi + freedom * surface.pull(phi))
     return surface.carried_back(start, phi)
 
 
@@ -168,11 +168,11 @@ def _held_by_curves(surface: _Surface, corrections: Corrections, points_mm: Arra
     return anchors_mm, held
 
 
-def _onto_marks(surface: _Surface, base: Result, corrections: Corrections) -> Array:
+def _onto_marks(surface: _Surface, base: Start, corrections: Corrections) -> Array:
     """The level function in the window after the ends and the points."""
     window, spacing_mm = surface.window, surface.spacing_mm
     start = surface.phi if corrections.curves else surface.level(base)
-    ends = surface.changed_ends if base.corrected or corrections.curves else surface.coarse_ends
+    ends = surface.changed_ends if base.by_person or corrections.curves else surface.coarse_ends
     phi, level = (stretch_to_ends(function, spacing_mm[0], *ends) for function in (surface.phi, start))
     level = blunt_ends(level, spacing_mm[0], *ends)
     freedom = nearness_to_ends(len(level), spacing_mm[0], ends, _IMAGE_REACH_MM)
@@ -182,10 +182,10 @@ def _onto_marks(surface: _Surface, base: Result, corrections: Corrections) -> Ar
     if len(points_mm):
         gaps = np.abs(beyond_error(values_at(level, spacing_mm, points_mm), CLICK_ERROR_MM))
         freedom = freedom + np.maximum(bumps(level.shape, spacing_mm, points_mm, gaps, _POINT_REACH) - 0.1, 0)
-        mirror_mm = None if base.corrected else surface.centre_mm[2]
+        mirror_mm = None if base.by_person else surface.centre_mm[2]
         level = spread(level, phi, spacing_mm, points_mm, anchors_mm, mirror_mm, earlier=len(corrections.ends))
         level = reach_points(level, phi, spacing_mm, points_mm, anchors_mm)
-    level = surface.carried_back(start, level + np.minimum(freedom, 1) * surface.pull(level, base))
+    level = surface.carried_back(start, level + np.minimum(freedom, 1) * surface.pull(level))
     if len(points_mm):
         shift_mm = surface.coarse.start_mm - window.grid.start_mm
         level = pin_points(level, window.grid.spacing_mm, points_mm + shift_mm, anchors_mm + shift_mm)

@@ -6,12 +6,14 @@ from scipy import ndimage
 
 from .._shared.arrays import Array, fill_from_nearest
 from ..errors import InputError
+from ..imaging.compressed import CompressedImage
 from ..imaging.grid import IN_PLANE_MM
 from ..imaging.pieces import without_specks, zones_without_specks
 from ..imaging.window import Window
-from ..result.case import Result
 from .corrections import END_TOLERANCE, Corrections
 from .displacement import moved_mask
+from .outline import Outline, Start
+from .strokes import split_strokes
 
 _MARGIN_MM = 10.0
 
@@ -35,49 +37,51 @@ def check_corrections(corrections: Corrections, scan: sitk.Image) -> None:
                 raise InputError(f"{name} lies beyond the {end} slice; delete it, or move the {end}.")
 
 
-def is_another_outline(gland: sitk.Image, earlier: sitk.Image) -> bool:
+def is_another_outline(gland: sitk.Image, earlier: CompressedImage) -> bool:
     """Whether a mask differs from an earlier one along most of its edge, which no brush edit does."""
     window = Window.around([gland, earlier], 2.0)
     new, old = (window.read(mask) > 0 for mask in (gland, earlier))
     in_slice = ndimage.generate_binary_structure(2, 1)[None]
     edge = old & ~ndimage.binary_erosion(old, in_slice)
-    return bool(ndimage.binary_dilation(new != old, in_slice)[edge].mean() > 0.5)
+    return not edge.any() or bool(ndimage.binary_dilation(new != old, in_slice)[edge].mean() > 0.5)
 
 
-def reshape(base: Result, corrections: Corrections) -> tuple[sitk.Image, sitk.Image | None]:
-    """The gland and the zones of ``base`` after all the corrections, on the scan's grid."""
-    check_corrections(corrections, base.scan.image)
-    window = _window(base, corrections)
+def reshape(scan: sitk.Image, base: Start, corrections: Corrections) -> Outline:
+    """The outline of ``base`` after all the corrections."""
+    if not corrections:
+        return base.outline
+    check_corrections(corrections, scan)
+    window = _window(scan, base.outline.gland, corrections)
     spacing_mm = window.grid.spacing_mm
-    before = window.read(base.gland) > 0
+    before = window.read(base.outline.gland) > 0
     if not before.any():
         raise InputError("The outline is empty; segment the scan or draw the gland first.")
     moved = moved_mask(before, window, base, corrections) if corrections.move_surface else before
-    painted, erased, painted_zones = (window.read(edit) for edit in corrections.edits)
-    gland = (moved | (painted > 0)) & (erased == 0)
+    painted, erased, painted_zones = split_strokes(window.read(corrections.strokes))
+    gland = (moved | painted) & ~erased
     if (painted | erased).any():
-        gland = without_specks(gland, spacing_mm, near=gland != moved, keep=(painted | erased) > 0)
+        gland = without_specks(gland, spacing_mm, near=gland != moved, keep=painted | erased)
     if not gland.any():
         raise InputError("The corrections leave nothing of the outline; undo the last one.")
-    zones = window.read(base.zones) * before
+    zones = window.read(base.outline.zones) * before
     if not (zones.any() or painted_zones.any()):
-        return window.to_image(gland), None
+        return Outline(window.compressed(gland), None)
     followed = _extended(zones if zones.any() else painted_zones, gland, spacing_mm)
     followed = np.where(painted_zones > 0, painted_zones, followed) * gland
     followed = zones_without_specks(followed, spacing_mm, near=followed != zones, keep=painted_zones > 0)
-    return window.to_image(gland), window.to_image(followed)
+    return Outline(window.compressed(gland), window.compressed(followed))
 
 
-def _window(base: Result, corrections: Corrections) -> Window:
-    whole = Window(base.gland)
+def _window(scan: sitk.Image, gland: CompressedImage, corrections: Corrections) -> Window:
+    whole = Window(scan)
     marks_mm = whole.from_lps(np.concatenate([corrections.edge_points, *corrections.curves]))
     if corrections.ends:
-        centre_mm = Window.around([base.gland], 0).grid.centre_mm
+        centre_mm = Window.around([gland], 0, on=scan).grid.centre_mm
         heights_mm = np.array([*whole.slices(corrections.ends).values()]) * whole.grid.spacing_mm[0]
         marks_mm = np.vstack([marks_mm, *([height, *centre_mm[1:]] for height in heights_mm)])
     # A body through curves alone reaches beyond their planes.
     margin_mm = 2 * _MARGIN_MM if corrections.curves else _MARGIN_MM
-    return Window.around([base.gland, *corrections.edits], margin_mm, marks_mm)
+    return Window.around([gland, corrections.strokes], margin_mm, marks_mm, on=scan)
 
 
 def _extended(zones: Array, gland: Array, spacing_mm: Array) -> Array:

@@ -10,10 +10,12 @@ from ..errors import Flag, InputError
 from ..io.adc import Adc
 from ..io.companions import find_companions
 from ..measurement.gland import Measurements, measure
-from ..measurement.lesions import AdcSource, Lesion, adc_for, measure_lesions
+from ..measurement.lesions import Lesion, measure_lesions
 from ..measurement.sectors import sector_map
-from ..result.approval import as_it_stands
-from ..result.case import Region, Result
+from ..result.adc import AdcSource, adc_for
+from ..result.case import Result
+from ..result.editing import reconcile
+from ..result.region import Region
 from .surfaces import surface
 
 PARTIAL_SECTORS = Flag(
@@ -39,7 +41,7 @@ class Findings:
     """
 
     def __init__(self, result: Result, psa: float | None = None, case: str = "", adc: AdcSource | None = None) -> None:
-        result = as_it_stands(result)
+        result = reconcile(result)
         #: With zones and doubts that are true to its masks, and without empty regions.
         self.result = result.without_empty_regions()
         self.psa, self.case = psa, case

@@ -17,10 +17,11 @@ from ..io.dicom.files import on_disk
 from ..io.formats import suffix
 from ..io.reading import Scan
 from ..io.writing import check_image_path, check_output_path, save_image
-from ..measurement.gland import check_psa
-from ..measurement.lesions import AdcSource
 from ..measurement.sectors import SECTORS
-from ..result.case import Region, Result
+from ..result.adc import AdcSource
+from ..result.case import Result
+from ..result.psa import check_psa
+from ..result.region import Region
 from ..structures import GLAND, ZONES, structure_named
 from .findings import Findings
 from .report import Report

@@ -6,7 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, bounding_box
-from ..result.case import Region
+from ..result.region import Region
 from ..structures import CATEGORY_TAG, FURTHER_TAG, Structure
 
 _MOST_LABELS = 255

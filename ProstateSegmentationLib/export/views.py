@@ -11,10 +11,12 @@ import SimpleITK as sitk
 from PIL import Image, ImageDraw, ImageFont
 
 from .._shared.arrays import Array
+from ..corrections.history import Point
 from ..imaging.contours import outlines
 from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop
 from ..imaging.masks import structures
-from ..result.case import Point, Region, Result
+from ..result.case import Result
+from ..result.region import Region
 from ..structures import GLAND, PLANES, TRANSITION, Structure
 from .surfaces import section
 

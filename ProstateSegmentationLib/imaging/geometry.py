@@ -3,11 +3,56 @@
 Array indices run (z, y, x), the reverse of SimpleITK's. Patient coordinates are LPS millimetres.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, Box, bounding_box, millilitres
 from ..errors import InputError
+
+
+class Geometry(NamedTuple):
+    """An image's grid, in SimpleITK's (x, y, z) order."""
+
+    size: tuple[int, ...]
+    origin: tuple[float, ...]
+    spacing: tuple[float, ...]
+    direction: tuple[float, ...]
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Geometry":
+        return cls(image.GetSize(), image.GetOrigin(), image.GetSpacing(), image.GetDirection())
+
+    def matches(self, other: "Geometry") -> bool:
+        """Whether the voxels of two grids coincide, allowing for the digits that files lose."""
+        if self.size != other.size:
+            return False
+        own, others = (np.concatenate([grid.origin, grid.spacing, grid.direction]) for grid in (self, other))
+        return bool(np.allclose(own, others, rtol=0, atol=1e-3))
+
+    def blank(self, pixel_type: int = sitk.sitkUInt8) -> sitk.Image:
+        """An image of zeros on this grid."""
+        image = sitk.Image(self.size, pixel_type)
+        image.SetOrigin(self.origin)
+        image.SetSpacing(self.spacing)
+        image.SetDirection(self.direction)
+        return image
+
+
+def same_grid(image: sitk.Image, other: sitk.Image) -> bool:
+    """Whether the voxels of two images coincide, allowing for the digits that files lose."""
+    return Geometry.of(image).matches(Geometry.of(other))
+
+
+def nonzero_box(voxels: Array) -> Box:
+    """Array slices around the non-zero voxels of a 3D array, in one pass over it. They are empty if it has none."""
+    used = voxels != 0 if voxels.dtype.kind != "u" else voxels
+    slices = np.flatnonzero(used.reshape(len(used), -1).max(axis=1, initial=0))
+    if not len(slices):
+        return (slice(0, 0),) * 3
+    across = slice(int(slices[0]), int(slices[-1]) + 1)
+    return (across, *bounding_box(used[across].max(axis=0), 0, (1, 1)))
 
 
 def spacing_mm(image: sitk.Image) -> Array:

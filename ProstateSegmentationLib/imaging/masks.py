@@ -6,12 +6,12 @@ import SimpleITK as sitk
 from .._shared.arrays import fill_from_nearest
 from ..errors import InputError
 from ..structures import GLAND, ZONES, Structure
-from .geometry import box_around, image_around, spacing_mm, volume_ml
+from .geometry import box_around, image_around, same_grid, spacing_mm, volume_ml
 
 
 def check_grid(mask: sitk.Image, other: sitk.Image, names: str) -> None:
     """Refuse two images, called ``names`` together, whose voxels do not coincide."""
-    if mask.GetSize() != other.GetSize() or not mask.IsCongruentImageGeometry(other, 1e-3, 1e-4):
+    if not same_grid(mask, other):
         raise InputError(f"{names} lie on different grids; give every mask on the scan's own grid.")
 
 

@@ -6,6 +6,9 @@ import numpy as np
 
 from .._shared.arrays import Array
 
+#: A point or a curve this near to a plane lies in it.
+SAME_PLANE_MM = 1.0
+
 
 @dataclass(frozen=True, eq=False)
 class Plane:

@@ -5,12 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, Box, bounding_box
+from .._shared.arrays import Array, Box
 from ..errors import InputError
-from .geometry import spacing_mm, to_lps
+from .compressed import CompressedImage
+from .geometry import Geometry, nonzero_box, spacing_mm, to_lps
 from .grid import Grid, turned, turning
 from .planes import Plane
 from .upright import turned_back
+
+Mask = sitk.Image | CompressedImage
 
 
 class Window:
@@ -20,7 +23,7 @@ class Window:
     """
 
     def __init__(self, image: sitk.Image, box: Box | None = None) -> None:
-        self._image = image
+        self.image = image
         self._order, self._signs, direction = turning(image)
         shape = np.array(image.GetSize()[::-1])[list(self._order)]
         #: The whole image's grid, and that of the box.
@@ -31,25 +34,39 @@ class Window:
 
     @classmethod
     def around(
-        cls, masks: Iterable[sitk.Image | None], margin_mm: float, positions_mm: Array | None = None
+        cls,
+        masks: Iterable[Mask | None],
+        margin_mm: float,
+        positions_mm: Array | None = None,
+        *,
+        on: sitk.Image | None = None,
     ) -> "Window":
-        """The box that holds the non-zero voxels of some masks, and (n, 3) positions, with a margin."""
-        images = [mask for mask in masks if mask is not None]
-        window = cls(images[0])
+        """The box that holds the non-zero voxels of some masks, and (n, 3) positions, with a margin.
+
+        It is a box of the image ``on``, or else of the first mask.
+        """
+        given = [mask for mask in masks if mask is not None]
+        image = given[0] if on is None else on
+        assert isinstance(image, sitk.Image)
+        window = cls(image)
         whole = window.whole
         corners = [] if positions_mm is None else [whole.index(positions_mm)]
-        for image in images:
-            if image.GetSize() != images[0].GetSize():
+        for mask in given:
+            if isinstance(mask, CompressedImage):
+                size, box = mask.geometry.size, mask.box
+            else:
+                size, box = mask.GetSize(), nonzero_box(sitk.GetArrayViewFromImage(mask))
+            if size != image.GetSize():
                 raise InputError("The outline and its edits lie on different grids; give all on the scan's own grid.")
-            if (voxels := window._turned(sitk.GetArrayViewFromImage(image))).any():
-                box = bounding_box(voxels, 0, whole.spacing_mm)
-                corners.append(np.array([[part.start for part in box], [part.stop - 1 for part in box]]))
+            if box[0].stop:
+                index = np.array([[side.start for side in box], [side.stop - 1 for side in box]])[:, window._order]
+                corners.append(np.where(window._signs > 0, index, np.array(whole.shape) - 1 - index))
         index, margin = np.concatenate(corners or [np.zeros((1, 3))]), np.ceil(margin_mm / whole.spacing_mm)
         first, last = (
             np.clip(np.round(corner), 0, np.array(whole.shape) - 1).astype(int).tolist()
             for corner in (index.min(0) - margin, index.max(0) + margin)
         )
-        return cls(images[0], tuple(slice(low, high + 1) for low, high in zip(first, last, strict=True)))
+        return cls(image, tuple(slice(low, high + 1) for low, high in zip(first, last, strict=True)))
 
     @property
     def slice_axis(self) -> int:
@@ -59,15 +76,24 @@ class Window:
     def _turned(self, own: Array) -> Array:
         return turned(own, self._order, self._signs)
 
-    def read(self, image: sitk.Image | None) -> Array:
+    def read(self, image: Mask | None) -> Array:
         """A copy of the box's voxels from an image on the same grid; zeros for None."""
         if image is None:
             return np.zeros(self.grid.shape, np.uint8)
-        return np.array(self._turned(sitk.GetArrayViewFromImage(image))[self._box], order="C")
+        voxels = image.voxels() if isinstance(image, CompressedImage) else sitk.GetArrayViewFromImage(image)
+        return np.array(self._turned(voxels)[self._box], order="C")
+
+    def compressed(self, labels: Array) -> CompressedImage:
+        """As `to_image`, at a cost that does not grow with the whole grid."""
+        lows, highs = np.array([(side.start, side.stop) for side in self._box]).T
+        back = np.argsort(self._order)
+        first = np.where(self._signs > 0, lows, self.whole.shape - highs)[back]
+        own = np.flip(np.asarray(labels, np.uint8), tuple(np.flatnonzero(self._signs < 0))).transpose(back)
+        return CompressedImage.of_voxels(own, Geometry.of(self.image), tuple(first))
 
     def to_image(self, labels: Array) -> sitk.Image:
         """An 8-bit image on the whole grid, zero outside the box."""
-        return turned_back(np.asarray(labels, np.uint8), np.array([side.start for side in self._box]), self._image)
+        return turned_back(np.asarray(labels, np.uint8), np.array([side.start for side in self._box]), self.image)
 
     def from_lps(self, points_lps: Array) -> Array:
         """Positions of (n, 3) patient coordinates."""

@@ -1,8 +1,10 @@
 """Reading a scan or any other image, from a file, a DICOM folder or memory."""
 
+import hashlib
 import os
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +44,11 @@ class Scan:
     notes: tuple[str, ...] = ()
     #: Doubts that the header raises. They quote nothing from it.
     flags: tuple[Flag, ...] = ()
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any voxel."""
+        return hashlib.sha256(sitk.GetArrayViewFromImage(self.image).astype(np.float32, copy=False).data).hexdigest()
 
     @property
     def dicom_files(self) -> tuple[Path, ...]:

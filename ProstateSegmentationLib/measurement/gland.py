@@ -1,6 +1,5 @@
 """Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,18 +10,19 @@ from scipy import ndimage
 
 from .._shared.arrays import Array, largest_component, millilitres
 from .._shared.files import PathLike
+from ..corrections.history import Point
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
 from ..imaging.masks import fit_zones
 from ..io.labels import UnclearLabelError, read_labels
 from ..io.labels.outline import read_outline
 from ..quality.assessment import VOLUME_FLAGS
-from ..result.approval import as_it_stands
-from ..result.case import Point, Result
+from ..result.case import Result
+from ..result.editing import reconcile
+from ..result.psa import check_psa
 from ..structures import ZONES
 
 ELLIPSOID_FACTOR = 0.52
-HIGHEST_PSA = 100_000
 _STEP_MM = 0.1
 _CHORD_GAP_MM = 0.5
 
@@ -55,21 +55,6 @@ class Measurements:
         return asdict(self)
 
 
-def check_psa(value: float | str | None) -> float | None:
-    """A PSA in ng/mL from a number or typed text, with a decimal point or comma. None stays None."""
-    if value is None:
-        return None
-    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
-        raise InputError(f"The comma in the PSA {value!r} may mark thousands; give ng/mL without a comma.")
-    try:
-        psa = float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (TypeError, ValueError):
-        psa = float("nan")
-    if isinstance(value, bool) or not 0 <= psa <= HIGHEST_PSA:
-        raise InputError(f"The PSA is {value!r}, but must be a number of ng/mL from 0 to {HIGHEST_PSA}.")
-    return psa
-
-
 def measure(
     gland: Result | sitk.Image | PathLike, zones: sitk.Image | PathLike | None = None, psa: float | str | None = None
 ) -> Measurements:
@@ -86,7 +71,7 @@ def measure(
     zones
         1 peripheral and 2 transition, on the same grid, or a file of them. The default is those that ``gland`` holds.
     psa
-        In ng/mL, for the PSA density.
+        In ng/mL, for the PSA density. The default is a result's own.
 
     Returns
     -------
@@ -96,7 +81,9 @@ def measure(
     if not isinstance(gland, Result):
         mask, own_zones = (gland, None) if isinstance(gland, sitk.Image) else read_outline(gland)
         return _measure(mask, own_zones if zones is None else _zones_on(mask, zones), psa, {})
-    result = as_it_stands(gland)
+    result = reconcile(gland)
+    if psa is None and result.psa:
+        psa = result.psa.ng_per_ml
     sizes = _measure(result.gland, result.zones if zones is None else _zones_on(result.gland, zones), psa, result.lines)
     if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return replace(sizes, psa_density=None)

@@ -11,14 +11,16 @@ from scipy import ndimage
 
 from .._shared.arrays import Array
 from .._shared.files import PathLike
+from ..corrections.history import Point
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop, volume_ml
 from ..imaging.grid import turning
-from ..io.adc import Adc, find_adc, read_adc
 from ..io.labels import pirads_category, read_mask, read_regions
-from ..io.reading import Scan, Source
-from ..result.approval import as_it_stands
-from ..result.case import Point, Region, Result
+from ..io.reading import Scan
+from ..result.adc import AdcSource, adc_for
+from ..result.case import Result
+from ..result.editing import reconcile
+from ..result.region import Region
 from ..structures import LESION, PLANES, ZONES
 from .sectors import SECTORS, Sector, sector_map
 
@@ -32,7 +34,6 @@ _LEAST_NAMED_SHARE = 0.05
 
 #: A label file or image, in which each value or segment is one lesion, or a mask for each name.
 Lesions = PathLike | sitk.Image | Mapping[str, PathLike | sitk.Image]
-AdcSource = Adc | Source
 Categories = Sequence[int | None] | Mapping[str, int | None]
 
 
@@ -172,13 +173,6 @@ def _same_voxels(mask: sitk.Image, other: sitk.Image) -> bool:
     return np.array_equal(sitk.GetArrayViewFromImage(mask) != 0, sitk.GetArrayViewFromImage(other) != 0)
 
 
-def adc_for(scan: Scan, source: AdcSource | None) -> Adc:
-    """The ADC map that a user names or, without one, that of the scan's study."""
-    if source is None:
-        return find_adc(scan)
-    return source if isinstance(source, Adc) else read_adc(source, scan)
-
-
 def measure_lesions(
     result: Result, adc: AdcSource | None = None, *, sectors: sitk.Image | None = None
 ) -> tuple[Lesion, ...]:
@@ -202,9 +196,9 @@ def measure_lesions(
     if not regions:
         return ()
     if sectors is None:
-        result = as_it_stands(result)
+        result = reconcile(result)
         sectors = sector_map(result.gland, result.zones)
-    adc_image = adc_for(result.scan, adc).image
+    adc_image = adc_for(result.scan, result.adc if adc is None else adc).image
     return tuple(measure_region(region, result, sectors, adc_image) for region in regions)
 
 

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, Box, bounding_box, millilitres
+from ..corrections.history import History
 from ..errors import Flag
 from ..imaging.geometry import spacing_mm, volume_ml
 from ..io.reading import Scan
 from ..io.stored import NOT_AXIAL
-from ..result.case import Quality
+from .quality import Quality
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.16, 0.43, 0.36), False: (0.01, 0.70, 0.45)}
@@ -34,12 +35,14 @@ _CAVITY_SHARE, _VOID_SHARE = 0.42, 0.02
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
+#: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
+OUTLINE_FLAGS = ("uncertain", "implausible_volume")
 MASK_FLAGS = ("implausible_volume", "cut_off")
 #: Notes under which even a perfect outline gives a wrong volume.
 VOLUME_FLAGS = ("cut_off", "voxel_size")
 _CUT_OFF = Flag("cut_off", "The scan ends inside the gland, so the volume is a lower bound and gives no PSA density.")
 #: No mask shows this doubt, so only a person's approval answers it.
-GOES_ON = Flag(
+_CONTINUES = Flag(
     "cut_off",
     "The gland seems to go on beyond the outline and the scan's end, so the volume is a lower bound and gives no "
     "PSA density; check the first and last slices.",
@@ -168,22 +171,47 @@ def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
             yield _CUT_OFF
 
 
-def flags_with_outline(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Image) -> tuple[Flag, ...]:
-    """A result's flags, with those that its mask raised judged again for the mask ``gland``.
+def _with_mask_flags(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Image, continues: bool) -> tuple[Flag, ...]:
+    """At most one flag of each code, with those that a mask raises judged again for the mask ``gland``."""
+    others = [flag for flag in flags if flag.code not in MASK_FLAGS]
+    if continues:
+        others.append(_CONTINUES)
+    return tuple({flag.code: flag for flag in (*others, *mask_flags(gland, scan))}.values())
+
+
+def reassess(quality: Quality, scan: Scan, gland: sitk.Image, zones: sitk.Image | None, history: History) -> Quality:
+    """Judge an outline that a person has changed or supplied.
 
     Parameters
     ----------
-    flags
-        The flags so far.
-    gland, scan
-        As in `mask_flags`.
-
-    Returns
-    -------
-    At most one flag of each code. `GOES_ON` stays, unless the mask now shows that the gland is cut off.
+    quality
+        That of the outline before. Its doubts stay until an approval.
+    scan
+        The scan.
+    gland, zones
+        The outline, on the scan's grid.
+    history
+        How it came about.
     """
-    kept = [flag for flag in flags if flag.code not in MASK_FLAGS or flag == GOES_ON]
-    return tuple({flag.code: flag for flag in (*kept, *mask_flags(gland, scan))}.values())
+    flags = _with_mask_flags((*quality.cleared, *quality.flags), gland, scan.image, quality.may_continue)
+    return replace(quality, doubtful=bool(flags), flags=flags, cleared=())
+
+
+def after_approval(quality: Quality, scan: Scan, gland: sitk.Image) -> Quality:
+    """Set aside the doubts about an outline that a person has checked. The notes about the scan stay."""
+    flags = (*quality.cleared, *quality.flags)
+    answered = set(OUTLINE_FLAGS)
+    if quality.may_continue and all(flag.code != "cut_off" for flag in mask_flags(gland, scan.image)):
+        answered.add("cut_off")
+    cleared = tuple(flag for flag in flags if flag.code in answered)
+    notes = tuple(flag for flag in flags if flag.code not in answered)
+    return replace(quality, doubtful=any(flag.code in VOLUME_FLAGS for flag in notes), flags=notes, cleared=cleared)
+
+
+def without_approval(quality: Quality) -> Quality:
+    """Bring back the doubts that an approval set aside."""
+    flags = (*quality.cleared, *quality.flags)
+    return replace(quality, doubtful=bool(flags), flags=flags, cleared=())
 
 
 def _estimated_error(evidence: Evidence) -> float:
@@ -223,10 +251,17 @@ def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
     """
     estimated_dice = 1 - _estimated_error(evidence)
     found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
-    if evidence.vote_at_scan_end > _CUT_SHARE:
-        found.append(GOES_ON)
-    flags = flags_with_outline(found, gland, scan.image)
+    continues = evidence.vote_at_scan_end > _CUT_SHARE
+    flags = _with_mask_flags(found, gland, scan.image, continues)
     limits_ml = None
     if not any(flag.code in VOLUME_FLAGS for flag in flags):
         limits_ml = _range_ml(evidence, volume_ml(gland), doubtful=bool(flags))
-    return Quality(round(estimated_dice, 2), bool(flags), flags, evidence.review_slices, evidence.slice_axis, limits_ml)
+    return Quality(
+        round(estimated_dice, 2),
+        bool(flags),
+        flags,
+        evidence.review_slices,
+        evidence.slice_axis,
+        limits_ml,
+        may_continue=continues,
+    )

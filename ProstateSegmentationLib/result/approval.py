@@ -1,73 +1,51 @@
-"""A result's way from automatic, through corrected, to approved, and which doubts each step leaves."""
+"""Recording that a person has checked a case."""
 
 from dataclasses import replace
+from datetime import datetime
 
-import SimpleITK as sitk
+from ..errors import InputError
+from ..quality.assessment import after_approval
+from .adc import with_study_adc
+from .case import Approval, Result
+from .editing import reconcile
 
-from ..imaging.masks import check_grid, fit_zones
-from ..quality.assessment import GOES_ON, VOLUME_FLAGS, flags_with_outline
-from .case import Result
-
-#: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
-OUTLINE_FLAGS = ("uncertain", "implausible_volume")
-
-
-def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) -> Result:
-    """A copy of a result that has a person's outline.
-
-    Any approval is withdrawn. The doubts about the automatic outline stay until the next one, and the new outline
-    is judged only by what it shows itself: its size, and whether the scan cuts it off.
-
-    Parameters
-    ----------
-    result
-        The result so far.
-    gland
-        Non-zero in the gland, on the scan's grid.
-    zones
-        On the same grid. They are cut or extended to fill the gland.
-    """
-    quality = result.quality
-    flags = flags_with_outline((*quality.cleared, *quality.flags), gland, result.scan.image)
-    quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
-    zones = fit_zones(gland, zones)
-    return replace(result, gland=gland != 0, zones=zones, quality=quality, corrected=True, approval=None)
+#: DICOM's limit for a person's name.
+_LONGEST_NAME = 64
 
 
-def as_it_stands(result: Result) -> Result:
-    """A result whose zones and doubts are true to its masks, which a program may have replaced."""
-    check_grid(result.gland, result.scan.image, "The gland and the scan")
-    for region in result.regions:
-        check_grid(region.mask, result.scan.image, f"'{region.structure.name}' and the scan")
-    review = result.review
-    if review == "approved":
-        return result
-    if review == "corrected":
-        return with_outline(result, result.gland, result.zones)
-    quality = result.quality
-    if result.approval:
-        flags = (*quality.cleared, *quality.flags)
-        quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
-    zones = fit_zones(result.gland, result.zones)
-    return replace(result, gland=result.gland != 0, zones=zones, quality=quality, approval=None)
-
-
-def approve(result: Result) -> Result:
-    """A copy of a result that a person has checked, with its zones and further regions.
+def approve(result: Result, reader: str | None = None) -> Result:
+    """A copy of a result that a person has checked, with all that its figures depend on.
 
     The doubts about the outline are cleared, and the notes about the scan stay. The copy is still doubtful if the
-    scan cuts the gland off or has a wrong voxel size. Any later change to a mask, a region's name or category,
-    or a measuring line withdraws the approval.
+    scan cuts the gland off or has a wrong voxel size. Any later change to a mask, a region's name, category or
+    comment, a measuring line, the PSA, the ADC map or the prior withdraws the approval.
 
     Parameters
     ----------
     result
-        It is not changed.
+        It is not changed. If it is approved already, and no other reader is named, that approval stays.
+    reader
+        The person's name, for the reports and DICOM objects.
     """
-    result = as_it_stands(result)
-    flags = (*result.quality.cleared, *result.flags)
-    cleared = tuple(flag for flag in flags if flag.code in OUTLINE_FLAGS or flag == GOES_ON)
-    notes = tuple(flag for flag in flags if flag not in cleared)
-    doubtful = any(flag.code in VOLUME_FLAGS for flag in notes)
-    quality = replace(result.quality, doubtful=doubtful, flags=notes, cleared=cleared)
-    return replace(result, quality=quality, approval=result.seal)
+    name = check_reader(reader)
+    result = with_study_adc(reconcile(result))
+    if result.approval and name in (None, result.approval.reader):
+        return result
+    if not result.volume_ml:
+        raise InputError("The outline is empty; segment the scan or draw the gland first.")
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    return with_approval(result, name, now)
+
+
+def with_approval(result: Result, reader: str | None, time: str | None) -> Result:
+    """A reconciled result as approved by ``reader`` at ``time``, in ISO 8601."""
+    quality = after_approval(result.quality, result.scan, result.gland)
+    return replace(result, quality=quality, approval=Approval(result.digest, reader, time))
+
+
+def check_reader(reader: str | None) -> str | None:
+    """A reader's name as one line, or None if it is blank."""
+    name = " ".join((reader or "").split())
+    if len(name) > _LONGEST_NAME or not name.isprintable() or "\\" in name:
+        raise InputError(f"The reader's name must be plain text of at most {_LONGEST_NAME} characters; shorten it.")
+    return name or None

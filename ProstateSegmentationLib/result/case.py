@@ -1,75 +1,66 @@
-"""What a segmentation returns."""
+"""A case: an outline, and all else that its figures depend on."""
 
 import hashlib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import numpy as np
 import SimpleITK as sitk
 
-from ..errors import Flag, InputError
-from ..imaging.geometry import volume_ml
+from ..atlas.library import Library
+from ..corrections.corrections import Corrections
+from ..corrections.history import History, Lines
+from ..corrections.outline import Outline, Start, quantized
+from ..errors import Flag
+from ..imaging.compressed import voxel_digest
+from ..imaging.geometry import Geometry, volume_ml
+from ..io.adc import Adc
 from ..io.reading import Scan
 from ..parameters import Parameters
-from ..structures import Structure
+from ..quality.quality import Quality
+from .encoding import encode
+from .prior import Prior
+from .psa import Psa
+from .region import Region
 
 Review = Literal["automatic", "corrected", "approved"]
-#: LPS mm.
-Point = tuple[float, ...]
 
 
 @dataclass(frozen=True)
-class Quality:
-    """How far a result can be trusted."""
+class Approval:
+    """That a person checked a case."""
 
-    #: Of the automatic outline, before any correction. None if the outline came from elsewhere.
-    estimated_dice: float | None
-    doubtful: bool
-    flags: tuple[Flag, ...] = ()
-    #: Indices along the scan's own slice axis, the most uncertain first.
-    review_slices: tuple[int, ...] = ()
-    #: Which axis of the scan (0, 1 or 2, in SimpleITK's order) those indices count along.
-    slice_axis: int = 2
-    #: Low and high limits of the true volume, for the automatic outline.
-    volume_range_ml: tuple[float, float] | None = None
-    #: Doubts about the outline that an approval has set aside. They return if it is withdrawn.
-    cleared: tuple[Flag, ...] = ()
+    #: The `Result.digest` of what they checked.
+    digest: str
+    #: Their name, if they gave one.
+    reader: str | None = None
+    #: ISO 8601, with the offset from UTC. None for an approval that release 0.3.0 stored.
+    time: str | None = None
 
 
 @dataclass(frozen=True)
-class Region:
-    """A structure that the user marked beside the gland and its zones: a lesion, a margin or another organ."""
+class LibraryChoice:
+    """The library that segmented a scan, for the corrections that segment it again."""
 
-    structure: Structure
-    #: 0 and 1, on the scan's grid.
-    mask: sitk.Image
-    #: A lesion's PI-RADS category, 1 to 5, if the reader has chosen one.
-    category: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.category is None:
-            return
-        if isinstance(self.category, bool) or self.category not in range(1, 6):
-            raise InputError(f"The PI-RADS category of {self.structure.name} is {self.category!r}; give 1 to 5.")
-        object.__setattr__(self, "category", int(self.category))
-
-    @property
-    def is_empty(self) -> bool:
-        return not sitk.GetArrayViewFromImage(self.mask).any()
+    #: Its file; None for the built-in one.
+    path: str | None = None
+    #: The ids of the atlases to choose from; None for all.
+    atlases: tuple[str, ...] | None = None
+    loaded: Library | None = field(default=None, repr=False, compare=False, metadata={"stored": False})
 
 
 @dataclass(frozen=True)
 class Result:
-    """An outline of the prostate. Every image lies on the scan's own grid."""
+    """An outline of the prostate, with all that its figures depend on. Every mask lies on the scan's own grid."""
 
-    scan: Scan
+    scan: Scan = field(metadata={"stored": False})
     #: 1 in the gland, 0 elsewhere.
-    gland: sitk.Image
+    gland: sitk.Image = field(metadata={"stored": False})
     #: 1 peripheral zone, 2 transition zone; None if nothing knows the zones.
-    zones: sitk.Image | None
+    zones: sitk.Image | None = field(metadata={"stored": False})
     #: The fused likelihood of the gland, 0 to 1; None if the outline came from elsewhere.
-    likelihood: sitk.Image | None
+    likelihood: sitk.Image | None = field(metadata={"stored": False})
     quality: Quality
     #: Each fused atlas's share of the vote, by atlas id.
     contributions: dict[str, float]
@@ -80,19 +71,45 @@ class Result:
     timings_s: dict[str, float]
     #: Whether a person changed the outline, or supplied it.
     corrected: bool = False
-    #: What `refine` reuses.
-    work: Any = field(default=None, repr=False, compare=False)
     regions: tuple[Region, ...] = ()
     #: The ends of "width", "height" or "length", where a person has placed them.
-    lines: Mapping[str, tuple[Point, Point]] = field(default_factory=dict)
-    #: The `seal` that a person approved.
-    approval: str | None = field(default=None, repr=False)
-    #: The volume as it was segmented. It tells when a program has edited or replaced the gland since.
-    segmented_ml: float | None = field(default=None, repr=False)
+    lines: Lines = field(default_factory=dict)
+    #: The map that gives the lesions' ADC, with its alignment. None until one is named or has been sought.
+    adc: Adc | None = field(default=None, repr=False)
+    psa: Psa | None = None
+    prior: Prior | None = field(default=None, repr=False)
+    #: What a reader must know, though it does not make the outline doubtful.
+    warnings: tuple[Flag, ...] = ()
+    #: ``iterations`` of the level set; None if it did not run.
+    level_set: dict[str, int] | None = None
+    #: Each stage's map by name, if ``keep_stages`` asked for them.
+    stages: Mapping[str, sitk.Image] = field(default_factory=dict, repr=False, metadata={"stored": False})
+    #: The corrections that led to the outline. A new result begins its own.
+    history: History = field(default_factory=History, repr=False, compare=False)
+    #: It holds only while `review` is "approved".
+    approval: Approval | None = field(default=None, repr=False)
+    library_choice: LibraryChoice | None = field(default=None, repr=False)
+    #: What a batch folder called the case when this was loaded from it. A save over any later revision is refused.
+    revision: str | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not self.history.steps:
+            start = Start(Outline.of(self.gland, self.zones), self.corrected, quantized(self.likelihood))
+            object.__setattr__(self, "history", History.starting(start))
 
     @property
     def flags(self) -> tuple[Flag, ...]:
         return self.quality.flags
+
+    @property
+    def corrections(self) -> Corrections:
+        """The points, curves, ends and strokes that the outline follows."""
+        return self.history.step.corrections
+
+    @property
+    def lesions(self) -> tuple[Region, ...]:
+        """The regions that are lesions, and not empty."""
+        return tuple(region for region in self.regions if region.structure.is_lesion and not region.is_empty)
 
     @property
     def volume_ml(self) -> float:
@@ -110,26 +127,44 @@ class Result:
 
     @property
     def digest(self) -> str:
-        """Changes with any voxel of the gland, its zones or a further region."""
-        digest = hashlib.sha256()
-        for mask in (self.gland, self.zones, *(region.mask for region in self.regions if not region.is_empty)):
-            if mask is not None:
-                digest.update(sitk.GetArrayViewFromImage(mask).data)
-        return digest.hexdigest()
+        """Changes with all that a figure depends on, and so with all that an approval covers.
+
+        That is the scan, the masks, the regions' names, categories and comments, the lines, the PSA, the prior, and
+        the ADC map with its alignment if there is a lesion.
+        """
+        regions = [
+            (region.structure.name, region.structure.code, region.category, region.comment, region.mask)
+            for region in self.regions
+            if not region.is_empty
+        ]
+        adc = self.adc if self.lesions else None
+        adc_grid = Geometry.of(adc.image) if adc and adc.image is not None else None
+        psa = self.psa.ng_per_ml if self.psa else None
+        content = [self.scan.digest, self.gland, self.zones, regions, self.lines, psa, self.prior, adc, adc_grid]
+        return hashlib.sha256(json.dumps(encode(content, voxel_digest), sort_keys=True).encode()).hexdigest()
 
     @property
-    def seal(self) -> str:
-        """Changes with all that a person answers for: the voxels, the regions' names and categories, and the lines."""
-        regions = [(region.structure.name, region.category) for region in self.regions if not region.is_empty]
-        lines = {name: np.ravel(ends).tolist() for name, ends in sorted(self.lines.items())}
-        return f"{self.digest} {regions} {lines}"
+    def is_approved(self) -> bool:
+        """An approval holds only for what it was given to, however a copy came to differ."""
+        return self.approval is not None and self.approval.digest == self.digest
 
     @property
     def review(self) -> Review:
-        """An approval holds only for what it was given to, however a copy came to differ."""
-        if self.approval and self.approval == self.seal:
+        if self.is_approved:
             return "approved"
-        return "corrected" if self.corrected or self.segmented_ml not in (None, self.volume_ml) else "automatic"
+        if self.corrected or not self.history.outline.has_voxels_of(self.gland, self.zones):
+            return "corrected"
+        return "automatic"
+
+    @property
+    def reader(self) -> str | None:
+        """Who approved it, if it is approved and they gave a name."""
+        return self.approval.reader if self.approval and self.is_approved else None
+
+    @property
+    def approved_at(self) -> str | None:
+        """When it was approved, in ISO 8601, if it is."""
+        return self.approval.time if self.approval and self.is_approved else None
 
     def without_empty_regions(self) -> "Result":
         """A copy that has the same review state."""

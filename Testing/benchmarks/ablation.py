@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib import pipeline
+from ProstateSegmentationLib.pipeline import job as pipeline
 from ProstateSegmentationLib.stages import likelihood
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row

@@ -19,7 +19,7 @@ from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_
 from ProstateSegmentationLib.measurement.gland import measure
 from ProstateSegmentationLib.measurement.lesions import measure_lesions, with_lesions
 from ProstateSegmentationLib.measurement.sectors import SECTORS, sector_map
-from ProstateSegmentationLib.pipeline import segment
+from ProstateSegmentationLib.pipeline.automatic import segment
 from Testing.dicom_series import write_series
 from Testing.real_scans import DATA
 from Testing.shapes import image_of, result_of

@@ -14,10 +14,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib import pipeline
 from ProstateSegmentationLib.atlas.selection import mean_thumbnail
 from ProstateSegmentationLib.imaging.geometry import box_around, spacing_mm, volume_ml
 from ProstateSegmentationLib.imaging.upright import UprightScan
+from ProstateSegmentationLib.pipeline import job as pipeline
 from ProstateSegmentationLib.quality import header as pelvis
 from ProstateSegmentationLib.quality.assessment import assess, predictors
 from Testing.benchmarks.collection import SETS, add_work_option, resampled

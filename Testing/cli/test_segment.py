@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib import pipeline
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.parameters import Parameters
-from ProstateSegmentationLib.result.case import Quality
+from ProstateSegmentationLib.pipeline import automatic
+from ProstateSegmentationLib.quality.quality import Quality
 from Testing.dicom_series import write_series
 from Testing.processes import python_child
 
@@ -30,7 +30,7 @@ def stand_in(monkeypatch, phantom_result):
         asked.update(options)
         return replace(asked["result"], scan=scan)
 
-    monkeypatch.setattr(pipeline, "segment", segment)
+    monkeypatch.setattr(automatic, "segment", segment)
     return asked
 
 

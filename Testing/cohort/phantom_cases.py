@@ -6,7 +6,8 @@ from ProstateSegmentationLib import Parameters
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
-from ProstateSegmentationLib.result.case import Quality, Result
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.case import Result
 from Testing.cohort.stand_ins import in_this_process
 
 PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
@@ -26,7 +27,7 @@ def stand_in(monkeypatch):
         )
 
     in_this_process(monkeypatch)
-    monkeypatch.setattr("ProstateSegmentationLib.pipeline.segment", segment)
+    monkeypatch.setattr("ProstateSegmentationLib.pipeline.automatic.segment", segment)
     # Drawing the page takes most of the time.
     monkeypatch.setattr("ProstateSegmentationLib.export.report.Report.html", lambda report: str(report.facts()))
     return scans

@@ -17,8 +17,8 @@ from ProstateSegmentationLib import approve, segment_folder
 from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError, open_batch
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import volume_ml
-from ProstateSegmentationLib.result.approval import with_outline
-from ProstateSegmentationLib.result.case import Region
+from ProstateSegmentationLib.result.editing import with_outline
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 from Testing.cohort.phantom_cases import PHANTOM, edit, stand_in, without_base
 from Testing.cohort.stand_ins import read_table, save_table

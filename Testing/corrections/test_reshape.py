@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.corrections.history import History
 from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_index
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.corrections.drawing import markup, ring, save_markups
@@ -24,7 +25,7 @@ APEX, BASE = 5, 18
 @cache
 def outline(spacing=(0.8, 0.7, 3.0)):
     result = result_of(usual_zones(spacing=spacing))
-    return replace(result, likelihood=sitk.SmoothingRecursiveGaussian(result.likelihood, 1.5))
+    return replace(result, likelihood=sitk.SmoothingRecursiveGaussian(result.likelihood, 1.5), history=History())
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ ADDED, REMOVED = np.s_[12, 47:56, 76:84], np.s_[12, 47:56, 15:21]
 def test_the_surface_passes_through_every_point(seed):
     random = np.random.default_rng(seed)
     start = outline([(0.8, 0.7, 3.0), (1.0, 1.0, 1.0), (1.25, 1.25, 4.5)][seed % 3])
-    start = replace(start, likelihood=None) if seed % 2 else start
+    start = replace(start, likelihood=None, history=History()) if seed % 2 else start
     points = np.vstack(
         [beside(side + random.normal(0, 0.3, 3), random.uniform(-6, 8)) for side in (*np.eye(3), *-np.eye(3))]
     )

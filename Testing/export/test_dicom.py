@@ -16,8 +16,9 @@ from ProstateSegmentationLib.export.dicom.seg import write_dicom_seg
 from ProstateSegmentationLib.export.dicom.source import check_names, stacked
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.io.reading import read_scan
+from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.approval import approve
-from ProstateSegmentationLib.result.case import Quality, Region
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 from Testing.dicom_results import CODES, ZONES, series_result, with_regions
 from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped

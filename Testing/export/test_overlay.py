@@ -10,7 +10,7 @@ from scipy import ndimage
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.export.overlay import thumbnail, write_overlay
 from ProstateSegmentationLib.export.views import Slices
-from ProstateSegmentationLib.result.case import Quality
+from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.structures import GLAND, TRANSITION
 from Testing.shapes import VOXEL_ORDERS, ellipsoid, lopsided_zones, result_of
 

@@ -15,8 +15,8 @@ from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.export.report import Report
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.measurement.sectors import SECTORS
+from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.approval import approve
-from ProstateSegmentationLib.result.case import Quality
 from Testing.dicom_results import CODES, series_result, with_regions
 from Testing.dicom_tools import assert_valid, run, running_orthanc
 from Testing.real_scans import DATA, needs_real_scans

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import Flag, InputError
-from ProstateSegmentationLib.measurement.gland import check_psa, measure
-from ProstateSegmentationLib.result.case import Quality
+from ProstateSegmentationLib.measurement.gland import measure
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.psa import check_psa
 from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, region_of, result_of, turn
 
 

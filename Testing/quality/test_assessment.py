@@ -7,8 +7,9 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import image_like
-from ProstateSegmentationLib.quality.assessment import GOES_ON, Evidence, assess, mask_flags, shows_no_gland
-from ProstateSegmentationLib.result.approval import approve, with_outline
+from ProstateSegmentationLib.quality.assessment import Evidence, assess, mask_flags, shows_no_gland
+from ProstateSegmentationLib.result.approval import approve
+from ProstateSegmentationLib.result.editing import with_outline
 from Testing.degradations import part_of
 from Testing.images import voxels
 from Testing.real_scans import DATA, needs_real_scans
@@ -172,7 +173,7 @@ def test_a_correction_raises_and_withdraws_the_flag():
 
 def test_a_gland_that_seems_to_go_on_stays_doubtful_until_it_is_approved():
     corrected = with_outline(replace(SOUND, quality=judged(vote_at_scan_end=0.6)), ellipsoid(), None)
-    assert corrected.flags == (GOES_ON,)
+    assert [flag.code for flag in corrected.flags] == ["cut_off"]
     assert psl.measure(approve(corrected), psa=6).psa_density == pytest.approx(6 / corrected.volume_ml)
 
 

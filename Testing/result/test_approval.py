@@ -6,9 +6,11 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import Flag
-from ProstateSegmentationLib.result.approval import as_it_stands, with_outline
-from ProstateSegmentationLib.result.case import Quality, Region
-from ProstateSegmentationLib.result.record import as_record, from_record
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.editing import reconcile, with_outline
+from ProstateSegmentationLib.result.migration import from_record
+from ProstateSegmentationLib.result.record import as_record
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import LESION, structure_named
 from Testing.shapes import ellipsoid, lopsided_zones, result_of
 
@@ -40,7 +42,7 @@ def test_any_later_edit_withdraws_the_approval_and_the_doubt_returns(doubtful):
         "automatic": [replace(approved, regions=(Region(LESION, ellipsoid((8, 8, 8))),))],
     }
     for review, results in edits.items():
-        for result in map(as_it_stands, results):
+        for result in map(reconcile, results):
             assert (result.review, result.flags, result.quality.doubtful) == (review, (UNCERTAIN, VOID), True)
 
 
@@ -61,12 +63,12 @@ def test_a_gland_that_a_program_replaced_is_corrected_and_has_no_range(phantom_r
     edited = replace(phantom_result, gland=grown(phantom_result))
     assert phantom_result.review == "automatic" and psl.measure(phantom_result).volume_range_ml
     assert (edited.review, psl.measure(edited).volume_range_ml) == ("corrected", None)
-    assert as_record(as_it_stands(edited))["corrected"]
+    assert as_record(reconcile(edited))["corrected"]
 
 
 def test_a_gland_that_the_scan_cuts_off_stays_doubtful_and_has_no_psa_density():
     part = result_of(lopsided_zones()[:, :, 8:14])
-    approved = psl.approve(with_outline(part, part.gland, part.zones))
+    approved = psl.approve(replace(part, corrected=True))
     assert [flag.code for flag in approved.flags] == ["cut_off"] and approved.quality.doubtful
     assert psl.measure(approved, psa=6).psa_density is None
 
@@ -81,7 +83,7 @@ def test_a_placed_line_gives_the_diameter_and_the_ellipsoid(doubtful):
     assert placed.ellipsoid_ml == pytest.approx(0.52 * usual.width_mm * usual.height_mm * 50 / 1000)
 
 
-@pytest.mark.parametrize("step", [as_it_stands, psl.approve, lambda r: with_outline(r, grown(r), r.zones)])
+@pytest.mark.parametrize("step", [reconcile, psl.approve, lambda r: with_outline(r, grown(r), r.zones)])
 def test_a_record_gives_the_result_back(doubtful, step):
     result = step(doubtful)
     record = json.loads(json.dumps(as_record(result)))

@@ -22,7 +22,8 @@ from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.learning import validation
 from ProstateSegmentationLib.network import tuning
-from ProstateSegmentationLib.result.case import Quality, Result
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.case import Result
 from ProstateSegmentationLib.stages.locate import NoGlandError
 
 CONTROL = Path(os.environ["QUICK_WORKER"])

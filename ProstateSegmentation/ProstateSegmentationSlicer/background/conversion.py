@@ -9,8 +9,10 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib.imaging.masks import fit_zones
 from ProstateSegmentationLib.io.reading import Scan
-from ProstateSegmentationLib.result.case import Region, Result
-from ProstateSegmentationLib.result.record import as_record, from_record
+from ProstateSegmentationLib.result.case import Result
+from ProstateSegmentationLib.result.migration import from_record
+from ProstateSegmentationLib.result.record import as_record
+from ProstateSegmentationLib.result.region import Region
 
 from .exchange import NO_ZONE, AddedSegment, PlainResult, Volume
 

@@ -6,4 +6,4 @@ from importlib import import_module
 # A task meets the same fault again, and reports it.
 with suppress(ImportError):
     import_module("ProstateSegmentationSlicer.background.jobs")
-    import_module("ProstateSegmentationLib.pipeline")
+    import_module("ProstateSegmentationLib.pipeline.automatic")

@@ -6,14 +6,13 @@ This runs in Slicer's own process: a click then waits for no other task, and no 
 from dataclasses import replace
 
 import numpy as np
-import SimpleITK as sitk
 
 from ProstateSegmentationLib.corrections.corrections import Corrections
 from ProstateSegmentationLib.corrections.reshape import is_another_outline
+from ProstateSegmentationLib.imaging.compressed import CompressedImage
 from ProstateSegmentationLib.io.reading import Scan
-from ProstateSegmentationLib.pipeline import apply_corrections
-from ProstateSegmentationLib.result.approval import with_outline
 from ProstateSegmentationLib.result.case import Result
+from ProstateSegmentationLib.result.editing import apply_corrections, with_outline
 
 from ..background import conversion
 from ..background.exchange import Array, PlainResult, Volume
@@ -69,7 +68,7 @@ class Replay:
         if np.array_equal(labels.voxels, applied.voxels):
             return history
         shown, (gland, zones) = self.result(applied, history.start.record), conversion.masks(labels)
-        if (zones is None) != (shown.zones is None) or is_another_outline(gland, shown.gland):
+        if (zones is None) != (shown.zones is None) or is_another_outline(gland, shown.history.outline.gland):
             return None
         strokes = self._brush(Corrections().with_edits(shown, gland, zones))
 
@@ -101,18 +100,12 @@ class Replay:
         return self._started[1]
 
     def _corrections(self, marks: Marks, brush: str) -> Corrections:
-        voxels = self._labels(brush).voxels if brush else np.zeros(0, np.uint8)
-        parts = (voxels & bits for bits in (_PAINTED, _ERASED, _ZONE))
-        edits = [self._grid.holding(part).image() if part.any() else None for part in parts]
+        strokes = CompressedImage.of(self._labels(brush).image()) if brush else None
         curves, points = [np.array(curve) for curve in marks.curves], np.reshape(marks.edge_points, (-1, 3))
-        return Corrections(curves, points, marks.apex_slice, marks.base_slice, *edits)
+        return Corrections(curves, points, marks.apex_slice, marks.base_slice, strokes)
 
     def _brush(self, corrections: Corrections) -> Array:
-        painted, erased, zones = (
-            np.zeros(self._grid.voxels.shape, np.uint8) if edit is None else sitk.GetArrayFromImage(edit)
-            for edit in corrections.edits
-        )
-        return np.asarray((painted != 0) * np.uint8(_PAINTED) | (erased != 0) * np.uint8(_ERASED) | zones)
+        return corrections.strokes.voxels() if corrections.strokes else np.zeros(self._grid.voxels.shape, np.uint8)
 
 
 def _is_another_lobe(curve: Points, newer: list[Points]) -> bool:

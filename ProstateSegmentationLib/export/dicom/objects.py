@@ -24,7 +24,8 @@ from ...imaging.geometry import volume_ml
 from ...imaging.masks import structures
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
-from ...result.case import Region, Result
+from ...result.case import Result
+from ...result.region import Region
 from ...structures import GLAND, PRODUCT, SCHEME, Structure
 from .source import check_names, stacked
 

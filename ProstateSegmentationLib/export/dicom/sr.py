@@ -15,7 +15,7 @@ from pydicom.uid import ComprehensiveSRStorage
 from ... import __version__
 from ...io.dicom.stack import Stack
 from ...measurement.lesions import Lesion, measure_region
-from ...result.case import Region
+from ...result.region import Region
 from ...structures import GLAND, PRODUCT, RESEARCH_NOTICE, SCHEME, ZONES
 from ..findings import Findings
 from ..report import wording

@@ -18,8 +18,8 @@ from ProstateSegmentationLib.export.report.diagram import diagrams
 from ProstateSegmentationLib.export.report.wording import provenance
 from ProstateSegmentationLib.export.views import Slices
 from ProstateSegmentationLib.measurement.lesions import with_lesions
-from ProstateSegmentationLib.result.approval import approve, with_outline
-from ProstateSegmentationLib.result.case import Quality
+from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.result.approval import approve
 from Testing.dicom_series import write_series
 from Testing.shapes import ellipsoid, lopsided_zones, result_of, scan_of, usual_zones
 
@@ -131,7 +131,7 @@ def test_an_automatic_outline_leads_with_ranges_and_is_not_called_good(result):
 
 def test_a_gland_that_is_cut_off_has_a_lower_bound_and_no_density_even_once_approved():
     cut = result_of(lopsided_zones()[:, :, :12])
-    facts, *texts = words_of(approve(with_outline(cut, cut.gland, cut.zones)), psa=8)
+    facts, *texts = words_of(approve(replace(cut, corrected=True)), psa=8)
     assert facts["volume_is_lower_bound"] and facts["doubtful"] and facts["psa_density"] is None
     for text in texts:
         assert f"at least {cut.volume_ml:.1f} mL (a lower bound)" in text and "DOUBTFUL" in text

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.io.labels import pirads_category, read_labels, read_regions
-from ProstateSegmentationLib.result.case import Region
+from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import LESION, structure_named
 from Testing.dicom_series import write_series
 from Testing.images import assert_same

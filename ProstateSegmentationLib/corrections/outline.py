@@ -1,0 +1,53 @@
+"""An outline as a value, and the one that corrections start from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..imaging.compressed import CompressedImage, voxel_digest
+from ..imaging.geometry import Geometry, nonzero_box
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A gland of 0 and 1, and zones that fill it."""
+
+    gland: CompressedImage
+    zones: CompressedImage | None
+
+    @classmethod
+    def of(cls, gland: sitk.Image, zones: sitk.Image | None) -> "Outline":
+        return cls(CompressedImage.of(gland), None if zones is None else CompressedImage.of(zones))
+
+    def images(self) -> tuple[sitk.Image, sitk.Image | None]:
+        """The gland and the zones, on the scan's grid."""
+        return self.gland.image(), None if self.zones is None else self.zones.image()
+
+    def has_voxels_of(self, gland: sitk.Image, zones: sitk.Image | None) -> bool:
+        if self.gland.digest != voxel_digest(gland):
+            return False
+        if self.zones is None or zones is None:
+            return self.zones is None and zones is None
+        return self.zones.digest == voxel_digest(zones)
+
+
+@dataclass(frozen=True)
+class Start:
+    """An outline before its corrections."""
+
+    outline: Outline
+    #: Whether a person drew or supplied it. Corrections change such an outline only near themselves.
+    by_person: bool = False
+    #: From `quantized`. Corrections never use finer steps, so they give the same voxels after a case is stored.
+    likelihood: CompressedImage | None = None
+
+
+def quantized(likelihood: sitk.Image | None) -> CompressedImage | None:
+    """A likelihood from 0 to 1, in 8 bits from 0 to 255."""
+    if likelihood is None:
+        return None
+    voxels = sitk.GetArrayViewFromImage(likelihood)
+    box = nonzero_box(voxels)
+    levels = (255 * voxels[box]).round().astype(np.uint8)
+    return CompressedImage.of_voxels(levels, Geometry.of(likelihood), tuple(side.start for side in box))
