@@ -30,7 +30,11 @@ def python_slicer() -> str:
 
 
 class Process:
-    """Does the jobs that it is sent, in order."""
+    """Does the jobs that it is sent, in order.
+
+    No listener runs inside one of QProcess's signals. A listener may run an event loop, as Slicer's DICOM indexer
+    does, and Slicer would then freeze.
+    """
 
     def __init__(self, script: Path) -> None:
         self._listeners: deque[Listener] = deque()
@@ -39,6 +43,9 @@ class Process:
         self._interpreter_id = 0
         self._deadline = qt.QTimer()
         self._deadline.connect("timeout()", self._kill)
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.connect("timeout()", self._deliver)
         self._launcher = qt.QProcess()
         self._launcher.connect("readyReadStandardOutput()", self._read)
         self._launcher.connect("readyReadStandardError()", self._log)
@@ -61,7 +68,9 @@ class Process:
 
     def listen(self, milliseconds: int) -> None:
         """Wait for messages without an event loop."""
-        self._launcher.waitForReadyRead(milliseconds)
+        if not self._messages:
+            self._launcher.waitForReadyRead(milliseconds)
+        self._deliver()
 
     def interrupt(self) -> None:
         """Ask the process to drop its jobs and end, and kill it if it does not. Returns at once."""
@@ -85,13 +94,18 @@ class Process:
         if b"\n" in chunk:
             end = self._unread.rindex(b"\n") + 1
             lines, self._unread = BytesIO(self._unread[:end]), self._unread[end:]
-            # Queued, as a listener may run the event loop and so come back here.
-            self._messages += map(protocol.read, lines)
+            for kind, content in map(protocol.read, lines):
+                if kind == "started":
+                    self._interpreter_id = content
+                elif kind != "other":
+                    self._messages.append((kind, content))
+            self._soon.start(0)
+
+    def _deliver(self) -> None:
+        """A listener may run the event loop, and so come back here."""
         while self._messages:
             kind, content = self._messages.popleft()
-            if kind == "started":
-                self._interpreter_id = content
-            elif kind != "other" and self._listeners:
+            if self._listeners:
                 listener = self._listeners[0] if kind == "progress" else self._listeners.popleft()
                 listener(kind, content)
 
@@ -107,6 +121,6 @@ class Process:
         self._log()
         cause = f" ({self._last_words})" if self._last_words else ""
         advice = "if memory was short, close other programs and try again"
-        while self._listeners:
-            error = WorkerError(f"The background process stopped unexpectedly{cause}; {advice}.")
-            self._listeners.popleft()("error", error)
+        error = WorkerError(f"The background process stopped unexpectedly{cause}; {advice}.")
+        self._messages += [("error", error)] * len(self._listeners)
+        self._soon.start(0)

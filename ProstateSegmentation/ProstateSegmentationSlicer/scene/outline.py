@@ -353,7 +353,7 @@ class Outline(ResultNodes):
 
 def preload() -> None:
     """Import what showing and correcting a result needs, ahead of that need."""
-    results = (f"ProstateSegmentationLib.results.{name}" for name in ("surfaces", "motion", "report.wording"))
+    results = (f"ProstateSegmentationLib.export.{name}" for name in ("surfaces", "report.wording"))
     for name in (".replay", "pydicom", *results):
         import_module(name, __package__)
 
