@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._shared.files import PathLike, check_writable, replacing
 from ..errors import InputError
@@ -24,6 +24,7 @@ from ..result.psa import check_psa
 from ..result.region import Region
 from ..structures import GLAND, ZONES, structure_named
 from .findings import Findings
+from .formats import check_formats, paths_for
 from .report import Report
 from .segnrrd import with_segments
 from .surfaces import stl, whole_surface
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 _IMAGES = ("gland", "zones", "likelihood", "sectors")
 #: In the order of writing, since the SR refers to the SEG.
 _DICOM = ("dicom_seg", "rtstruct", "dicom_sr")
-_SUFFIXES = {"surface": (".stl",), "report": (".json", ".html", ".txt", ".htm")}
+_SUFFIXES = {"surface": (".stl",), "report": (".pdf", ".json", ".html", ".txt", ".htm")}
 #: DICOM files may have any name but those of the other files around a scan.
 _NOT_DICOM = (".raw", ".zraw", ".img", ".gz", ".atlas", *_SUFFIXES["surface"], *_SUFFIXES["report"])
 _SEGMENTATION = ".seg.nrrd"
@@ -82,8 +83,8 @@ class Outputs:
         An ADC map for the lesions: a file, a DICOM folder or an image. By default it is sought in the scan's study.
     """
 
-    gland: PathLike | None = None
-    zones: PathLike | None = None
+    gland: PathLike | Sequence[PathLike] | None = None
+    zones: PathLike | Sequence[PathLike] | None = None
     likelihood: PathLike | None = None
     surface: PathLike | None = None
     dicom_seg: PathLike | None = None
@@ -95,6 +96,16 @@ class Outputs:
     dicom_sr: PathLike | None = None
     dicom_report: PathLike | None = None
     adc: AdcSource | None = None
+    show_patient: bool = False
+
+    @classmethod
+    def in_folder(
+        cls, formats: Iterable[str], folder: PathLike, stem: str = "", *, has_zones: bool = True, **options: Any
+    ) -> "Outputs":
+        """The outputs that write some formats into a folder. The arguments are those of `formats.paths_for`."""
+        paths = paths_for(check_formats(formats), Path(folder), stem, has_zones=has_zones)
+        files: dict[str, Any] = {keyword: some[0] if len(some) == 1 else tuple(some) for keyword, some in paths.items()}
+        return cls(**files, **options)
 
     def __post_init__(self) -> None:
         if isinstance(self.reports, str | os.PathLike):
@@ -196,9 +207,13 @@ class Outputs:
                 writer.write(file, finished.enter_context(replacing(file.path)))
         return findings
 
+    def _named(self, keyword: str) -> list[Path]:
+        given = getattr(self, keyword) or ()
+        return [Path(path) for path in ([given] if isinstance(given, str | os.PathLike) else given)]
+
     def _files(self, regions: Sequence[Region]) -> Iterator[_File]:
         names = _file_names([region for region in regions if not region.is_empty])
-        yield from (_File(kind, Path(path)) for kind in (*_IMAGES, "surface", *_DICOM) if (path := getattr(self, kind)))
+        yield from (_File(kind, path) for kind in (*_IMAGES, "surface", *_DICOM) for path in self._named(kind))
         for kind, stem, folder, ending in self._with_region_files():
             yield from (_File(kind, folder / f"{stem}-{name}{ending}", region) for name, region in names)
         yield from (_File("report", Path(path)) for path in self.reports)
@@ -206,8 +221,7 @@ class Outputs:
     def _with_region_files(self) -> Iterator[tuple[str, str, Path, str]]:
         """The kind, stem, folder and suffix of each output beside which regions get files of their own."""
         for kind in ("gland" if self.gland else "zones", "surface"):
-            if getattr(self, kind):
-                path = Path(getattr(self, kind))
+            for path in self._named(kind):
                 ending = suffix(path) or path.suffix
                 if ending != _SEGMENTATION:
                     yield kind, path.name[: len(path.name) - len(ending)], path.parent, ending
@@ -246,7 +260,7 @@ def _check_path(kind: str, path: Path) -> None:
         if holds_a_scan(path):
             raise InputError(f"The output {path} would replace a DICOM scan; give it another name.")
     elif path.suffix.lower() not in _SUFFIXES[kind]:
-        raise InputError(f"Cannot write a {kind} as {path}; end the name with {' or '.join(_SUFFIXES[kind][:3])}.")
+        raise InputError(f"Cannot write a {kind} as {path}; end the name with {' or '.join(_SUFFIXES[kind][:4])}.")
 
 
 class _Writer:
@@ -276,6 +290,9 @@ class _Writer:
             write_dicom_sr(findings, scratch, self._seg)
         elif file.path.suffix.lower() == ".json":
             scratch.write_text(json.dumps(report.facts(), indent=2) + "\n", "utf-8")
+        elif file.path.suffix.lower() == ".pdf":
+            first, *others = report.pages()
+            first.save(scratch, "PDF", resolution=150, save_all=True, append_images=others)
         else:
             text = report.text() if file.path.suffix.lower() == ".txt" else report.html()
             scratch.write_text(text, "utf-8", "replace")

@@ -167,7 +167,7 @@ def test_a_disk_that_fills_mid_file_leaves_the_earlier_file(result, tmp_path, ki
 def test_a_kill_while_writing_leaves_the_earlier_files(tmp_path):
     script = """
 import os, signal, sys
-from ProstateSegmentationLib.results import export
+from ProstateSegmentationLib.export import outputs as export
 from Testing.shapes import lopsided_zones, result_of
 export.stl = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 export.Outputs(sys.argv[1], surface=sys.argv[2]).write(result_of(lopsided_zones()))

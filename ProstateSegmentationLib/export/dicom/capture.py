@@ -13,7 +13,8 @@ from ...errors import InputError
 from ...io.dicom.header import read_header
 from ...structures import PRODUCT, RESEARCH_NOTICE
 from ..findings import Findings
-from .objects import item, new_object, quietly, save
+from .items import item
+from .objects import new_object, quietly, save
 from .source import check_source
 
 if TYPE_CHECKING:

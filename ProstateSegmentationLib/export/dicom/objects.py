@@ -26,7 +26,8 @@ from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...result.case import Result
 from ...result.region import Region
-from ...structures import GLAND, PRODUCT, SCHEME, Structure
+from ...structures import GLAND, PRODUCT, Structure
+from .items import item
 from .source import check_names, stacked
 
 #: Attributes that an object must have but may leave empty, with the check that a value must pass.
@@ -185,17 +186,3 @@ def slice_reference(piece: Slice) -> Dataset:
     if "PerFrameFunctionalGroupsSequence" in piece.tags:
         reference.ReferencedFrameNumber = piece.index + 1
     return reference
-
-
-def code(value: str, meaning: str, scheme: str = SCHEME) -> list[Dataset]:
-    """A code sequence of one item."""
-    return [item(CodeValue=value, CodingSchemeDesignator=scheme, CodeMeaning=meaning)]
-
-
-def item(**attributes: Any) -> Dataset:
-    """A dataset of attributes by keyword, without those that are None."""
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        if value is not None:
-            setattr(dataset, keyword, value)
-    return dataset

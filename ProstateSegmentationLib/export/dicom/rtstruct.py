@@ -12,7 +12,8 @@ from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...result.case import Result
 from ...structures import PRODUCT, RESEARCH_NOTICE, Structure
-from .objects import Segment, code, item, new_outline, quietly, save, segments, slice_reference
+from .items import code, item
+from .objects import Segment, new_outline, quietly, save, segments, slice_reference
 from .source import check_source
 
 _SERIES_NUMBER = 9002

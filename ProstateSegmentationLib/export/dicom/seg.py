@@ -18,7 +18,8 @@ from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
 from ...result.case import Result
 from ...structures import PRODUCT
-from .objects import Segment, code, item, new_outline, quietly, save, segments, series_reference, slice_reference
+from .items import code, item
+from .objects import Segment, new_outline, quietly, save, segments, series_reference, slice_reference
 from .source import check_source
 
 _SERIES_NUMBER = 9001

@@ -19,7 +19,8 @@ from ...result.region import Region
 from ...structures import GLAND, PRODUCT, RESEARCH_NOTICE, SCHEME, ZONES
 from ..findings import Findings
 from ..report import wording
-from .objects import Segment, item, new_object, quietly, save, segments, series_reference, uid_of
+from .items import item
+from .objects import Segment, new_object, quietly, save, segments, series_reference, uid_of
 from .source import check_source
 
 _SERIES_NUMBER = 9003
