@@ -7,9 +7,8 @@ from scipy import ndimage
 
 from .._shared.arrays import Array, sampler
 from ..errors import InputError
-from ..imaging.planes import Plane, polygon_distance, spaced_evenly
+from ..imaging.planes import SAME_PLANE_MM, Plane, polygon_distance, spaced_evenly
 
-_SAME_PLANE_MM = 1.0
 #: Within a curve's plane, |φ| is at least this share of the distance to the curve, up to a depth.
 _LEAST_SLOPE = 0.5
 _LEAST_DEPTH_MM = 1.5
@@ -90,7 +89,7 @@ def _by_plane(curves: list[Array]) -> list[list[Array]]:
     groups: list[list[Array]] = []
     for curve in curves:
         for group in groups:
-            if np.abs(Plane.through(group[0]).coordinates(curve)[1]).mean() < _SAME_PLANE_MM:
+            if np.abs(Plane.through(group[0]).coordinates(curve)[1]).mean() < SAME_PLANE_MM:
                 group.append(curve)
                 break
         else:

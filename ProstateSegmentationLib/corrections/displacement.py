@@ -5,22 +5,21 @@ The surface moves on a coarse grid, and only the change is carried back, so the 
 
 import numpy as np
 
-from .._shared.arrays import Array
+from .._shared.arrays import Array, largest_component
 from ..errors import InputError
 from ..imaging.curves import checked_curve
 from ..imaging.grid import IN_PLANE_MM, SLICE_MM, grid_around, moments, resample
-from ..imaging.intensity import normalise
 from ..imaging.pieces import without_new_islands, without_specks
 from ..imaging.planes import spaced_evenly
 from ..imaging.window import Window
 from ..levelset.geometry import signed_distance
+from ..levelset.priors import log_odds
 from .constraints import Constraints
 from .corrections import Corrections
 from .curves import follow_curves, is_far_from
-from .edges import by_likelihood, pull_of_image
-from .ends import blunt_ends, cut_at_ends, end_slices, nearness_to_ends, reach_ends, stretch_to_ends
+from .ends import blunt_ends, cut_at_ends, end_slices, reach_ends, section_at, stretch_to_ends
 from .outline import Start
-from .points import CLICK_ERROR_MM, Kernels, beyond_error, bumps, pin_points, reach_points, spread, standing, values_at
+from .points import pin_points, reach_points, spread, standing, values_at, widen_to_point
 
 #: An edge point or an end may lie this far outside the outline.
 FARTHEST_MM = 30.0
@@ -31,9 +30,14 @@ _ANCHOR_SPACING_MM = 5.0
 _OVERRULED_MM = 6.0
 #: A point within this share of a slice from its middle marks the edge in that slice.
 _IN_SLICE = 0.4
-#: The image moves the surface only this near to a curve, an end, or a point that was off the outline.
-_IMAGE_REACH_MM = 10.0
-_POINT_REACH: Kernels = ((1 / 1.5, (10.0, 14.0, 14.0)),)
+#: The level function's slope is at least the first, and the likelihood adds at most the second.
+_DISTANCE_SHARE, _STEEPEST = 0.3, 1.0
+
+
+def by_likelihood(phi: Array, likelihood: Array) -> Array:
+    """A signed distance, made flatter where the likelihood is unsure, so that a move goes further there."""
+    sureness = np.clip(-np.sign(phi) * log_odds(likelihood), 0, _STEEPEST * np.abs(phi))
+    return np.asarray(_DISTANCE_SHARE * phi + np.sign(phi) * sureness)
 
 
 class _Surface:
@@ -71,11 +75,6 @@ class _Surface:
             return self.phi
         return by_likelihood(self.phi, self.coarsened(self.window.read(base.likelihood) / np.float32(255)))
 
-    def pull(self, level: Array) -> Array:
-        """`pull_of_image` for a coarse level function."""
-        image = normalise(self.coarsened(self.window.read(self.window.image)), self.spacing_mm)
-        return pull_of_image(level, image, self.spacing_mm)
-
     def carried_back(self, start: Array, moved: Array) -> Array:
         """The mask's own level function in the window, changed as a coarse one has been."""
         blurred, change = (resample(level, self.coarse, self.window.grid) for level in (start, moved - start))
@@ -97,7 +96,7 @@ def moved_mask(mask: Array, window: Window, base: Start, corrections: Correction
     mask, window
         The gland of ``base``, not empty, in a window that holds the corrections too.
     base
-        Gives the likelihood. The image is the window's.
+        Gives the likelihood.
     corrections
         Their brush edits are not looked at.
     """
@@ -132,9 +131,6 @@ def _onto_curves(surface: _Surface, base: Start, corrections: Corrections) -> Ar
     start = surface.phi if is_far_from(surface.phi, constraints) else surface.level(base)
     phi = blunt_ends(stretch_to_ends(start, spacing_mm[0], *ends), spacing_mm[0], *ends)
     phi = follow_curves(phi, constraints, trusted=base.by_person)
-    if not base.by_person:
-        freedom = np.exp(-0.5 * (constraints.off_plane_mm / _IMAGE_REACH_MM) ** 2, dtype=np.float32)
-        phi = constraints.enforce(phi + freedom * surface.pull(phi))
     return surface.carried_back(start, phi)
 
 
@@ -175,19 +171,21 @@ def _onto_marks(surface: _Surface, base: Start, corrections: Corrections) -> Arr
     ends = surface.changed_ends if base.by_person or corrections.curves else surface.coarse_ends
     phi, level = (stretch_to_ends(function, spacing_mm[0], *ends) for function in (surface.phi, start))
     level = blunt_ends(level, spacing_mm[0], *ends)
-    freedom = nearness_to_ends(len(level), spacing_mm[0], ends, _IMAGE_REACH_MM)
 
     points_mm = _standing_points_mm(surface, phi, corrections)
     anchors_mm, held = _held_by_curves(surface, corrections, points_mm)
-    if len(points_mm):
-        gaps = np.abs(beyond_error(values_at(level, spacing_mm, points_mm), CLICK_ERROR_MM))
-        freedom = freedom + np.maximum(bumps(level.shape, spacing_mm, points_mm, gaps, _POINT_REACH) - 0.1, 0)
-        mirror_mm = None if base.by_person else surface.centre_mm[2]
-        level = spread(level, phi, spacing_mm, points_mm, anchors_mm, mirror_mm, earlier=len(corrections.ends))
-        level = reach_points(level, phi, spacing_mm, points_mm, anchors_mm)
-    level = surface.carried_back(start, level + np.minimum(freedom, 1) * surface.pull(level))
-    if len(points_mm):
-        shift_mm = surface.coarse.start_mm - window.grid.start_mm
-        level = pin_points(level, window.grid.spacing_mm, points_mm + shift_mm, anchors_mm + shift_mm)
+    if not len(points_mm):
+        return surface.carried_back(start, level)
+    moved = spread(level, phi, spacing_mm, points_mm, anchors_mm, earlier=len(corrections.ends))
+    moved = surface.carried_back(start, reach_points(moved, phi, spacing_mm, points_mm, anchors_mm))
+    shift_mm = surface.coarse.start_mm - window.grid.start_mm
+    for end, coarse_end in zip(surface.ends, surface.coarse_ends, strict=True):
+        if end is None or coarse_end is None:
+            continue
+        inside_mm = np.argwhere(largest_component(section_at(level, coarse_end) < 0)) * spacing_mm[1:]
+        on_end = np.isclose(points_mm[:, 0] + shift_mm[0], end * window.grid.spacing_mm[0], atol=1e-3)
+        for point_mm in points_mm[on_end, 1:]:
+            widen_to_point(moved[end], window.grid.spacing_mm[1:], inside_mm + shift_mm[1:], point_mm + shift_mm[1:])
+    level = pin_points(moved, window.grid.spacing_mm, points_mm + shift_mm, anchors_mm + shift_mm)
     level[held] = np.where(surface.mask[held], -1, 1)
     return level

@@ -1,7 +1,5 @@
 """Ending the gland on given slices. The first axis runs from the apex to the base."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .._shared.arrays import Array, apply_matrices, interpolation_matrix, largest_component
@@ -20,6 +18,11 @@ def end_slices(mask: Array) -> tuple[int, int]:
     """The first and the last slice of a mask that is not empty."""
     used = np.flatnonzero(mask.any(axis=(1, 2)))
     return int(used[0]), int(used[-1])
+
+
+def section_at(level: Array, index: float) -> Array:
+    """The (y, x) slice of a level function at a fractional index."""
+    return np.asarray(apply_matrices(level, [interpolation_matrix(np.array([index]), len(level))])[0])
 
 
 def stretch_to_ends(level: Array, slice_mm: float, apex: float | None, base: float | None) -> Array:
@@ -47,18 +50,12 @@ def blunt_ends(level: Array, slice_mm: float, apex: float | None, base: float | 
     widest = np.count_nonzero(level < 0, axis=(1, 2)).max()
     for end, usual in zip((apex, base), _USUAL_ENDS, strict=True):
         if end is not None:
-            values = np.sort(apply_matrices(level, [interpolation_matrix(np.array([end]), len(level))]), axis=None)
+            values = np.sort(section_at(level, end), axis=None)
             offset = max(values[int(usual * widest)] / 2, values[int(_LEAST_END * widest)], 0)
-            level = level - offset * nearness_to_ends(len(level), slice_mm, [end], _BLUNTING_MM)
+            distance = np.abs(np.arange(len(level), dtype=np.float32) - end) * slice_mm / _BLUNTING_MM
+            nearness = np.where(distance < 3, np.exp(-0.5 * distance**2), 0).astype(np.float32)
+            level = level - offset * nearness[:, None, None]
     return level
-
-
-def nearness_to_ends(count: int, slice_mm: float, ends: Sequence[float | None], reach_mm: float) -> Array:
-    """(count, 1, 1): 1 on the slice of an end that is given, and falling from there as a Gaussian."""
-    given = [end for end in ends if end is not None]
-    distance_mm = np.abs(np.subtract.outer(np.arange(count), given)).min(axis=1, initial=count * 100) * slice_mm
-    nearness = np.where(distance_mm < 3 * reach_mm, np.exp(-0.5 * (distance_mm / reach_mm) ** 2), 0)
-    return nearness.astype(np.float32)[:, None, None]
 
 
 def cut_at_ends(mask: Array, apex: int | None, base: int | None) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
+from .._shared.threads import map_threads
 from ..imaging.compressed import CompressedImage, voxel_digest
 from ..imaging.geometry import Geometry, nonzero_box
 
@@ -22,7 +23,11 @@ class Outline:
 
     def images(self) -> tuple[sitk.Image, sitk.Image | None]:
         """The gland and the zones, on the scan's grid."""
-        return self.gland.image(), None if self.zones is None else self.zones.image()
+        if self.zones is None:
+            return self.gland.image(), None
+        # On a large grid, most of the time goes into clearing each image's memory.
+        gland, zones = map_threads(CompressedImage.image, (self.gland, self.zones))
+        return gland, zones
 
     def has_voxels_of(self, gland: sitk.Image, zones: sitk.Image | None) -> bool:
         if self.gland.digest != voxel_digest(gland):
@@ -30,6 +35,15 @@ class Outline:
         if self.zones is None or zones is None:
             return self.zones is None and zones is None
         return self.zones.digest == voxel_digest(zones)
+
+
+@dataclass(frozen=True)
+class LevelSetRun:
+    """How the level set gave an outline."""
+
+    iterations: int
+    #: The control points of each seed curve, in LPS mm. There is none if it started from the automatic outline.
+    seed: tuple[tuple[tuple[float, ...], ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class Start:
     by_person: bool = False
     #: From `quantized`. Corrections never use finer steps, so they give the same voxels after a case is stored.
     likelihood: CompressedImage | None = None
+    level_set: LevelSetRun | None = None
 
 
 def quantized(likelihood: sitk.Image | None) -> CompressedImage | None:

@@ -21,8 +21,8 @@ NOISE = 0.05
 _PINNING_ROUNDS = 2
 #: A click is itself off by about this much.
 CLICK_ERROR_MM = 0.5
-#: The share of the wide error that only parts which face the same way have in common, and that left and right have.
-_FACING, _MIRRORED = 0.8, 0.35
+#: The share of the wide error that only parts which face the same way have in common.
+_FACING = 0.8
 #: The narrow error's variance beside the wide one's, at a point within the outline and at one outside it. People
 #: click the largest errors first, so it grows by a share of that with each point.
 _NARROW_INSIDE, _NARROW_OUTSIDE, _NARROWER = 0.5, 0.9, 0.7
@@ -31,6 +31,8 @@ _BESIDE_MM, _BESIDE_LEVEL = 2.5, 0.8
 #: On the way from a far point to the old surface, it is checked at this step, and has at least this slope.
 _PATH_STEP_MM, _PATH_SLOPE = 3.0, 0.5
 _MOST_PATH_KNOTS = 500
+#: A point nearer than this to its slice's contour needs no more than the processes.
+_WIDENING_GAP_MM = 3.0
 #: Two points contradict each other if, seen from the gland's centre, one hides the other: their distance across the
 #: line of sight is under this length, or under this share of their distance along it.
 _SAME_PLACE_MM, _SAME_RAY = 1.5, 0.3
@@ -58,7 +60,6 @@ def spread(
     spacing_mm: Array,
     points_mm: Array,
     anchors_mm: Array,
-    mirror_mm: float | None,
     earlier: int = 0,
 ) -> Array:
     """Move a surface by the part of the points' gaps that a wide region is likely to share.
@@ -69,8 +70,6 @@ def spread(
         The level function, the surface's signed distance, and their voxel size.
     points_mm, anchors_mm
         The points, oldest first, and the anchors.
-    mirror_mm
-        The x of the gland's midline, if the other side is to follow a little.
     earlier
         How many other corrections, such as ends, have removed large errors already.
     """
@@ -79,20 +78,16 @@ def spread(
     directions = np.concatenate([normals, np.full_like(normals[..., :1], np.sqrt(1 - _FACING))], axis=-1)
     knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
     facing = values_at(directions, spacing_mm, knots_mm)
-    sources = [(knots_mm, facing)]
-    if mirror_mm is not None:
-        sources.append((knots_mm * (1, 1, -1) + (0, 0, 2 * mirror_mm), _MIRRORED * facing * (1, 1, -1, 1)))
 
     age = np.append(earlier + np.arange(len(points_mm)), np.zeros(len(anchors_mm)))
     size = np.sqrt(np.where(gaps > 0, _NARROW_INSIDE, _NARROW_OUTSIDE) * (1 + _NARROWER * age))
     covariance = np.outer(size, size) * (_covariance(knots_mm, knots_mm, NARROW) + NOISE * np.eye(len(gaps)))
-    covariance += sum(_covariance(knots_mm, at_mm, WIDE) * (facing @ faced.T) for at_mm, faced in sources)
+    covariance += _covariance(knots_mm, knots_mm, WIDE) * (facing @ facing.T)
     weights = np.linalg.solve(covariance, beyond_error(gaps, CLICK_ERROR_MM))
-    centres_mm = np.concatenate([at_mm for at_mm, _ in sources])
-    heights = np.concatenate([faced * weights[:, None] for _, faced in sources])
+    heights = facing * weights[:, None]
     return np.asarray(
         level
-        + sum(directions[..., n] * bumps(level.shape, spacing_mm, centres_mm, heights[:, n], WIDE) for n in range(4))
+        + sum(directions[..., n] * bumps(level.shape, spacing_mm, knots_mm, heights[:, n], WIDE) for n in range(4))
     )
 
 
@@ -104,6 +99,35 @@ def reach_points(level: Array, phi: Array, spacing_mm: Array, points_mm: Array, 
     knots_mm, gaps = _knots(level, spacing_mm, points_mm, anchors_mm)
     paths = _paths(phi, spacing_mm, points_mm)
     return displace(level, spacing_mm, knots_mm, beyond_error(gaps, CLICK_ERROR_MM), NARROW, *paths)
+
+
+def widen_to_point(section: Array, spacing_mm: Array, inside_mm: Array, point_mm: Array) -> None:
+    """Let a slice's contour reach out to a point well beyond it, in place, as half an ellipse of its own width.
+
+    The surface grazes an end slice, so a point there can be near to it and yet far from the slice's contour. The
+    processes would give it an island or a narrow tab.
+
+    Parameters
+    ----------
+    section, spacing_mm
+        One (y, x) slice of the level function, and its pixel size.
+    inside_mm
+        (n, 2) positions that fill the contour.
+    point_mm
+        (2,), in the same slice.
+    """
+    if not len(inside_mm) or np.linalg.norm(inside_mm - point_mm, axis=1).min() < _WIDENING_GAP_MM:
+        return
+    centre_mm = inside_mm.mean(axis=0)
+    length_mm = np.linalg.norm(point_mm - centre_mm)
+    along = (point_mm - centre_mm) / length_mm
+    across = np.array([-along[1], along[0]])
+    # An ellipse's half-width is twice the standard deviation of its pixels.
+    width_mm = max(2 * float((inside_mm @ across).std()), _WIDENING_GAP_MM)
+    offsets_mm = np.moveaxis(np.indices(section.shape), 0, -1) * spacing_mm - centre_mm
+    ahead_mm = offsets_mm @ along
+    radius = np.hypot(ahead_mm / length_mm, offsets_mm @ across / width_mm)
+    np.minimum(section, (radius - 1) * min(width_mm, length_mm), out=section, where=ahead_mm > 0)
 
 
 def pin_points(level: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Array) -> Array:

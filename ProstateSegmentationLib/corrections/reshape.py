@@ -4,18 +4,21 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, fill_from_nearest
+from .._shared.arrays import Array, bounding_box, fill_from_nearest
 from ..errors import InputError
 from ..imaging.compressed import CompressedImage
 from ..imaging.grid import IN_PLANE_MM
 from ..imaging.pieces import without_specks, zones_without_specks
 from ..imaging.window import Window
+from .blocks import block_size, with_changed_blocks
 from .corrections import END_TOLERANCE, Corrections
 from .displacement import moved_mask
 from .outline import Outline, Start
 from .strokes import split_strokes
 
 _MARGIN_MM = 10.0
+#: Room to tell a speck beside a stroke from a part of the gland.
+_STROKE_MARGIN_MM = 12.0
 
 
 def check_corrections(corrections: Corrections, scan: sitk.Image) -> None:
@@ -52,24 +55,51 @@ def reshape(scan: sitk.Image, base: Start, corrections: Corrections) -> Outline:
         return base.outline
     check_corrections(corrections, scan)
     window = _window(scan, base.outline.gland, corrections)
-    spacing_mm = window.grid.spacing_mm
-    before = window.read(base.outline.gland) > 0
-    if not before.any():
+    if base.outline.gland.is_empty:
         raise InputError("The outline is empty; segment the scan or draw the gland first.")
-    moved = moved_mask(before, window, base, corrections) if corrections.move_surface else before
-    painted, erased, painted_zones = split_strokes(window.read(corrections.strokes))
-    gland = (moved | painted) & ~erased
-    if (painted | erased).any():
-        gland = without_specks(gland, spacing_mm, near=gland != moved, keep=painted | erased)
+    gland, zones = window.read(base.outline.gland) != 0, window.read(base.outline.zones)
+    if corrections.move_surface:
+        gland, zones = _moved(gland, zones, window, base, corrections)
+    if corrections.strokes:
+        _paint(gland, zones, window.read(corrections.strokes), window.grid.spacing_mm)
     if not gland.any():
         raise InputError("The corrections leave nothing of the outline; undo the last one.")
-    zones = window.read(base.outline.zones) * before
-    if not (zones.any() or painted_zones.any()):
-        return Outline(window.compressed(gland), None)
-    followed = _extended(zones if zones.any() else painted_zones, gland, spacing_mm)
-    followed = np.where(painted_zones > 0, painted_zones, followed) * gland
-    followed = zones_without_specks(followed, spacing_mm, near=followed != zones, keep=painted_zones > 0)
-    return Outline(window.compressed(gland), window.compressed(followed))
+    return Outline(window.compressed(gland), window.compressed(zones) if zones.any() else None)
+
+
+def _moved(gland: Array, zones: Array, window: Window, base: Start, corrections: Corrections) -> tuple[Array, Array]:
+    """The gland and zones after the curves, points and ends. Very fine pixels are worked on in blocks."""
+    step = block_size(window.grid)
+    sampled = window.subsampled(step)
+    middles = np.s_[:, step // 2 :: step, step // 2 :: step]
+    before = np.ascontiguousarray(gland[middles]), np.ascontiguousarray(zones[middles])
+    moved = moved_mask(before[0], sampled, base, corrections)
+    extended = _extended(before[1], moved, sampled.grid.spacing_mm)
+    after = moved, _tidied(extended * moved, before[1], sampled.grid.spacing_mm)
+    if step == 1:
+        return after
+    gland, zones = with_changed_blocks((gland, zones), before, after, step)
+    ends = window.slices(corrections.ends)
+    for beyond in (np.s_[: ends.get("apex", 0)], np.s_[ends.get("base", len(gland)) + 1 :]):
+        gland[beyond], zones[beyond] = False, 0
+    return gland, zones
+
+
+def _paint(gland: Array, zones: Array, strokes: Array, spacing_mm: Array) -> None:
+    """Lay brush strokes over a gland and its zones, in place."""
+    box = bounding_box(strokes, _STROKE_MARGIN_MM, spacing_mm)
+    if zones.any() and not zones[box].any():
+        box = (slice(None),) * 3
+    painted, erased, painted_zones = split_strokes(strokes[box])
+    inside = (gland[box] | painted) & ~erased
+    inside = without_specks(inside, spacing_mm, near=inside != gland[box], keep=painted | erased)
+    extended = _extended(zones[box] if zones[box].any() else painted_zones, inside, spacing_mm)
+    followed = np.where(painted_zones > 0, painted_zones, extended) * inside
+    gland[box], zones[box] = inside, _tidied(followed, zones[box], spacing_mm, keep=painted_zones > 0)
+
+
+def _tidied(zones: Array, before: Array, spacing_mm: Array, keep: Array | None = None) -> Array:
+    return zones_without_specks(zones, spacing_mm, near=zones != before, keep=keep)
 
 
 def _window(scan: sitk.Image, gland: CompressedImage, corrections: Corrections) -> Window:
@@ -86,7 +116,7 @@ def _window(scan: sitk.Image, gland: CompressedImage, corrections: Corrections) 
 
 def _extended(zones: Array, gland: Array, spacing_mm: Array) -> Array:
     """Zones, with each voxel of the gland that has none given to the nearest."""
-    if zones[gland].all():
+    if zones[gland].all() or not zones.any():
         return zones
     steps = np.maximum(np.round(IN_PLANE_MM / spacing_mm), 1).astype(int)
     few = zones[tuple(slice(None, None, step) for step in steps)]

@@ -3,13 +3,16 @@
 import hashlib
 import zlib
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array, Box
 from .geometry import Geometry, nonzero_box
+
+#: Each click reads the same gland, zones, likelihood and strokes again.
+_inflated = lru_cache(maxsize=6)(zlib.decompress)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,7 @@ class CompressedImage:
 
     def cropped(self) -> Array:
         """The voxels of `box`, read-only."""
-        return np.frombuffer(zlib.decompress(self.deflated), self.dtype).reshape(self.shape)
+        return np.frombuffer(_inflated(self.deflated), self.dtype).reshape(self.shape)
 
     def voxels(self) -> Array:
         """All the (z, y, x) voxels."""

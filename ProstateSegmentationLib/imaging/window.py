@@ -1,6 +1,7 @@
 """An upright box of a scan's own voxels, so that a correction costs no more in a large scan than in a small one."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 
 import numpy as np
 import SimpleITK as sitk
@@ -72,6 +73,15 @@ class Window:
     def slice_axis(self) -> int:
         """The image's axis, in SimpleITK's order, that counts axial slices."""
         return 2 - self._order[0]
+
+    def subsampled(self, step: int) -> "Window":
+        """The same box, for reading only the middle voxel of each ``step`` by ``step`` block of its slices."""
+        window, across = copy(self), self._box[0]
+        window._box = (across, *(slice(side.start + step // 2, side.stop, step) for side in self._box[1:]))
+        shape = tuple(len(range(side.start, side.stop, side.step or 1)) for side in window._box)
+        start_mm = self.grid.position_mm(np.array([0, step // 2, step // 2]))
+        window.grid = Grid(shape, self.grid.spacing_mm * (1, step, step), start_mm)
+        return window
 
     def _turned(self, own: Array) -> Array:
         return turned(own, self._order, self._signs)

@@ -80,8 +80,6 @@ class Result:
     prior: Prior | None = field(default=None, repr=False)
     #: What a reader must know, though it does not make the outline doubtful.
     warnings: tuple[Flag, ...] = ()
-    #: ``iterations`` of the level set; None if it did not run.
-    level_set: dict[str, int] | None = None
     #: Each stage's map by name, if ``keep_stages`` asked for them.
     stages: Mapping[str, sitk.Image] = field(default_factory=dict, repr=False, metadata={"stored": False})
     #: The corrections that led to the outline. A new result begins its own.
@@ -107,6 +105,12 @@ class Result:
         return self.history.step.corrections
 
     @property
+    def level_set(self) -> dict[str, int] | None:
+        """The ``iterations`` of the level set that gave the outline; None if it did not run."""
+        run = self.history.start.level_set
+        return {"iterations": run.iterations} if run else None
+
+    @property
     def lesions(self) -> tuple[Region, ...]:
         """The regions that are lesions, and not empty."""
         return tuple(region for region in self.regions if region.structure.is_lesion and not region.is_empty)
@@ -122,8 +126,8 @@ class Result:
 
     @property
     def volume_range_ml(self) -> tuple[float, float] | None:
-        """Limits of the true volume, as long as no person has corrected or approved the outline."""
-        return self.quality.volume_range_ml if self.review == "automatic" and not self.is_cut_off else None
+        """Limits of the true volume, until a person has approved the outline."""
+        return None if self.is_cut_off or self.is_approved else self.quality.volume_range_ml
 
     @property
     def digest(self) -> str:
@@ -133,7 +137,8 @@ class Result:
         the ADC map with its alignment if there is a lesion.
         """
         regions = [
-            (region.structure.name, region.structure.code, region.category, region.comment, region.mask)
+            # Curves, colours and an editor's ids change no figure.
+            replace(region, curves=(), identifier="", structure=region.structure._replace(rgb=(0, 0, 0)))
             for region in self.regions
             if not region.is_empty
         ]

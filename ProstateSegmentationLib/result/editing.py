@@ -90,7 +90,9 @@ def apply_corrections(base: Result, corrections: Corrections) -> Result:
     if not corrections:
         return base
     base = reconcile(base)
-    return with_step(base, Start(base.history.outline, base.corrected, base.history.start.likelihood), corrections)
+    return with_step(
+        base, replace(base.history.start, outline=base.history.outline, by_person=base.corrected), corrections
+    )
 
 
 def with_step(result: Result, start: Start, corrections: Corrections) -> Result:

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 
 from ..corrections.history import Curve
 from ..errors import InputError
+from ..imaging.geometry import Geometry
 from ..structures import Structure
 
 
@@ -26,6 +27,10 @@ class Region:
     identifier: str = field(default="", repr=False)
     #: DICOM's Tracking UID, if it came with one or was paired with an earlier lesion.
     tracking_uid: str = field(default="", repr=False)
+    #: The grid of the other series that it was drawn on, such as the ADC map's; None if it was drawn on the scan.
+    source_grid: Geometry | None = field(default=None, repr=False)
+    #: The LPS vector by which it was moved when that series was aligned to the scan.
+    shift_mm: tuple[float, float, float] = field(default=(0.0, 0.0, 0.0), repr=False)
 
     def __post_init__(self) -> None:
         if self.category is None:

@@ -13,10 +13,8 @@ from scipy.spatial import KDTree
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import apply_matrices, interpolation_matrix, sample, smooth
-from ProstateSegmentationLib.corrections import displacement as moving
+from ProstateSegmentationLib.corrections import displacement
 from ProstateSegmentationLib.imaging.window import Window
-from ProstateSegmentationLib.levelset.evolution import evolve
-from ProstateSegmentationLib.levelset.priors import Priors
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
@@ -131,7 +129,9 @@ def gains(scans, repeats):
     for with_ends, counts in SHOWN.items():
         scores = {name: sessions(scans, name, with_ends, counts[-1], repeats) for name in ("product", "floor")}
         for count in counts:
-            words = ["The two ends"] * with_ends + [f"{count} click{'s' * (count > 1)}"] * bool(count)
+            words = ["The two ends"] if with_ends else []
+            if count:
+                words.append("1 click" if count == 1 else f"{count} clicks")
             cells = [" and ".join(words) or "None"]
             for values in scores.values():
                 overlap, error = values[:, :, count].mean(axis=1).T
@@ -144,24 +144,11 @@ def gains(scans, repeats):
         print(f"{name}: {over} of {len(values)} clicks cost over 0.005, and the worst {max(values):.4f}")
 
 
-def by_level_set(level, image, spacing_mm):
-    """In place of `pull_of_image`: the second paper's level set, on the log odds that the marks have shifted."""
-    priors = Priors.from_arrays(psl.load_library().models["priors"])
-    phi = evolve(np.clip(-level, -4.6, 4.6), level, spacing_mm, priors, curvature_weight=0.03, iterations=1000).phi
-    return np.where(np.abs(phi) < 5, phi - level, 0)
-
-
-#: What each variant puts in the place of a function of `moving`.
+#: What each variant puts in the place of a function of `displacement`.
 PARTS = {
     "Without the likelihood": ("by_likelihood", lambda phi, likelihood: phi),
     "Without the wide process": ("spread", lambda level, *rest, earlier: level),
-    "Without the mirror side": (
-        "spread",
-        lambda *given, earlier, spread=moving.spread: spread(*given[:-1], None, earlier),
-    ),
     "Without blunt ends": ("blunt_ends", lambda level, *rest: level),
-    "Without the image": ("pull_of_image", lambda *given: 0),
-    "The level set in place of the image": ("pull_of_image", by_level_set),
 }
 
 
@@ -169,7 +156,7 @@ def parts(scans, repeats):
     """Print each variant's paired change in Dice."""
 
     def scores(variant):
-        with patch.object(moving, *variant) if variant else nullcontext():
+        with patch.object(displacement, *variant) if variant else nullcontext():
             ends = sessions(scans, "product", True, 0, 1)[:, 0, 0, 0]
             return ends, *sessions(scans, "product", False, 6, repeats)[:, :, [3, 6], 0].mean(axis=1).T
 

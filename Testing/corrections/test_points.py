@@ -4,7 +4,7 @@ from scipy import special
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
-from ProstateSegmentationLib.corrections.edges import by_likelihood, pull_of_image
+from ProstateSegmentationLib.corrections.displacement import by_likelihood
 from ProstateSegmentationLib.corrections.points import (
     NOISE,
     PINNING,
@@ -45,22 +45,14 @@ def test_an_anchor_holds_the_surface_beside_a_point():
     assert abs(value(held, anchor_mm)) < 0.3 and abs(value(held, point_mm)) < 0.6
 
 
-def test_the_other_side_follows_a_little_and_only_if_asked():
-    alone, mirrored = (spread(ball(), ball(), SPACING_MM, at(0, 0, 25), NONE, x) for x in (None, CENTRE_MM[2]))
-    assert -3.5 < value(alone, at(0, 0, 20)) < -2 and abs(value(alone, at(0, 0, -20))) < 0.15
-    assert -1.2 < value(mirrored, at(0, 0, -20)) < -0.5
+def test_the_side_of_a_point_follows_it_and_the_other_side_stays():
+    moved = spread(ball(), ball(), SPACING_MM, at(0, 0, 25), NONE)
+    assert -3.5 < value(moved, at(0, 0, 20)) < -2 and abs(value(moved, at(0, 0, -20))) < 0.15
 
 
 def test_a_move_goes_further_where_the_likelihood_is_unsure():
     sure, unsure = (by_likelihood(ball(), special.expit(-ball() / width)) for width in (0.5, 3))
     assert ((sure < 0) == (ball() < 0)).all() and (unsure < 1).sum() > 1.1 * (sure < 1).sum()
-
-
-@pytest.mark.parametrize("contrast", [0.5, -0.5])
-def test_the_image_pulls_a_surface_towards_a_bright_or_a_dark_body(contrast):
-    body = ball(20, CENTRE_MM + np.array([0, 0, 1.5])) < 0
-    pulled = ball() + pull_of_image(ball(), (0.5 + contrast * (body - 0.5)).astype(np.float32), SPACING_MM)
-    assert ((pulled < 0) != body).sum() < 0.4 * ((ball() < 0) != body).sum()
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,7 @@ def test_an_extended_end_tapers_and_the_middle_stays(start):
 def test_any_voxel_order_gives_the_same_correction(start, order):
     points = np.vstack([beside((1, 0, 0), 4), beside((0, -1, 1), -3)])
     images = {name: sitk.DICOMOrient(getattr(start, name), order) for name in ("gland", "zones", "likelihood")}
-    turned = replace(result_of(images["zones"], sitk.DICOMOrient(start.scan.image, order)), **images)
+    turned = replace(result_of(images["zones"], sitk.DICOMOrient(start.scan.image, order)), **images, history=History())
     axis = order.index("S" if "S" in order else "I")
     apex, base = (images["gland"].TransformPhysicalPointToIndex(lps((0, 0, z))[0])[axis] for z in (-25.5, 13.5))
     result = psl.refine(turned, edge_points=points, apex_slice=apex, base_slice=base)
