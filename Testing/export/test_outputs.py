@@ -93,7 +93,7 @@ def test_slicer_loads_the_named_segments_in_place(tmp_path, order):
     [
         ({"gland": "a.txt"}, "end the name"),
         ({"surface": "a.obj"}, r"\.stl"),
-        ({"reports": ["a.pdf"]}, r"\.json or \.html"),
+        ({"reports": ["a.doc"]}, r"\.json or \.html"),
         ({"dicom_seg": "a.nii.gz"}, r"\.dcm"),
         ({"likelihood": "a.seg.nrrd"}, "not a segmentation"),
         ({"surface": "missing/a.stl"}, "does not exist"),
