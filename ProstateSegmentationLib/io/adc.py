@@ -1,9 +1,11 @@
 """The apparent diffusion coefficient: finding a study's map, and putting any map into 10^-6 mm²/s."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from .._shared.arrays import Array
-from ..errors import InputError
-from ..imaging.geometry import image_like
-from .companions import overlaps
+from ..errors import Flag, InputError
+from ..imaging.geometry import image_like, same_grid
+from ..registration.series import Shift, find_shift, in_words, moved, overlaps
 from .dicom import source_series
 from .dicom.choice import check_one_study
 from .dicom.contrast import ADC, is_derived, other_contrast, tagged_contrast
@@ -29,13 +31,15 @@ _CUSTOMARY_UNITS = (1.0, 1e3, 1e6)
 #: Limits of the 95th percentile in the middle of a map, in 10^-6 mm²/s. A pelvis has gland or urine there, and free
 #: water has 3,000. To stand for a unit that no tag states, the values must keep to the narrower limits.
 _POSSIBLE, _TYPICAL = (300, 5000), (800, 4200)
+#: About one slice, and more than the fit's own error.
+_NOTICEABLE_MM = 3.0
 
 
 @dataclass(frozen=True)
 class Adc:
     """An ADC map, or the reason why there is no number."""
 
-    #: float32, in 10^-6 mm²/s, on its own grid.
+    #: float32, in 10^-6 mm²/s, on its own grid, where its header puts it.
     image: sitk.Image | None
     #: The series' number and description, or the file's name; empty if there is none. Never for a report.
     name: str
@@ -43,6 +47,74 @@ class Adc:
     note: str
     #: The name for a report, such as "series 8".
     report_name: str = ""
+    #: The series' number, and the instance number of each slice; None unless each slice is one DICOM file.
+    dicom_numbers: tuple[int, tuple[int, ...]] | None = None
+    #: Whether no tag says that it is ADC, so that its tissues have yet to show it.
+    needs_proof: bool = False
+    #: Whether a fit to the T2 has been sought, and the LPS vector that moves the map onto it, if one was found.
+    is_fitted: bool = False
+    fitted_shift_mm: Shift | None = None
+    #: The vector that the reader has put in the fit's place.
+    reader_shift_mm: Shift | None = None
+
+    @property
+    def shift_mm(self) -> Shift | None:
+        """The LPS vector by which the map is moved. Without one, only lesions that were drawn on it have a mean."""
+        return self.reader_shift_mm or self.fitted_shift_mm
+
+    @cached_property
+    def aligned(self) -> sitk.Image | None:
+        """The map's own voxels, moved onto the T2."""
+        return None if self.image is None or self.shift_mm is None else moved(self.image, self.shift_mm)
+
+    @property
+    def alignment_note(self) -> str:
+        """How the map was aligned, for a report; empty without a map."""
+        if self.image is None:
+            return ""
+        if self.shift_mm is None:
+            return "The ADC map could not be aligned to the T2."
+        if self.reader_shift_mm is None:
+            return f"The ADC map was aligned to the T2 by moving it {in_words(self.shift_mm)}."
+        if not any(self.shift_mm):
+            return "The ADC map is used where the reader left it, with no automatic alignment."
+        return f"The reader aligned the ADC map to the T2 by moving it {in_words(self.shift_mm)}."
+
+    @property
+    def warnings(self) -> tuple[Flag, ...]:
+        """What a reader must know of a map that lesions are measured on."""
+        if self.image is None:
+            return ()
+        if self.shift_mm is None:
+            advice = "so a lesion that was drawn on the T2 has no mean ADC; check the map, and set its shift yourself."
+            return (Flag("adc_not_aligned", f"The ADC map could not be aligned to the T2, {advice}"),)
+        apart_mm = math.dist(self.shift_mm, self.fitted_shift_mm or self.shift_mm)
+        if apart_mm < _NOTICEABLE_MM:
+            return ()
+        advice = "so a lesion may cover other tissue on it; check the alignment."
+        return (Flag("adc_displaced", f"The ADC map lies {apart_mm:.0f} mm from where it best fits the T2, {advice}"),)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its entry in the JSON report."""
+        shift_mm = None if self.image is None else self.shift_mm
+        return {
+            "source": self.report_name or None,
+            "note": self.note,
+            "shift_mm": shift_mm and list(shift_mm),
+            "aligned_by": shift_mm and ("reader" if self.reader_shift_mm else "fit"),
+        }
+
+    def has_voxels_of(self, other: "Adc") -> bool:
+        """Whether both are the same map in the same place, however they are aligned."""
+        if self.image is None or other.image is None or not same_grid(self.image, other.image):
+            return False
+        return bool(np.allclose(*(sitk.GetArrayViewFromImage(one) for one in (self.image, other.image)), atol=0.01))
+
+    def image_at(self, index: int) -> tuple[int, int] | None:
+        """The series and instance numbers of one of its slices, as a PACS shows them."""
+        if self.dicom_numbers is None or not 0 <= index < len(self.dicom_numbers[1]):
+            return None
+        return self.dicom_numbers[0], self.dicom_numbers[1][index]
 
 
 def find_adc(scan: Scan) -> Adc:
@@ -103,6 +175,13 @@ def read_adc(source: Source, scan: Scan | None = None) -> Adc:
     return _choose(maps, scan)
 
 
+def align_adc(adc: Adc, scan: sitk.Image, gland: sitk.Image) -> Adc:
+    """A map with its fit to the T2 around a gland. One that has been fitted before is returned as it is."""
+    if adc.image is None or adc.is_fitted:
+        return adc
+    return replace(adc, is_fitted=True, fitted_shift_mm=find_shift(scan, adc.image, gland))
+
+
 def _maps(found: Iterable[Series]) -> list[Series]:
     """The ADC slices of each series that has any. Philips may keep them in the diffusion series."""
 
@@ -158,10 +237,13 @@ def _read_map(series: Series) -> Adc:
     if unscaled or len(units) > 1:
         return _without_image(series, "has lost the scale of its ADC values, so their units are unknown")
     try:
-        stored, _ = read_series(series, "the study", values=_real_values)
+        stored, stack = read_series(series, "the study", values=_real_values)
     except InputError:
         return _without_image(series, "is an ADC map, but is damaged or is not one whole stack")
-    return _in_units(_named(series, stored.place(stored.voxels[0]), ""), units.pop())
+    numbers = tuple(int(piece.number("InstanceNumber")) for piece in stack.slices)
+    is_numbered = len(stack.files) == len(numbers) and series.number and all(numbers)
+    adc = _named(series, stored.place(stored.voxels[0]), "")
+    return _in_units(replace(adc, dicom_numbers=(series.number, numbers) if is_numbered else None), units.pop())
 
 
 def _unit(text: str) -> float | None:

@@ -57,8 +57,12 @@ class Scan:
 
     @property
     def study_uid(self) -> str:
-        """Empty if unknown, like the next two. None of them may go into a report."""
+        """Empty if unknown, like the next three. None of them may go into a report."""
         return self.dicom.series.study[1] if self.dicom else ""
+
+    @property
+    def patient_id(self) -> str:
+        return self.dicom.series.patient_id if self.dicom else ""
 
     @property
     def frame_of_reference_uid(self) -> str:

@@ -1,27 +1,27 @@
-"""Adding the lesions that a reader marked, and measuring them. Nothing here finds a lesion or suggests a category."""
+"""Measuring the lesions that a reader marked. Nothing here finds a lesion or suggests a category."""
 
-from collections.abc import Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
-from itertools import chain, count, product
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array
-from .._shared.files import PathLike
+from .._shared.arrays import Array, Box, millilitres
 from ..corrections.history import Point
-from ..errors import InputError
-from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop, volume_ml
+from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop
 from ..imaging.grid import turning
-from ..io.labels import pirads_category, read_mask, read_regions
-from ..io.reading import Scan
-from ..result.adc import AdcSource, adc_for
+from ..io.adc import Adc
+from ..result.adc import AdcSource, is_drawn_on, with_adc, with_study_adc
 from ..result.case import Result
 from ..result.editing import reconcile
+from ..result.lesions import joined as joined
+from ..result.lesions import read_lesions as read_lesions
+from ..result.lesions import with_lesions as with_lesions
 from ..result.region import Region
-from ..structures import LESION, PLANES, ZONES
+from ..structures import PERIPHERAL, PLANES, ZONES
 from .sectors import SECTORS, Sector, sector_map
 
 OUTSIDE = "outside"
@@ -31,10 +31,21 @@ _LEAST_COVERED = 0.5
 _NUDGES = tuple(product((-0.01, 0.01), repeat=3))
 #: Sectors that hold less of a lesion are counted in a report, not named.
 _LEAST_NAMED_SHARE = 0.05
+#: A lesion that is wider than this many slices must reach the next slice, so one slice does not give its volume.
+_WIDEST_ON_ONE_SLICE = 2
 
-#: A label file or image, in which each value or segment is one lesion, or a mask for each name.
-Lesions = PathLike | sitk.Image | Mapping[str, PathLike | sitk.Image]
-Categories = Sequence[int | None] | Mapping[str, int | None]
+
+class Place(NamedTuple):
+    """A sector that holds some of a lesion. It has no level if the scan cuts the gland off."""
+
+    side: str
+    level: str | None
+    region: str
+    share: float
+
+    @property
+    def name(self) -> str:
+        return " ".join(filter(None, (self.side, self.level, self.region)))
 
 
 @dataclass(frozen=True)
@@ -55,23 +66,33 @@ class Lesion:
 
     #: Its name, colour, mask and category.
     region: Region
-    volume_ml: float
+    #: None for a lesion that was outlined on one slice, and is too wide to end there.
+    volume_ml: float | None
     axial: Diameter
     #: The series and instance numbers of that slice, as a PACS shows them. None unless it is one DICOM file.
     dicom_image: tuple[int, int] | None
-    #: The coronal or sagittal diameter, if that is larger by more than half a slice.
+    #: The coronal or sagittal diameter, if that is larger.
     longer: Diameter | None
     #: Separate pieces. A diameter never spans two.
     pieces: int
     #: "peripheral" or "transition", whichever holds more of it; "outside" if the gland holds none; None without zones.
     zone: str | None
     #: With their shares of its volume, the largest first. They sum to one with ``outside_share``.
+    #: There are none if the scan cuts the gland off, since its thirds are then unknown.
     sectors: tuple[tuple[Sector, float], ...]
+    #: The same, or else the sides and regions without a level.
+    all_places: tuple[Place, ...]
     outside_share: float
     #: In 10^-6 mm²/s. None without a map that has values in half of the lesion.
     adc_mean: float | None
     #: The share of its volume in which the map has values, and that the mean is of.
     adc_share: float
+    #: "T2", "ADC" or "another series".
+    drawn_on: str
+    #: The series on which PI-RADS sizes it: "ADC" in the peripheral zone if a map is aligned, and else "T2".
+    size_series: str
+    #: The series and instance numbers of that series' image through the diameter, if they are known.
+    size_image: tuple[int, int] | None
 
     @property
     def name(self) -> str:
@@ -90,6 +111,12 @@ class Lesion:
         """Those of `sectors` that a report names."""
         return tuple(pair for pair in self.sectors if pair[1] >= _LEAST_NAMED_SHARE) or self.sectors[:1]
 
+    @property
+    def places(self) -> tuple[tuple[str, float], ...]:
+        """The names and shares of the places that a report names."""
+        main = [place for place in self.all_places if place.share >= _LEAST_NAMED_SHARE] or self.all_places[:1]
+        return tuple((place.name, place.share) for place in main)
+
     def as_dict(self) -> dict[str, Any]:
         """Its entry in the JSON report."""
         longer = self.longer
@@ -105,72 +132,10 @@ class Lesion:
             "category": self.category,
             "adc_mean": self.adc_mean,
             "adc_share": self.adc_share,
-            "sectors": [
-                {"side": sector.side, "level": sector.level, "region": sector.region, "share": share}
-                for sector, share in self.sectors
-            ],
+            "drawn_on": self.drawn_on,
+            "size_series": self.size_series,
+            "sectors": [place._asdict() for place in self.all_places],
         }
-
-
-def read_lesions(source: Lesions, scan: Scan, categories: Categories | None = None) -> tuple[Region, ...]:
-    """Lesions on a scan's grid, in the order of their label values. The arguments are those of `with_lesions`."""
-    if isinstance(source, Mapping):
-        regions = [Region(LESION._replace(name=name), read_mask(mask, scan)) for name, mask in source.items()]
-    elif isinstance(source, list | tuple):
-        raise InputError("The lesions are a list; give one label file or image, or a dictionary of names and masks.")
-    else:
-        regions = [Region(*found, pirads_category(found[1])) for found in read_regions(source, scan, lesions=True)]
-    names = [region.structure.name for region in regions]
-    for name, region in zip(names, regions, strict=True):
-        if np.count_nonzero(sitk.GetArrayViewFromImage(region.mask)) > region.mask.GetNumberOfPixels() / 2:
-            raise InputError(f"'{name}' fills most of the scan; give a label of the lesions whose background is 0.")
-    if categories is None:
-        return tuple(regions)
-    if isinstance(categories, Mapping):
-        if unknown := [name for name in categories if name not in names]:
-            raise InputError(f"No lesion is named {unknown[0]!r}; give categories for {', '.join(names)}.")
-        categories = [categories.get(region.structure.name, region.category) for region in regions]
-    if not isinstance(categories, Sized) or len(categories) != len(regions):
-        given = f"number {len(categories)}" if isinstance(categories, Sized) else "are not a list"
-        raise InputError(f"The categories {given}; give one for each lesion, in this order: {', '.join(names)}.")
-    return tuple(replace(region, category=category) for region, category in zip(regions, categories, strict=True))
-
-
-def with_lesions(result: Result, source: Lesions, categories: Categories | None = None) -> Result:
-    """A copy of a result with lesions added. That withdraws any approval, so approve afterwards.
-
-    Parameters
-    ----------
-    result
-        An outline of the gland, which lesions never change.
-    source
-        A label file or image, in which each value or segment is one lesion, or a dictionary of names and masks.
-        They may lie on another grid of the same study, such as the ADC map's.
-    categories
-        The reader's PI-RADS categories, 1 to 5 or None: one for each lesion in turn, or a dictionary by name.
-    """
-    return replace(result, regions=joined(result.regions, read_lesions(source, result.scan, categories)))
-
-
-def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region, ...]:
-    """Regions with further lesions. A name that is taken gets a number.
-
-    A lesion that is there already is replaced, and keeps its category unless it now has another.
-    """
-    kept, added = list(regions), []
-    for lesion in lesions:
-        same = [old for old in kept if old.structure.is_lesion and _same_voxels(old.mask, lesion.mask)]
-        kept = [region for region in kept if all(region is not old for old in same)]
-        added.append(replace(lesion, category=lesion.category or next((old.category for old in same), None)))
-    for lesion in added:
-        taken, first = {region.structure.name for region in kept}, lesion.structure.name
-        name = next(name for name in chain([first], (f"{first} ({n})" for n in count(2))) if name not in taken)
-        kept.append(replace(lesion, structure=lesion.structure._replace(name=name)))
-    return tuple(kept)
-
-
-def _same_voxels(mask: sitk.Image, other: sitk.Image) -> bool:
-    return np.array_equal(sitk.GetArrayViewFromImage(mask) != 0, sitk.GetArrayViewFromImage(other) != 0)
 
 
 def measure_lesions(
@@ -183,7 +148,7 @@ def measure_lesions(
     result
         Its lesions are among its ``regions``.
     adc
-        An ADC map on any grid: a file, a DICOM folder or an image. By default it is sought in the scan's study.
+        An ADC map on any grid: a file, a DICOM folder or an image. By default it is the result's own, or its study's.
     sectors
         The `sector_map` of a result whose zones are known to fill its gland, if it is at hand.
 
@@ -192,20 +157,19 @@ def measure_lesions(
     tuple of Lesion
         In the order of the regions.
     """
-    regions = [region for region in result.regions if region.structure.is_lesion and not region.is_empty]
-    if not regions:
+    if not result.lesions:
         return ()
+    result = with_study_adc(result) if adc is None or adc is result.adc else with_adc(result, adc)
     if sectors is None:
         result = reconcile(result)
         sectors = sector_map(result.gland, result.zones)
-    adc_image = adc_for(result.scan, result.adc if adc is None else adc).image
-    return tuple(measure_region(region, result, sectors, adc_image) for region in regions)
+    return tuple(measure_region(region, result, sectors, result.adc) for region in result.lesions)
 
 
-def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sitk.Image | None) -> Lesion:
-    """A lesion's figures for any region that is not empty, from a result's `sector_map` and ADC in 10^-6 mm²/s."""
+def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: Adc | None) -> Lesion:
+    """A lesion's figures for any region that is not empty, from a result's `sector_map` and its aligned map."""
     mask, box, zones = region.mask, box_around(region.mask), result.zones
-    index = np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box]
+    index = _indices(mask, box)
 
     def shares(labels: sitk.Image, highest: int) -> Array:
         return np.bincount(sitk.GetArrayViewFromImage(labels)[tuple(index.T)], minlength=highest + 1) / len(index)
@@ -219,25 +183,79 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: sit
         by_zone = shares(zones, len(ZONES))
         zone = max(ZONES, key=lambda zone: by_zone[zone.label]).key
     reached = [(sector, float(by_sector[sector.label])) for sector in SECTORS if by_sector[sector.label]]
+    reached.sort(key=lambda item: -item[1])
 
     crop = upright_crop(mask, box)
     pieces, piece_count = ndimage.label(sitk.GetArrayViewFromImage(crop), np.ones((3, 3, 3)))
-    axial, *others = (_diameter(mask, crop, pieces, axis) for axis in range(3))
+    axial, *others = diameters = [_diameter(mask, crop, pieces, axis) for axis in range(3)]
     longest = max(others, key=lambda diameter: diameter.length_mm)
-    adc_mean, adc_share = (None, 0.0) if adc is None else _mean_at(adc, to_lps(mask, index))
+    has_volume = not _is_lone_slice(pieces, spacing_mm(crop), diameters)
+    adc_mean, adc_share = _adc_mean(region, index, adc)
+    t2_image = result.scan.dicom.image_at(np.array(axial.ends)) if result.scan.dicom else None
+    is_sized_on_map = zone == PERIPHERAL.key and adc_mean is not None
     return Lesion(
         region=region,
-        volume_ml=volume_ml(mask),
+        volume_ml=millilitres(len(index), mask.GetSpacing()) if has_volume else None,
         axial=axial,
-        dicom_image=result.scan.dicom.image_at(np.array(axial.ends)) if result.scan.dicom else None,
-        longer=longest if longest.length_mm > axial.length_mm + spacing_mm(mask).max() / 2 else None,
+        dicom_image=t2_image,
+        longer=longest if round(longest.length_mm, 1) > round(axial.length_mm, 1) else None,
         pieces=piece_count,
         zone=zone,
-        sectors=tuple(sorted(reached, key=lambda item: -item[1])),
+        sectors=() if result.is_cut_off else tuple(reached),
+        all_places=_places(reached, has_levels=not result.is_cut_off),
         outside_share=float(by_sector[0]),
         adc_mean=adc_mean,
         adc_share=adc_share,
+        drawn_on="ADC" if is_drawn_on(region, adc) else "another series" if any(region.shift_mm) else "T2",
+        size_series="ADC" if is_sized_on_map else "T2",
+        size_image=_map_image(region, axial, adc) if adc and is_sized_on_map else t2_image,
     )
+
+
+def _indices(mask: sitk.Image, box: Box) -> Array:
+    return np.asarray(np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box])
+
+
+def _places(reached: list[tuple[Sector, float]], *, has_levels: bool) -> tuple[Place, ...]:
+    if has_levels:
+        return tuple(Place(sector.side, sector.level, sector.region, share) for sector, share in reached)
+    shares: Counter[tuple[str, str]] = Counter()
+    for sector, share in reached:
+        # The central zone is told from the transition zone behind only by its level.
+        shares.update({(sector.side, "TZp" if sector.region == "CZ" else sector.region): share})
+    return tuple(Place(side, None, region, share) for (side, region), share in shares.most_common())
+
+
+def _is_lone_slice(pieces: Array, spacing: Array, diameters: list[Diameter]) -> bool:
+    """Whether the largest piece lies in one slice, in any plane, and is wide enough to reach the next."""
+    largest = ndimage.find_objects(pieces)[np.bincount(pieces.ravel())[1:].argmax()]
+    return any(
+        side.stop - side.start == 1 and diameter.length_mm > _WIDEST_ON_ONE_SLICE * step
+        for side, diameter, step in zip(largest, diameters, spacing, strict=True)
+    )
+
+
+def _on_map(region: Region, points_lps: Array, adc: Adc) -> Array | None:
+    """Where points of a region lie on a map as it was acquired; None if that is not known."""
+    shift_mm = region.shift_mm if is_drawn_on(region, adc) else adc.shift_mm
+    return None if shift_mm is None else points_lps - shift_mm
+
+
+def _map_image(region: Region, diameter: Diameter, adc: Adc) -> tuple[int, int] | None:
+    middle_lps = _on_map(region, np.mean(diameter.ends, axis=0), adc)
+    assert adc.image is not None and middle_lps is not None
+    return adc.image_at(round(to_index(adc.image, middle_lps)[0]))
+
+
+def adc_mean_in(region: Region, adc: Adc | None) -> tuple[float | None, float]:
+    """`Lesion.adc_mean` and `Lesion.adc_share` for any region that is not empty."""
+    return _adc_mean(region, _indices(region.mask, box_around(region.mask)), adc)
+
+
+def _adc_mean(region: Region, index: Array, adc: Adc | None) -> tuple[float | None, float]:
+    if adc is None or adc.image is None or (points_lps := _on_map(region, to_lps(region.mask, index), adc)) is None:
+        return None, 0.0
+    return _mean_at(adc.image, points_lps)
 
 
 def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> Diameter:

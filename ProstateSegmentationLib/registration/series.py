@@ -1,13 +1,20 @@
 """Whether the patient moved between two series of one study."""
 
+from typing import Any
+
 import numpy as np
 import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from .._shared.arrays import Array, smooth_within
 from ..errors import Flag
-from ..imaging.geometry import box_around, to_lps
+from ..imaging.geometry import Geometry, box_around, to_index, to_lps
 
+#: A vector in LPS mm.
+Shift = tuple[float, float, float]
+NO_SHIFT: Shift = (0.0, 0.0, 0.0)
+
+_WAYS = (("to the right", "to the left"), ("forward", "back"), ("down", "up"))
 _STEP_MM = 1.5
 _MARGIN_MM, _REACH_MM = 10.0, 21.0
 #: Detail between these blurs is what thick slices in two planes both show, whatever the coil's shading.
@@ -65,6 +72,64 @@ def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Arr
     # The peak can be a slanted ridge, whose middle lies well away from its highest sample.
     peak = np.maximum(scores - _PEAK_SHARE * scores.max(), 0)
     return np.asarray((np.array(ndimage.center_of_mass(peak)) - reach)[::-1] * _STEP_MM)
+
+
+def find_shift(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Shift | None:
+    """The LPS vector in mm that moves another series onto the scan, or None if there is no fit."""
+    found = shift_between(scan, other, gland)
+    return None if found is None else as_shift(-found.round(2))
+
+
+def as_shift(vector: Any) -> Shift:
+    """Three numbers as plain floats."""
+    left, posterior, superior = (float(part) + 0.0 for part in vector)
+    return left, posterior, superior
+
+
+def moved(image: sitk.Image, shift_mm: Shift | Array) -> sitk.Image:
+    """The same voxels, placed further along an LPS vector."""
+    if not np.any(shift_mm):
+        return image
+    copy = sitk.Image(image)
+    copy.SetOrigin(np.add(image.GetOrigin(), shift_mm).tolist())
+    return copy
+
+
+def moved_by_voxels(mask: sitk.Image, shift_mm: Array) -> tuple[sitk.Image, Array]:
+    """A mask moved on its own grid by the whole voxels that come nearest to an LPS vector, and their vector."""
+    origin_lps = np.array(mask.GetOrigin())
+    step_mm = to_lps(mask, to_index(mask, origin_lps + shift_mm).round()) - origin_lps
+    if not step_mm.any():
+        return mask, step_mm
+    part = mask[box_around(mask)[::-1]] if sitk.GetArrayViewFromImage(mask).max() else mask
+    return sitk.Resample(moved(part, step_mm), mask, interpolator=sitk.sitkNearestNeighbor), step_mm
+
+
+def overlaps(image: sitk.Image, other: sitk.Image) -> bool:
+    """Whether an image holds any of the middle half of another, in patient coordinates."""
+    shares = np.moveaxis(np.mgrid[0.25:0.75:9j, 0.25:0.75:9j, 0.25:0.75:9j], 0, -1)
+    indices = to_index(image, to_lps(other, shares * (np.array(other.GetSize()[::-1]) - 1))).round()
+    return bool(((indices >= 0) & (indices < image.GetSize()[::-1])).all(axis=-1).any())
+
+
+def shares_voxels(grid: Geometry, other: Geometry) -> bool:
+    """Whether one grid is the other, but for a crop, a border or the order of its axes."""
+    own, others = (np.reshape(one.direction, (3, 3)) * one.spacing for one in (grid, other))
+    steps = np.linalg.solve(others, own)
+    offset = np.linalg.solve(others, np.subtract(grid.origin, other.origin))
+    is_permutation = np.allclose(np.sort(np.abs(steps), axis=0), [[0], [0], [1]], atol=0.01)
+    return bool(is_permutation and np.allclose(offset, offset.round(), rtol=0, atol=0.05))
+
+
+def in_words(shift_mm: Shift) -> str:
+    """Such as "6.8 mm (6.2 forward, 2.5 to the left, 1.6 up)"."""
+    parts = [
+        f"{abs(part):.1f} {ways[part > 0]}"
+        for part, ways in sorted(zip(shift_mm, _WAYS, strict=True), key=lambda pair: -abs(pair[0]))
+        if abs(part) >= 0.5
+    ]
+    length = f"{np.linalg.norm(shift_mm):.1f} mm"
+    return f"{length} ({', '.join(parts)})" if parts else length
 
 
 def moved_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Flag | None:

@@ -1,35 +1,89 @@
-"""Giving a case the ADC map that its lesions are measured on."""
+"""Giving a case the ADC map that its lesions are measured on, aligned to its T2."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ..io.adc import Adc, find_adc, read_adc
+import numpy as np
+
+from ..errors import InputError
+from ..imaging.geometry import Geometry
+from ..io.adc import Adc, align_adc, find_adc, read_adc
 from ..io.reading import Scan, Source
+from ..registration.series import NO_SHIFT, as_shift, moved_by_voxels, shares_voxels
 from .case import Result
 from .editing import reconcile
+from .region import Region
 
 AdcSource = Adc | Source
+_LONGEST_SHIFT_MM = 50
 
 
 def adc_for(scan: Scan, source: AdcSource | None) -> Adc:
-    """The ADC map that a user names or, without one, that of the scan's study."""
+    """The ADC map that a user names or, without one, that of the scan's study. It is not yet aligned."""
     if source is None:
         return find_adc(scan)
     return source if isinstance(source, Adc) else read_adc(source, scan)
 
 
 def with_adc(result: Result, source: AdcSource | None = None) -> Result:
-    """A copy of a result with an ADC map. Another map than it had withdraws the approval of any lesion.
+    """A copy of a result with an ADC map, aligned to the T2. Another map withdraws the approval of any lesion.
 
     Parameters
     ----------
     result
-        Any result.
+        Any result. If it has this very map already, the alignment stays as it is.
     source
         A file, a DICOM folder or an image. By default the map is sought in the scan's study.
     """
-    return reconcile(replace(result, adc=adc_for(result.scan, source)))
+    adc = adc_for(result.scan, source)
+    if not (isinstance(source, Adc) and (adc.is_fitted or adc.reader_shift_mm)) and _has_map(result, adc):
+        return reconcile(result)
+    return _with_map(result, align_adc(adc, result.scan.image, result.gland))
+
+
+def _has_map(result: Result, adc: Adc) -> bool:
+    return result.adc is not None and result.adc.is_fitted and result.adc.has_voxels_of(adc)
 
 
 def with_study_adc(result: Result) -> Result:
-    """A result that has its study's map, if it has a lesion and no map has been named or sought yet."""
-    return with_adc(result) if result.adc is None and result.lesions else result
+    """A result whose map is aligned, if it has a lesion. Unless one was named or sought before, it is the study's."""
+    is_settled = result.adc is not None and (result.adc.is_fitted or result.adc.image is None)
+    return result if is_settled or not result.lesions else with_adc(result, result.adc)
+
+
+def with_adc_shift(result: Result, shift_mm: Sequence[float] | None) -> Result:
+    """Overrule the alignment of a result's ADC map. Lesions that were drawn on the map move with it.
+
+    Parameters
+    ----------
+    result
+        Its map, or else its study's, is the one that is moved.
+    shift_mm
+        The LPS vector from where the map's header puts it, so (0, 0, 0) leaves it as it was acquired. None goes back
+        to the automatic fit.
+    """
+    adc = align_adc(adc_for(result.scan, result.adc), result.scan.image, result.gland)
+    if adc.image is None:
+        raise InputError(f"There is no ADC map to move. {adc.note}")
+    if shift_mm is not None and not (np.shape(shift_mm) == (3,) and np.linalg.norm(shift_mm) <= _LONGEST_SHIFT_MM):
+        raise InputError(f"The ADC map's shift must be three numbers, of at most {_LONGEST_SHIFT_MM} mm in all.")
+    return _with_map(result, replace(adc, reader_shift_mm=None if shift_mm is None else as_shift(shift_mm)))
+
+
+def is_drawn_on(region: Region, adc: Adc | None) -> bool:
+    """Whether a region was drawn on an ADC map, or on another series with its voxels, such as the high-b images."""
+    if region.source_grid is None or adc is None or adc.image is None:
+        return False
+    return shares_voxels(region.source_grid, Geometry.of(adc.image))
+
+
+def _with_map(result: Result, adc: Adc) -> Result:
+    regions = tuple(_following(region, adc) if is_drawn_on(region, adc) else region for region in result.regions)
+    return reconcile(replace(result, adc=adc, regions=regions))
+
+
+def _following(region: Region, adc: Adc) -> Region:
+    """A region moved with the map that it was drawn on. Whole voxels keep its size, and can be moved back."""
+    mask, step_mm = moved_by_voxels(region.mask, np.subtract(adc.shift_mm or NO_SHIFT, region.shift_mm))
+    curves = tuple(tuple(as_shift(point + step_mm) for point in curve) for curve in region.curves)
+    return replace(region, mask=mask, curves=curves, shift_mm=as_shift(region.shift_mm + step_mm))

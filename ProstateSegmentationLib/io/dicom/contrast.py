@@ -6,17 +6,18 @@ from ...errors import Flag
 from .series import Slice
 
 ADC, SUPPRESSED = "an ADC map", "fat- or fluid-suppressed"
-_EXPONENTIAL, _DIFFUSION, _T1 = "an exponential ADC map", "diffusion-weighted", "T1-weighted"
+_EXPONENTIAL, DIFFUSION, _T1 = "an exponential ADC map", "diffusion-weighted", "T1-weighted"
 _LOCALISER, _MAP = "a localiser", "a phase image or a computed map"
 _T2_MIN_ECHO_MS, _T2_MIN_REPETITION_MS = 50, 900
 
 _T2_WORD = r"t2(?!\*|[ _-]?(star|map))"
 _ADC_WORDS = "(d*|iso)adc(map)?|apparent diffusion|average dc"
 _EXPONENTIAL_WORDS = r"e[ _-]?adc|expadc|(?<!mono[ _-])exp(onential)?"
-_CALCULATED_B_WORDS = r"tracew?|[a-z]*calc[a-z]*[ _-]?b(val|value)?|bval|high[ _-]?b|(synthetic|computed|[cs])[ _-]?dwi"
+_CALCULATED_B_WORDS = r"[a-z]*calc[a-z]*[ _-]?b(val|value)?|bval|high[ _-]?b|(synthetic|computed|[cs])[ _-]?dwi"
+_WEIGHTED_WORDS = f"tracew?|{_CALCULATED_B_WORDS}"
 #: The first that fits a description counts.
 _WORDS = {
-    _DIFFUSION: rf"diff|diffusion|[de]?dwi?|dti|{_CALCULATED_B_WORDS}",
+    DIFFUSION: rf"diff|diffusion|[de]?dwi?|dti|{_WEIGHTED_WORDS}",
     _LOCALISER: "loc|locali[sz]er|scout|survey",
     _MAP: "map|mapping|ktrans",
     _T1: "t1w?|dce|dyn|dynamic|vibe|lava|thrive",
@@ -47,6 +48,20 @@ def is_derived(piece: Slice) -> bool:
     return _image_type(piece).startswith("DERIVED")
 
 
+def b_value(piece: Slice) -> float:
+    """The diffusion weighting in s/mm², from its tag, Siemens' sequence name or the description; 0 if none says."""
+    if "DiffusionBValue" in piece.tags:
+        return piece.number("DiffusionBValue")
+    in_sequence = re.search(r"ep_b(\d+)[a-z#]*\d*$", piece.text("SequenceName"))
+    stated = [in_sequence[1]] if in_sequence else re.findall(r"(?<![a-z])b[ _=-]?(\d{3,4})(?!\d)", _description(piece))
+    return float(max(map(int, stated), default=0))
+
+
+def is_calculated_b(piece: Slice) -> bool:
+    """Whether a diffusion image was extrapolated to a high b-value."""
+    return bool(_word(_CALCULATED_B_WORDS, f"{_image_type(piece)} {_description(piece)}"))
+
+
 def says_t2(piece: Slice) -> bool:
     """Whether the echo time or the description speaks for T2."""
     return piece.echo_ms >= _T2_MIN_ECHO_MS or bool(re.search(_T2_WORD, _description(piece)))
@@ -59,12 +74,13 @@ def tagged_contrast(piece: Slice) -> str | None:
         return {"CT": "CT", "PT": "PET", "US": "ultrasound"}.get(modality, "another modality than MR")
     if _word(_EXPONENTIAL_WORDS, kind):
         return _EXPONENTIAL
-    if _word("adc", kind) and not _word(_CALCULATED_B_WORDS, kind):
+    # Siemens appends to the source's image type, so the last word tells: TRACEW\ADC is a map, ADC\CALC_BVALUE none.
+    if (adc := _word("adc", kind)) and not _word(_WEIGHTED_WORDS, kind[adc.end() :]):
         return ADC
     echo_planar = _word("ep", sequence) or piece.text("EchoPlanarPulseSequence") == "YES"
     weighted = piece.number("DiffusionBValue") > 0 or "ep_b" in piece.text("SequenceName")
-    if echo_planar or weighted or _word(_WORDS[_DIFFUSION], kind):
-        return _DIFFUSION
+    if echo_planar or weighted or _word(_WORDS[DIFFUSION], kind):
+        return DIFFUSION
     if _word("localizer|projection image", kind):
         return _LOCALISER
     if _word("p|phase|t[12][ _]map", kind):
@@ -91,7 +107,7 @@ def _worded_contrast(piece: Slice) -> str | None:
     if _word(r"t[12][ _-]?map(ping)?", text):
         return _MAP
     # Philips tags diffusion as a spin echo with a long echo time, and a localiser may be T2.
-    possible = (_DIFFUSION, _LOCALISER) if acquired_as_t2 else _WORDS
+    possible = (DIFFUSION, _LOCALISER) if acquired_as_t2 else _WORDS
     if worded := next((contrast for contrast in possible if _word(_WORDS[contrast], named)), None):
         return worded
     # ScanOptions need not list every option, so only the enhanced tag can deny suppression.
@@ -105,9 +121,9 @@ def _diffusion_product(piece: Slice) -> str:
     if _word(_EXPONENTIAL_WORDS, text):
         return _EXPONENTIAL
     # Such as "DWI with ADC", the images from which the map was made.
-    acquired = kind.startswith("ORIGINAL") and tagged_contrast(piece) == _DIFFUSION and _word("diff|dwi?", text)
-    other_product = _word(f"{_CALCULATED_B_WORDS}|fa|isotropic", kind) or _word(_CALCULATED_B_WORDS, text)
-    return ADC if _word(_ADC_WORDS, text) and not (acquired or other_product) else _DIFFUSION
+    acquired = kind.startswith("ORIGINAL") and tagged_contrast(piece) == DIFFUSION and _word("diff|dwi?", text)
+    other_product = _word(f"{_WEIGHTED_WORDS}|fa|isotropic", kind) or _word(_WEIGHTED_WORDS, text)
+    return ADC if _word(_ADC_WORDS, text) and not (acquired or other_product) else DIFFUSION
 
 
 def other_contrast(piece: Slice) -> str | None:
@@ -116,7 +132,7 @@ def other_contrast(piece: Slice) -> str | None:
     if tagged == ADC:
         return _EXPONENTIAL if _word(_EXPONENTIAL_WORDS, _description(piece)) else ADC
     # A workstation's maps keep the acquisition tags of their source.
-    if tagged in (_DIFFUSION, SUPPRESSED) and _word(_ADC_WORDS + "|eadc", _description(piece)):
+    if tagged in (DIFFUSION, SUPPRESSED) and _word(_ADC_WORDS + "|eadc", _description(piece)):
         return _diffusion_product(piece)
     if tagged == SUPPRESSED:
         return _worded_contrast(piece) or SUPPRESSED
