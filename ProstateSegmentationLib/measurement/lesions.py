@@ -130,6 +130,7 @@ class Lesion:
             "zone": self.zone,
             "outside_share": self.outside_share,
             "category": self.category,
+            "comment": self.region.comment,
             "adc_mean": self.adc_mean,
             "adc_share": self.adc_share,
             "drawn_on": self.drawn_on,

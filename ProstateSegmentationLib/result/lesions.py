@@ -11,7 +11,7 @@ from .._shared.files import PathLike
 from ..errors import Flag, InputError
 from ..imaging.geometry import Geometry
 from ..io.companions import drawn_on, series_under
-from ..io.labels import read_lesion_label, read_mask
+from ..io.labels import pirads_category, read_mask, read_regions
 from ..io.labels.opening import open_label
 from ..io.reading import Scan
 from ..registration.series import NO_SHIFT, Shift, find_shift, in_words, moved, shares_voxels
@@ -108,11 +108,7 @@ def _read(
     for name, label in named:
         place = _Placement(scan, result)
         if name is None:
-            found = read_lesion_label(label, scan, labels, place.find)
-            lesions = [
-                Region(one.structure, one.mask, one.category, tracking_uid=one.tracking_uid) for one in found.lesions
-            ]
-            warnings += found.warnings
+            lesions = [Region(*one, pirads_category(one[1])) for one in read_regions(label, scan, lesions=True)]
         else:
             lesions = [Region(LESION._replace(name=name), _named_mask(label, place))]
         warnings += place.warnings

@@ -138,7 +138,7 @@ def _gland_figures(findings: Findings, lower_bound: Code | None) -> list[sr.Meas
     if findings.lesions:
         # Slicer's QuantitativeReporting heads its table's columns by the first group, and fills them by position. A
         # lesion's diameter and ADC would stand under "Width" and "Height" if the gland did not begin as a lesion does.
-        whole = measure_region(Region(GLAND, result.gland), result, findings.sectors, findings.adc.image)
+        whole = measure_region(Region(GLAND, result.gland), result, findings.sectors, findings.adc)
         figures += _lesion_figures(whole)
     figures += [
         _number(_WIDTH, sizes.width_mm, "mm"),
