@@ -33,7 +33,7 @@ def read_pair(result: LabelSource, reference: LabelSource, meaning: str | None) 
     """The zones, or else the glands, of two labels of one scan. ``meaning`` is the reference's."""
     found = open_label(result, kind="result")
     truth = open_label(reference, found.grid, "reference")
-    check_same_study(truth, found.studies, found.frames_of_reference, found.name)
+    check_same_study(truth, found.studies, found.frames_of_reference, found.name, found.series)
     found_roles, true_roles = _result_roles(found, meaning), find_roles(truth, meaning, merge=True)
     grids = [label.grid for label in (truth, found) if label.grid is not None]
     if (picture := next((grid for grid in grids if grid.GetDimension() == 2), None)) is not None:

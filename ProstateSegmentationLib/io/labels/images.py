@@ -11,15 +11,21 @@ from ..._shared.arrays import Array
 from ...errors import InputError
 from ...structures import FURTHER_TAG, Concept
 from ..stored import Stored
+from .bodies import count_bodies, with_sharp_edges
 from .segments import Label, Segment, Voxels, stated_category
 
 _MAX_VALUES = 64
+#: A soft map of lesions marks no more than this share of its voxels. A scan does.
+_MOST_MARKED = 0.1
 
 
-def image_label(stored: Stored, name: str) -> Label:
+def image_label(stored: Stored, name: str, *, of_lesions: bool = False) -> Label:
     """A segment for each value of each layer, and for each empty segment that a segmentation names."""
     described = _slicer_segments(stored.fields)
-    layers = _whole_numbers(stored.voxels if described else _without_colour(stored.voxels), name)
+    layers, was_interpolated = stored.voxels if described else _without_colour(stored.voxels), False
+    if of_lesions and not described and layers.ndim == 4 and len(layers) == 1:
+        layers, was_interpolated = _lesion_values(layers[0], stored.spacing_mm[::-1], name)
+    layers = _whole_numbers(layers, name)
     found = [(index, int(value)) for index, layer in enumerate(layers) for value in np.unique(layer[layer != 0])]
     segments = []
     for index, value in dict.fromkeys([*described, *found]):
@@ -30,7 +36,8 @@ def image_label(stored: Stored, name: str) -> Label:
     has_channels = not described and len({index for index, _ in found}) > 1
     if has_channels:
         segments = [replace(segment, name=f"channel{segment.layer + 1}") for segment in segments]
-    return Label(name, segments, stored.place(np.zeros(layers.shape[1:], np.uint8)), has_channels)
+    grid = stored.place(np.zeros(layers.shape[1:], np.uint8))
+    return Label(name, segments, grid, has_channels, was_interpolated=was_interpolated)
 
 
 def _without_colour(layers: Array) -> Array:
@@ -82,7 +89,36 @@ def _whole_numbers(layers: Array, name: str) -> Array:
     # A soft mask reaches 1, 100 or 255. One that reaches 2 or 3 is a label of several values, interpolated.
     if (0 < top < 1.5 or top > 50) and _is_soft_mask((layers / top).astype(np.float32)):
         return np.asarray(layers > top / 2, np.uint8)
-    raise InputError(
+    raise _not_a_label(name)
+
+
+def _lesion_values(layer: Array, spacing_mm: Array, name: str) -> tuple[Array, bool]:
+    """One layer of whole numbers, and whether any edge was soft. Confidences are numbered from the highest."""
+    if layer.dtype.kind == "f":
+        layer = np.nan_to_num(layer, posinf=0, neginf=0)
+    values = np.unique(layer[layer != 0]).astype(float)
+    if len(values) == 0 or values[-1] <= 0:
+        return layer[None], False
+    is_soft = len(values) > _MAX_VALUES
+    is_whole = values[-1] > 0.5 and np.abs(values - values.round()).max() < 0.01
+    if is_soft and is_whole and len(np.unique(values.round())) <= _MAX_VALUES:
+        is_soft = False
+    if is_soft and (np.mean(layer > 0.1 * values[-1]) > _MOST_MARKED or count_bodies(layer) > _MAX_VALUES):
+        raise _not_a_label(name)
+    if is_whole and layer.dtype.kind == "f":
+        layer = layer.round().astype(np.int32)
+    if len(values) == 1:
+        return (layer if is_whole else (layer > 0).view(np.uint8))[None], False
+    layer, was_cut = with_sharp_edges(layer, spacing_mm, is_soft=is_soft)
+    if is_whole and not is_soft:
+        return layer[None], was_cut
+    marked, ranks = layer > 0, np.zeros(layer.shape, np.uint8)
+    ranks[marked] = 1 + np.unique(-layer[marked].astype(float), return_inverse=True)[1]
+    return ranks[None], was_cut
+
+
+def _not_a_label(name: str) -> InputError:
+    return InputError(
         f"{name} has the values of a scan or an interpolated label; "
         "give a label of whole numbers, and check that image and label are not swapped."
     )

@@ -2,6 +2,9 @@
 
 import os
 import warnings
+import zipfile
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,18 +12,19 @@ import SimpleITK as sitk
 
 from ..._shared.files import PathLike
 from ...errors import InputError
-from ..dicom.files import files_under
+from ..dicom.files import Opener, files_under, is_zip, seekable
 from ..dicom.header import read_header
 from ..formats import suffix
 from ..reading import Scan, read_stored, source_name
 from ..stored import damaged
 from .dicom import check_same_study, dicom_label_kind
+from .fingerprint import FINGERPRINT_FIELD, check_same_scan
 from .images import image_label
 from .rtstruct import rtstruct_label
 from .seg import seg_label
 from .segments import Label
 
-#: A label file, a folder that holds one DICOM label, or an image in memory.
+#: A label file, a folder or a zip that holds one DICOM label, or an image in memory.
 LabelSource = PathLike | sitk.Image
 
 _UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -29,25 +33,54 @@ _MOST_FILES = 5000
 
 def is_dicom_label(path: PathLike) -> bool:
     """Whether a file is a DICOM Segmentation or an RT Structure Set, whatever its name. It reads only the start."""
-    return not suffix(Path(path)) and dicom_label_kind(Path(path)) is not None
+    with Opener() as opener:
+        return _is_dicom_label(Path(path), opener)
+
+
+def _is_dicom_label(path: Path, opener: Opener) -> bool:
+    return not suffix(path) and dicom_label_kind(path, opener) is not None
 
 
 def dicom_labels_in(path: Path) -> list[Path]:
-    """The DICOM Segmentations and RT Structure Sets in a folder and below it, or the one that a file is."""
-    files = islice(files_under(path), _MOST_FILES) if path.is_dir() else [path]
-    return [file for file in files if is_dicom_label(file)]
+    """The DICOM Segmentations and RT Structure Sets in a zip, or in a folder and below, or the one that a file is."""
+    with Opener() as opener:
+        files: Iterable[Path] = [path]
+        if path.is_dir():
+            files = files_under(path)
+        elif is_zip(path) and zipfile.is_zipfile(path):
+            files = opener.members(path)
+        return [file for file in islice(files, _MOST_FILES) if _is_dicom_label(file, opener)]
 
 
-def open_label(source: LabelSource, scan: Scan | sitk.Image | None = None, kind: str = "label") -> Label:
-    """The segments of a label. A DICOM label must be of the study and frame of reference of a DICOM ``scan``."""
+def open_label(
+    source: LabelSource, scan: Scan | sitk.Image | None = None, kind: str = "label", *, of_lesions: bool = False
+) -> Label:
+    """The segments of a label.
+
+    Parameters
+    ----------
+    source
+        A label of any format.
+    scan
+        If it is a `Scan`, a label that says whose it is must be of this one, or of its study and frame of reference.
+    kind
+        What a refusal calls an image in memory.
+    of_lesions
+        Whether an image's values may be grades or confidences, with interpolated edges.
+    """
     name = source_name(source, kind)
     path = _dicom_file(Path(source)) if isinstance(source, str | os.PathLike) else None
     if path is None:
         _refuse_other_object(source)
-        return image_label(read_stored(source), name)
-    label = _read_dicom(path, name, scan.image if isinstance(scan, Scan) else scan)
+        stored = read_stored(source)
+        label = image_label(stored, name, of_lesions=of_lesions)
+        label = replace(label, fingerprint=stored.fields.get(FINGERPRINT_FIELD, ""))
+    else:
+        label = _read_dicom(path, name, scan.image if isinstance(scan, Scan) else scan)
     if isinstance(scan, Scan):
-        check_same_study(label, {scan.study_uid}, {scan.frame_of_reference_uid}, "the scan")
+        series = {one.uid for one in (scan.dicom.series, *scan.dicom.siblings)} if scan.dicom else set()
+        check_same_study(label, {scan.study_uid}, {scan.frame_of_reference_uid}, "the scan", series)
+        check_same_scan(label, scan.image)
     return label
 
 
@@ -73,12 +106,13 @@ def _read_dicom(path: Path, name: str, image: sitk.Image | None) -> Label:
     from pydicom.dataelem import RawDataElement
 
     try:
-        with warnings.catch_warnings(action="ignore"):
-            dataset = dcmread(path, force=True)
+        with warnings.catch_warnings(action="ignore"), Opener() as opener:
+            with opener.open(path) as file:
+                dataset = dcmread(seekable(file), force=True)
             for _, raw in dataset.items():
                 if isinstance(raw, RawDataElement) and len(raw.value or b"") < raw.length < _UNDEFINED_LENGTH:
                     raise damaged(name)
-            if dicom_label_kind(path) == "SEG":
+            if dicom_label_kind(path, opener) == "SEG":
                 return seg_label(dataset, name, image)
             return rtstruct_label(dataset, name)
     except (InputError, MemoryError):

@@ -60,6 +60,10 @@ def check_place(label: Label, segments: list[Segment], image: sitk.Image, min_in
         )
 
 
+def too_small(name: str) -> InputError:
+    return InputError(f"{name} is too small to cover one voxel of its image; check that they belong together.")
+
+
 def covering(lattice: sitk.Image, points_mm: Array, margin_mm: float) -> sitk.Image:
     """A blank image whose voxels coincide with those of ``lattice``, around (n, 3) LPS positions."""
     index, margin = to_index(lattice, points_mm), margin_mm / spacing_mm(lattice)

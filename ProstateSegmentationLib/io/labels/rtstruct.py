@@ -142,6 +142,7 @@ def rtstruct_label(dataset: Any, name: str) -> Label:
         observation, colour = observations.get(number, {}), drawings.get(number, {}).get("ROIDisplayColor")
         concept, scheme = coded(observation, "RTROIIdentificationCodeSequence")
         kind = coded(observation, "SegmentedPropertyCategoryCodeSequence")[0]
+        interpreted_type = text(observation, "RTROIInterpretedType").upper()
         segments.append(
             Segment(
                 replace(shape, others=tuple(other for other in shapes if other is not shape)),
@@ -149,15 +150,30 @@ def rtstruct_label(dataset: Any, name: str) -> Label:
                 layer=number,
                 name=text(region, "ROIName") or (concept.meaning if concept else ""),
                 concept=concept,
-                kind=kind or (ABNORMALITY if text(observation, "RTROIInterpretedType") == "GTV" else None),
+                kind=kind or (ABNORMALITY if interpreted_type == "GTV" else None),
                 scheme=scheme,
                 rgb=(int(colour[0]), int(colour[1]), int(colour[2])) if np.shape(colour) == (3,) else None,
                 category=stated_category(text(region, "ROIDescription")),
                 is_marker=bool(items) and not shape.loops,
+                interpreted_type="" if interpreted_type in ("NONE", "UNDEFINED") else interpreted_type,
+                tracking_uid=text(region, "TrackingUID") or text(observation, "TrackingUID"),
             )
         )
     frames = uids(regions, "ReferencedFrameOfReferenceUID") | uids([dataset], "FrameOfReferenceUID")
-    return Label(name, segments, None, studies=uids([dataset], "StudyInstanceUID"), frames_of_reference=frames)
+    studies = [
+        study
+        for frame in dataset.get("ReferencedFrameOfReferenceSequence") or []
+        for study in frame.get("RTReferencedStudySequence") or []
+    ]
+    series = [one for study in studies for one in study.get("RTReferencedSeriesSequence") or []]
+    return Label(
+        name,
+        segments,
+        None,
+        studies=uids([dataset], "StudyInstanceUID") | uids(studies, "ReferencedSOPInstanceUID"),
+        frames_of_reference=frames,
+        series=uids(series, "SeriesInstanceUID"),
+    )
 
 
 def _contours(items: list[Any], name: str) -> Contours:

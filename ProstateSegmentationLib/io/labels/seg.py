@@ -1,5 +1,6 @@
 """DICOM Segmentations: binary, fractional and label maps (PS3.3, C.8.20)."""
 
+import zlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ _SAME_PLANE_MM = 0.05
 _UNEVEN = 0.2
 #: DICOM's code for the segment of a label map that is no structure.
 _BACKGROUND = "125040"
+#: Deflated Image Frame Compression, which pydicom 2 and 3.0 do not know.
+_DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +84,18 @@ def seg_label(dataset: Any, name: str, image: sitk.Image | None) -> Label:
                 scheme=scheme,
                 rgb=_rgb(item.get("RecommendedDisplayCIELabValue")),
                 category=stated_category(text(item, "SegmentDescription")),
+                tracking_uid=text(item, "TrackingUID"),
             )
         )
+    studies = [dataset, *(dataset.get("StudiesContainingOtherReferencedInstancesSequence") or [])]
+    series = [one for study in studies for one in study.get("ReferencedSeriesSequence") or []]
     return Label(
         name,
         segments,
         stored.place(stored.voxels[0]),
-        studies=uids([dataset], "StudyInstanceUID"),
+        studies=uids(studies, "StudyInstanceUID"),
         frames_of_reference=uids([dataset], "FrameOfReferenceUID"),
+        series=uids(series, "SeriesInstanceUID"),
     )
 
 
@@ -97,18 +104,36 @@ def _pixels(dataset: Any, name: str) -> Array:
     shape = (int(dataset.get("NumberOfFrames") or 1), int(dataset.Rows), int(dataset.Columns))
     check_size(shape, name)
     syntax = dataset.file_meta.get("TransferSyntaxUID")
+    if syntax == _DEFLATED_FRAMES:
+        return _inflated_frames(dataset, shape)
     if syntax is not None and syntax.is_compressed:
         try:
             return np.asarray(dataset.pixel_array.reshape(shape))
         except (RuntimeError, NotImplementedError) as error:
             raise InputError(f"{name} cannot be decoded from {syntax.name}; export it uncompressed.") from error
-    if dataset.BitsAllocated == 1:
-        # Frames follow each other bit by bit, with no padding between them.
-        values = np.unpackbits(np.frombuffer(dataset.PixelData, np.uint8), bitorder="little")
+    # Frames follow each other bit by bit, with no padding between them.
+    return _unpacked(dataset.PixelData, dataset.BitsAllocated, shape, syntax is None or syntax.is_little_endian)
+
+
+def _unpacked(data: bytes, bits: int, shape: tuple[int, ...], is_little_endian: bool = True) -> Array:
+    if bits == 1:
+        values = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
     else:
-        order = "<" if syntax is None or syntax.is_little_endian else ">"
-        values = np.frombuffer(dataset.PixelData, f"{order}u{dataset.BitsAllocated // 8}")
+        values = np.frombuffer(data, f"{'<' if is_little_endian else '>'}u{bits // 8}")
     return values[: np.prod(shape)].reshape(shape)
+
+
+def _inflated_frames(dataset: Any, shape: tuple[int, ...]) -> Array:
+    """Each frame is one fragment, a raw Deflate stream, after the item that holds the offset table (PS3.5, A.4)."""
+    data, start, fragments = dataset.PixelData, 0, []
+    while start < len(data):
+        end = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
+        fragments.append(data[start + 8 : end])
+        start = end
+    bits = dataset.BitsAllocated
+    length = -(-shape[1] * shape[2] * bits // 8)
+    frames = (zlib.decompressobj(-zlib.MAX_WBITS).decompress(part, length) for part in fragments[1 : shape[0] + 1])
+    return np.array([_unpacked(frame, bits, shape[1:]) for frame in frames]).reshape(shape)
 
 
 def _groups(dataset: Any, keyword: str) -> list[Any]:

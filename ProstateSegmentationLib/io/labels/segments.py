@@ -92,6 +92,10 @@ class Segment:
     is_marker: bool = False
     #: Whether this product exported it beside the gland and its zones.
     is_further: bool = False
+    #: A structure set's RT ROI Interpreted Type, such as "ORGAN" or "GTV".
+    interpreted_type: str = ""
+    #: DICOM's Tracking UID, which follows a lesion from one study to the next.
+    tracking_uid: str = ""
 
     @property
     def is_empty(self) -> bool:
@@ -115,6 +119,12 @@ class Label:
     #: The UIDs that a DICOM object states.
     studies: frozenset[str] = frozenset()
     frames_of_reference: frozenset[str] = frozenset()
+    #: Those of the series that it was drawn on.
+    series: frozenset[str] = frozenset()
+    #: Of the scan that this product made it on, as `fingerprint.scan_fingerprint` gave it.
+    fingerprint: str = ""
+    #: Whether its lesions had sloping edges, which were cut at half their height.
+    was_interpolated: bool = False
 
 
 def union(segments: Iterable[Segment], grid: sitk.Image) -> Array:
