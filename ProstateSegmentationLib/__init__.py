@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .export.surfaces import surface as surface
     from .io.reading import Scan as Scan
     from .io.reading import read_scan as read_scan
+    from .io.slice_names import slice_name as slice_name
     from .learning.building import build_library as build_library
     from .learning.editing import DuplicateScanError as DuplicateScanError
     from .learning.editing import add_atlas as add_atlas
@@ -101,6 +102,7 @@ _PUBLIC = {
     "measure_gain": "learning.validation",
     "validate_library": "learning.validation",
     "segment_folder": "batch",
+    "slice_name": "io.slice_names",
 }
 __all__ = list(_PUBLIC)
 

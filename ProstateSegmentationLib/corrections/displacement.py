@@ -19,7 +19,7 @@ from .corrections import Corrections
 from .curves import follow_curves, is_far_from
 from .ends import blunt_ends, cut_at_ends, end_slices, reach_ends, section_at, stretch_to_ends
 from .outline import Start
-from .points import pin_points, reach_points, spread, standing, values_at, widen_to_point
+from .points import pin_points, reach_points, spread, standing, values_at, widened_to_points
 
 #: An edge point or an end may lie this far outside the outline.
 FARTHEST_MM = 30.0
@@ -184,8 +184,8 @@ def _onto_marks(surface: _Surface, base: Start, corrections: Corrections) -> Arr
             continue
         inside_mm = np.argwhere(largest_component(section_at(level, coarse_end) < 0)) * spacing_mm[1:]
         on_end = np.isclose(points_mm[:, 0] + shift_mm[0], end * window.grid.spacing_mm[0], atol=1e-3)
-        for point_mm in points_mm[on_end, 1:]:
-            widen_to_point(moved[end], window.grid.spacing_mm[1:], inside_mm + shift_mm[1:], point_mm + shift_mm[1:])
+        in_slice_mm = (inside_mm + shift_mm[1:], (points_mm + shift_mm)[on_end, 1:])
+        moved[end] = widened_to_points(moved[end], window.grid.spacing_mm[1:], *in_slice_mm)
     level = pin_points(moved, window.grid.spacing_mm, points_mm + shift_mm, anchors_mm + shift_mm)
     level[held] = np.where(surface.mask[held], -1, 1)
     return level

@@ -33,6 +33,9 @@ _PATH_STEP_MM, _PATH_SLOPE = 3.0, 0.5
 _MOST_PATH_KNOTS = 500
 #: A point nearer than this to its slice's contour needs no more than the processes.
 _WIDENING_GAP_MM = 3.0
+#: The least width of the contour that reaches out to a point, as a share of its length.
+_LEAST_WIDTH = 0.45
+_FAR_OUTSIDE_MM = 100.0
 #: Two points contradict each other if, seen from the gland's centre, one hides the other: their distance across the
 #: line of sight is under this length, or under this share of their distance along it.
 _SAME_PLACE_MM, _SAME_RAY = 1.5, 0.3
@@ -101,33 +104,38 @@ def reach_points(level: Array, phi: Array, spacing_mm: Array, points_mm: Array, 
     return displace(level, spacing_mm, knots_mm, beyond_error(gaps, CLICK_ERROR_MM), NARROW, *paths)
 
 
-def widen_to_point(section: Array, spacing_mm: Array, inside_mm: Array, point_mm: Array) -> None:
-    """Let a slice's contour reach out to a point well beyond it, in place, as half an ellipse of its own width.
+def widened_to_points(section: Array, spacing_mm: Array, inside_mm: Array, points_mm: Array) -> Array:
+    """Let a slice's contour reach out to each point well beyond it, as half an ellipse of its own width.
 
     The surface grazes an end slice, so a point there can be near to it and yet far from the slice's contour. The
-    processes would give it an island or a narrow tab.
+    processes alone would give it an island or a square tab.
 
     Parameters
     ----------
     section, spacing_mm
-        One (y, x) slice of the level function, and its pixel size.
+        One (y, x) slice of the level function after the processes, and its pixel size.
     inside_mm
-        (n, 2) positions that fill the contour.
-    point_mm
-        (2,), in the same slice.
+        (n, 2) positions that fill the contour before them.
+    points_mm
+        (m, 2), in the same slice.
     """
-    if not len(inside_mm) or np.linalg.norm(inside_mm - point_mm, axis=1).min() < _WIDENING_GAP_MM:
-        return
-    centre_mm = inside_mm.mean(axis=0)
-    length_mm = np.linalg.norm(point_mm - centre_mm)
-    along = (point_mm - centre_mm) / length_mm
-    across = np.array([-along[1], along[0]])
-    # An ellipse's half-width is twice the standard deviation of its pixels.
-    width_mm = max(2 * float((inside_mm @ across).std()), _WIDENING_GAP_MM)
-    offsets_mm = np.moveaxis(np.indices(section.shape), 0, -1) * spacing_mm - centre_mm
-    ahead_mm = offsets_mm @ along
-    radius = np.hypot(ahead_mm / length_mm, offsets_mm @ across / width_mm)
-    np.minimum(section, (radius - 1) * min(width_mm, length_mm), out=section, where=ahead_mm > 0)
+    ellipses, shares = np.full_like(section, _FAR_OUTSIDE_MM), np.zeros_like(section)
+    for point_mm in points_mm if len(inside_mm) else ():
+        if np.linalg.norm(inside_mm - point_mm, axis=1).min() < _WIDENING_GAP_MM:
+            continue
+        centre_mm = inside_mm.mean(axis=0)
+        length_mm = np.linalg.norm(point_mm - centre_mm)
+        along = (point_mm - centre_mm) / length_mm
+        across = np.array([-along[1], along[0]])
+        # An ellipse's half-width is twice the standard deviation of its pixels.
+        width_mm = max(2 * float((inside_mm @ across).std()), _LEAST_WIDTH * length_mm)
+        offsets_mm = np.moveaxis(np.indices(section.shape), 0, -1) * spacing_mm - centre_mm
+        ahead, aside = offsets_mm @ along / length_mm, offsets_mm @ across / width_mm
+        distance_mm = (np.hypot(ahead, aside) - 1) * min(width_mm, length_mm)
+        np.minimum(ellipses, distance_mm, out=ellipses, where=ahead > 0)
+        np.maximum(shares, ahead.clip(0, 1) ** 2, out=shares)
+    # Towards a point, its ellipse takes over from the processes.
+    return np.asarray((1 - shares) * np.minimum(section, ellipses) + shares * ellipses)
 
 
 def pin_points(level: Array, spacing_mm: Array, points_mm: Array, anchors_mm: Array) -> Array:

@@ -127,7 +127,8 @@ class Result:
     @property
     def volume_range_ml(self) -> tuple[float, float] | None:
         """Limits of the true volume, until a person has approved the outline."""
-        return None if self.is_cut_off or self.is_approved else self.quality.volume_range_ml
+        is_reconciled = self.history.outline.has_voxels_of(self.gland, self.zones)
+        return self.quality.volume_range_ml if is_reconciled and not (self.is_cut_off or self.is_approved) else None
 
     @property
     def digest(self) -> str:

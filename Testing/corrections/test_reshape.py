@@ -8,10 +8,13 @@ import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial import KDTree
+from skimage.morphology import convex_hull_image
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.corrections.blocks import block_size
 from ProstateSegmentationLib.corrections.history import History
-from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_index
+from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_index, to_lps
+from ProstateSegmentationLib.imaging.window import Window
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.corrections.drawing import markup, ring, save_markups
 from Testing.images import voxels
@@ -316,3 +319,36 @@ def test_the_ends_that_a_persons_outline_has_already_change_nothing(start):
 def test_a_bad_correction_is_refused_by_name(start, corrections, message):
     with pytest.raises(psl.InputError, match=message):
         psl.refine(start, **corrections)
+
+
+@pytest.mark.parametrize("gap_mm", [7, 12, 18])
+def test_a_point_beside_the_contour_of_an_end_slice_widens_that_contour(start, gap_mm):
+    ended = psl.refine(start, base_slice=BASE + 1)
+    rows, columns = np.nonzero(voxels(ended.gland)[BASE + 1])
+    row, column = rows.max() + gap_mm / 0.7, columns.mean()
+    result = psl.refine(ended, edge_points=to_lps(start.gland, np.array([BASE + 1, row, column])))
+    section = voxels(result.gland)[BASE + 1] > 0
+    assert ndimage.label(section)[1] == 1 and abs(np.nonzero(section)[0].max() - row) < 1.5
+    assert section.sum() > 0.93 * convex_hull_image(section).sum()
+    widths = section.sum(axis=1)[section.any(axis=1)]
+    assert widths[-1] < 0.5 * widths.max()
+
+
+def test_fine_pixels_are_corrected_as_usual_ones_are_and_keep_their_voxels_far_from_the_point(start):
+    fine = replace(result_of(usual_zones(spacing=(0.2, 0.2, 3.0))), likelihood=None, history=History())
+    usual = replace(start, likelihood=None, history=History())
+    assert block_size(Window.around([fine.gland], 10).grid) > 1
+    point = beside((1, 0, 0.1), 5)
+    moved, expected = (psl.refine(one, edge_points=point, apex_slice=APEX + 1) for one in (fine, usual))
+    assert moved.volume_ml == pytest.approx(expected.volume_ml, rel=0.01)
+    assert (
+        dice(
+            voxels(sitk.Resample(moved.gland, expected.gland, interpolator=sitk.sitkNearestNeighbor)) > 0,
+            voxels(expected.gland) > 0,
+        )
+        > 0.97
+    )
+    assert off_surface_mm(moved, point) < 0.4 and ends(moved)[0] == APEX + 1
+    assert_whole(moved)
+    far = np.s_[14:, :, : fine.gland.GetWidth() // 4]
+    assert (voxels(moved.zones)[far] != voxels(fine.zones)[far]).mean() < 0.002

@@ -59,10 +59,12 @@ def test_another_category_name_or_measuring_line_withdraws_the_approval(doubtful
 
 
 @pytest.mark.slow
-def test_a_gland_that_a_program_replaced_is_corrected_and_has_no_range(phantom_result):
+def test_a_gland_that_a_program_replaced_is_corrected_and_never_shows_the_old_range(phantom_result):
     edited = replace(phantom_result, gland=grown(phantom_result))
-    assert phantom_result.review == "automatic" and psl.measure(phantom_result).volume_range_ml
-    assert (edited.review, psl.measure(edited).volume_range_ml) == ("corrected", None)
+    assert phantom_result.review == "automatic" and phantom_result.volume_range_ml
+    assert (edited.review, edited.volume_range_ml) == ("corrected", None)
+    low_ml, high_ml = psl.measure(edited).volume_range_ml
+    assert low_ml < edited.volume_ml < high_ml
     assert as_record(reconcile(edited))["corrected"]
 
 
