@@ -7,7 +7,7 @@ from ...imaging.geometry import image_like
 from ...structures import CATEGORY_TAG, Structure
 from ..reading import Scan
 from .opening import LabelSource, is_dicom_label, open_label
-from .placing import check_place, draw_zones, too_small
+from .placing import Alignment, aligned_grid, check_place, draw_zones, image_of, too_small
 from .regions import LabelRegion, further_regions, read_lesion_label
 from .roles import find_roles, members, parse_meaning
 from .segments import UnclearLabelError, union
@@ -24,10 +24,6 @@ __all__ = [
     "read_mask",
     "read_regions",
 ]
-
-
-def _image(scan: Scan | sitk.Image) -> sitk.Image:
-    return scan.image if isinstance(scan, Scan) else scan
 
 
 def read_labels(source: LabelSource, scan: Scan | sitk.Image, meaning: str | None = None) -> tuple[sitk.Image, bool]:
@@ -56,7 +52,7 @@ def read_labels(source: LabelSource, scan: Scan | sitk.Image, meaning: str | Non
     InputError
         If the label is empty or does not belong to the scan.
     """
-    label, image = open_label(source, scan), _image(scan)
+    label, image = open_label(source, scan), image_of(scan)
     roles = find_roles(label, meaning)
     check_place(label, members(roles), image)
     labels, has_zones = draw_zones(roles, image)
@@ -65,7 +61,9 @@ def read_labels(source: LabelSource, scan: Scan | sitk.Image, meaning: str | Non
     return labels, has_zones
 
 
-def read_mask(source: LabelSource, scan: Scan | sitk.Image | None = None) -> sitk.Image:
+def read_mask(
+    source: LabelSource, scan: Scan | sitk.Image | None = None, to_label: Alignment | None = None
+) -> sitk.Image:
     """Everything that a label marks, whatever it is.
 
     Parameters
@@ -74,6 +72,8 @@ def read_mask(source: LabelSource, scan: Scan | sitk.Image | None = None) -> sit
         A label of any format.
     scan
         Gives the grid, which is otherwise the label's own. An RT Structure Set needs it.
+    to_label
+        Aligns a label that was drawn on another series.
 
     Returns
     -------
@@ -81,12 +81,12 @@ def read_mask(source: LabelSource, scan: Scan | sitk.Image | None = None) -> sit
         uint8, 0 and 1. It may be empty.
     """
     label = open_label(source, scan, "mask")
-    grid = label.grid if scan is None else _image(scan)
+    grid = label.grid if scan is None else image_of(scan)
     if grid is None:
         raise InputError(f"{label.name} holds contours, which have no grid of their own; give its scan too.")
     if scan is not None:
         check_place(label, label.segments, grid, 0)
-    return image_like(union(label.segments, grid).view("u1"), grid)
+    return image_like(union(label.segments, aligned_grid(label, grid, to_label)).view("u1"), grid)
 
 
 def read_regions(
@@ -95,7 +95,7 @@ def read_regions(
     found = (
         read_lesion_label(source, scan).lesions
         if lesions
-        else further_regions(open_label(source, scan), _image(scan), meaning).regions
+        else further_regions(open_label(source, scan), image_of(scan), meaning).regions
     )
     for region in found:
         if region.category:

@@ -9,6 +9,8 @@ import SimpleITK as sitk
 from ..._shared.arrays import Array
 from ...imaging.geometry import image_around, nonzero_box, spacing_mm
 from ...levelset.geometry import signed_distance
+from ..reading import Scan
+from ..slice_names import slice_name
 
 #: A gap is filled if the sections on its two sides are this near, overlap by this share of the smaller one, and each
 #: have this share of the largest section. Otherwise they are separate pieces.
@@ -25,7 +27,7 @@ def interpolate_slices(distances_mm: Mapping[int, Array], index: int) -> Array:
     return np.asarray((1 - share) * distances_mm[below] + share * distances_mm[above])
 
 
-def fill_gaps(mask: sitk.Image) -> tuple[sitk.Image, list[int]]:
+def fill_gaps(mask: sitk.Image) -> tuple[sitk.Image, int, list[int]]:
     """Interpolate a body across the slices that it skips.
 
     Parameters
@@ -37,8 +39,10 @@ def fill_gaps(mask: sitk.Image) -> tuple[sitk.Image, list[int]]:
     -------
     filled
         ``mask`` itself if it skips none.
+    axis
+        In SimpleITK's order: the one with the most gaps.
     slices
-        The indices of those that were filled, along the axis that has the most.
+        The indices along it of those that were filled.
     """
     voxels = sitk.GetArrayViewFromImage(mask)
     box, steps_mm = nonzero_box(voxels), spacing_mm(mask)
@@ -46,22 +50,25 @@ def fill_gaps(mask: sitk.Image) -> tuple[sitk.Image, list[int]]:
     gaps = [_gaps(np.moveaxis(part, axis, 0), steps_mm[axis]) for axis in range(3)]
     axis = int(np.argmax([len(some) for some in gaps]))
     if not gaps[axis]:
-        return mask, []
+        return mask, 2 - axis, []
     sections, in_plane_mm, filled = np.moveaxis(part, axis, 0), np.delete(steps_mm, axis), []
     for below, above in gaps[axis]:
         distances_mm = {end: signed_distance(0.5 - np.pad(sections[end], 1), in_plane_mm) for end in (below, above)}
         for index in range(below + 1, above):
             sections[index] = interpolate_slices(distances_mm, index)[1:-1, 1:-1] < 0
             filled.append(box[axis].start + index)
-    return image_around(part.view(np.uint8), box, mask), filled
+    return image_around(part.view(np.uint8), box, mask), 2 - axis, filled
 
 
-def named_slices(indices: Iterable[int]) -> str:
-    """Slices as a message names them, such as "slices 4, 6 and 8 (counted from 0)"."""
-    *others, last = map(str, sorted(indices))
-    if len(others) > 12:
-        others = [*others[:12], "..."]
-    return f"slices {', '.join(others)} and {last} (counted from 0)" if others else f"slice {last} (counted from 0)"
+def named_slices(scan: Scan | sitk.Image, indices: Iterable[int], axis: int) -> str:
+    """Slices as a message names them, such as "slices 4, 6 and 8" or "series 6, images 4 and 6".
+
+    ``indices`` count from 0 along ``axis``, in SimpleITK's order.
+    """
+    source = scan if isinstance(scan, Scan) else Scan(scan)
+    names = [slice_name(source, index, axis).rpartition(" ") for index in indices]
+    *others, last = map(str, sorted(int(number) for _, _, number in names))
+    return f"{names[0][0]}s {', '.join(others)} and {last}" if others else f"{names[0][0]} {last}"
 
 
 def _gaps(sections: Array, step_mm: float) -> list[tuple[int, int]]:

@@ -1,12 +1,15 @@
 """Putting segments on an image's grid, or refusing those that do not belong there."""
 
+from collections.abc import Callable
+
 import numpy as np
 import SimpleITK as sitk
 
 from ..._shared.arrays import Array, bounding_box, fill_from_nearest
 from ...errors import InputError
-from ...imaging.geometry import image_like, spacing_mm, to_index, to_lps
+from ...imaging.geometry import Geometry, image_like, spacing_mm, to_index, to_lps
 from ...structures import GLAND, PERIPHERAL, TRANSITION
+from ..reading import Scan
 from ..stored import MAX_VOXELS
 from .roles import MIN_SOLIDITY, Roles, solidity
 from .segments import Label, Segment, points_mm, union
@@ -15,6 +18,10 @@ from .segments import Label, Segment, points_mm, union
 MIN_INSIDE = 0.9
 #: The centres of real peripheral zones lie 1 to 32 mm behind those of their transition zones.
 _IN_FRONT_MM = 2.0
+
+#: From the UIDs of the series that a label names and its own grid, the rigid transform that takes a point of the scan
+#: to the same anatomy in the label; None if they are aligned.
+Alignment = Callable[[frozenset[str], sitk.Image | None], sitk.Transform | None]
 
 
 def share_inside(points_mm: Array, image: sitk.Image) -> float:
@@ -58,6 +65,21 @@ def check_place(label: Label, segments: list[Segment], image: sitk.Image, min_in
             f"{label.name} does not lie on its image ({1 - inside:.0%} of it is outside); "
             "check that they belong together and that both kept their position."
         )
+
+
+def image_of(scan: Scan | sitk.Image) -> sitk.Image:
+    return scan.image if isinstance(scan, Scan) else scan
+
+
+def aligned_grid(label: Label, image: sitk.Image, to_label: Alignment | None) -> sitk.Image:
+    """The grid to draw a label on, so that it is aligned with ``image`` once it is given that image's place."""
+    transform = to_label(label.series, label.grid) if to_label else None
+    if transform is None:
+        return image
+    grid = Geometry.of(image)
+    origin = np.array(transform.TransformPoint(grid.origin))
+    axes = [transform.TransformPoint(grid.origin + axis) - origin for axis in np.reshape(grid.direction, (3, 3)).T]
+    return grid._replace(origin=tuple(origin), direction=tuple(np.transpose(axes).ravel())).blank()
 
 
 def too_small(name: str) -> InputError:

@@ -1,6 +1,6 @@
 """The lesions in a label, and the other structures beside its gland."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -9,24 +9,21 @@ import SimpleITK as sitk
 
 from ..._shared.arrays import millilitres
 from ...errors import Flag, InputError
-from ...imaging.geometry import Geometry, image_around, nonzero_box, spacing_mm
+from ...imaging.geometry import image_around, nonzero_box, spacing_mm
 from ...structures import LESION, ZONES, Structure
 from ..reading import Scan
 from .bodies import separate_bodies
 from .gaps import fill_gaps, named_slices
 from .names import is_called_lesion, may_be_lesion, role_of, structure_of, words
 from .opening import LabelSource, open_label
-from .placing import check_place, too_small
+from .placing import Alignment, aligned_grid, check_place, image_of, too_small
 from .roles import channels_error, find_roles, is_one_body, members, parse_meaning, stated_segments
 from .segments import Label, Segment, UnclearLabelError, Voxels, listed
 
 MAX_LESIONS = 64
 #: Unnamed values that form one body of this size are a gland with its zones or lesions.
 _SMALLEST_GLAND_ML = 10.0
-
-#: From the UIDs of the series that a label names and its own grid, the rigid transform that takes a point of the scan
-#: to the same anatomy in the label; None if they are aligned.
-Alignment = Callable[[frozenset[str], sitk.Image | None], sitk.Transform | None]
+_INTERPOLATED = Flag("lesion_interpolated", "A lesion with a soft edge was cut at half its height; check its size.")
 
 
 @dataclass(frozen=True)
@@ -86,13 +83,12 @@ def read_lesion_label(
     """
     keys = _lesion_keys(meaning)
     label = open_label(source, scan, of_lesions=not keys)
-    image = scan.image if isinstance(scan, Scan) else scan
+    image = image_of(scan)
     check_place(label, [], image)
     segments = _in_order(_stated_lesions(label, keys) if keys else _evident_lesions(label))
     for segment in segments:
         check_place(replace(label, name=_title(segment, label)), [segment], image)
-    transform = to_label(label.series, label.grid) if to_label else None
-    found = _drawn(label, segments, segments, image, transform, must_cover=True)
+    found = _drawn(label, segments, segments, scan, to_label, must_cover=True)
     others = [one for one in label.segments if one not in segments and not one.is_empty and not role_of(one)]
     if keys or not others:
         return found
@@ -103,10 +99,10 @@ def read_lesion_label(
     return replace(found, warnings=(Flag("not_lesions", message), *found.warnings))
 
 
-def further_regions(label: Label, image: sitk.Image, meaning: str | None) -> LabelRegions:
+def further_regions(label: Label, scan: Scan | sitk.Image, meaning: str | None) -> LabelRegions:
     """The named segments of an outline that are neither gland nor zone, and the lesions that ``meaning`` states.
 
-    Those with no voxel on the scan, whose ``image`` gives the grid, are left out.
+    Those with no voxel on the scan are left out.
     """
     marked = [segment for segment in label.segments if not segment.is_empty]
     stated = stated_segments(label, marked, _lesion_keys(meaning))
@@ -118,7 +114,7 @@ def further_regions(label: Label, image: sitk.Image, meaning: str | None) -> Lab
         named = [one for one in named if one not in taken]
     segments = _in_order([one for one in marked if one in named or one in stated])
     lesions = stated or [one for one in segments if _is_lesion(one)]
-    return _drawn(label, segments, lesions, image, None, must_cover=False)
+    return _drawn(label, segments, lesions, scan, None, must_cover=False)
 
 
 def _is_lesion(segment: Segment) -> bool:
@@ -190,27 +186,18 @@ def _not_empty(segments: list[Segment], label: Label) -> list[Segment]:
     return segments
 
 
-def _moved(image: sitk.Image, transform: sitk.Transform | None) -> sitk.Image:
-    """A grid whose voxels lie where a rigid transform takes those of an image."""
-    if transform is None:
-        return image
-    grid = Geometry.of(image)
-    origin = np.array(transform.TransformPoint(grid.origin))
-    axes = [transform.TransformPoint(grid.origin + axis) - origin for axis in np.reshape(grid.direction, (3, 3)).T]
-    return grid._replace(origin=tuple(origin), direction=tuple(np.transpose(axes).ravel())).blank()
-
-
 def _drawn(
     label: Label,
     segments: list[Segment],
     lesions: list[Segment],
-    image: sitk.Image,
-    transform: sitk.Transform | None,
+    scan: Scan | sitk.Image,
+    to_label: Alignment | None,
     *,
     must_cover: bool,
 ) -> LabelRegions:
-    """``segments`` on the grid of ``image``. Those among ``lesions`` are parted into bodies, whose gaps are filled."""
-    grid, steps_mm = _moved(image, transform), spacing_mm(image)
+    """``segments`` on the scan's grid. Those among ``lesions`` are parted into bodies, whose gaps are filled."""
+    image = image_of(scan)
+    grid, steps_mm = aligned_grid(label, image, to_label), spacing_mm(image)
     regions: list[LabelRegion] = []
     warnings: dict[str, list[str]] = {"lesion_parted": [], "lesion_specks": [], "lesion_gaps": []}
     for segment in segments:
@@ -228,11 +215,13 @@ def _drawn(
         names = _names(segment.name, len(bodies), [one.name for one in segments], regions)
         for number, (name, body) in enumerate(zip(names, bodies, strict=False)):
             drawn = image_around(body.view(np.uint8), box, image)
-            drawn, filled = fill_gaps(drawn) if is_reshaped else (drawn, [])
+            drawn, axis, filled = fill_gaps(drawn) if is_reshaped else (drawn, 0, [])
             structure = structure_of(segment, name, is_lesion=is_lesion)
             regions.append(LabelRegion(structure, drawn, segment.category, "" if number else segment.tracking_uid))
             if filled:
-                warnings["lesion_gaps"].append(f"{name} skipped {named_slices(filled)}, which was filled in; check it.")
+                warnings["lesion_gaps"].append(
+                    f"{name} was filled in where it skipped {named_slices(scan, filled, axis)}."
+                )
         if len(bodies) > 1 and segment.name:
             warnings["lesion_parted"].append(f"{segment.name} has {len(bodies)} bodies, so each is one lesion.")
         if specks:
@@ -240,9 +229,7 @@ def _drawn(
             warnings["lesion_specks"].append(f"Stray specks ({specks}) that lie apart from {name} were left out.")
     flags = [Flag(code, " ".join(sentences)) for code, sentences in warnings.items() if sentences]
     if label.was_interpolated:
-        flags.append(
-            Flag("lesion_interpolated", "A lesion with a soft edge was cut at half its height; check its size.")
-        )
+        flags.append(_INTERPOLATED)
     return LabelRegions(tuple(regions), tuple(flags), label.series, label.grid)
 
 
