@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from .export.outputs import Outputs as Outputs
     from .export.overlay import write_overlay as write_overlay
     from .export.surfaces import surface as surface
+    from .io.companions import aligned_companions as aligned_companions
+    from .io.companions import aligned_high_b as aligned_high_b
     from .io.reading import Scan as Scan
     from .io.reading import read_scan as read_scan
     from .io.slice_names import slice_name as slice_name
@@ -31,14 +33,15 @@ if TYPE_CHECKING:
     from .levelset.evolution import ContourError as ContourError
     from .measurement.gland import measure as measure
     from .measurement.lesions import measure_lesions as measure_lesions
-    from .measurement.lesions import with_lesions as with_lesions
     from .measurement.metrics import evaluate as evaluate
     from .measurement.sectors import sector_map as sector_map
     from .parameters import Parameters as Parameters
     from .pipeline.automatic import segment as segment
     from .pipeline.refinement import refine as refine
     from .pipeline.supplied import from_outline as from_outline
+    from .registration.series import find_shift as find_shift
     from .result.adc import with_adc as with_adc
+    from .result.adc import with_adc_shift as with_adc_shift
     from .result.approval import approve as approve
     from .result.case import Result as Result
     from .result.editing import apply_corrections as apply_corrections
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
     from .result.editing import with_lines as with_lines
     from .result.editing import with_outline as with_outline
     from .result.editing import with_psa as with_psa
+    from .result.lesions import with_lesions as with_lesions
     from .result.region import Region as Region
     from .result.stored import from_stored as from_stored
     from .result.stored import to_stored as to_stored
@@ -72,7 +76,6 @@ _PUBLIC = {
     "measure": "measurement.gland",
     "approve": "result.approval",
     "Region": "result.region",
-    "with_lesions": "measurement.lesions",
     "measure_lesions": "measurement.lesions",
     "sector_map": "measurement.sectors",
     "Outputs": "export.outputs",
@@ -103,6 +106,11 @@ _PUBLIC = {
     "validate_library": "learning.validation",
     "segment_folder": "batch",
     "slice_name": "io.slice_names",
+    "with_adc_shift": "result.adc",
+    "with_lesions": "result.lesions",
+    "aligned_companions": "io.companions",
+    "aligned_high_b": "io.companions",
+    "find_shift": "registration.series",
 }
 __all__ = list(_PUBLIC)
 

@@ -34,7 +34,7 @@ def approve(result: Result, reader: str | None = None) -> Result:
     if not result.volume_ml:
         raise InputError("The outline is empty; segment the scan or draw the gland first.")
     now = datetime.now().astimezone().isoformat(timespec="seconds")
-    return with_approval(result, name, now)
+    return with_approval(replace(result, named_reader=None), name or result.named_reader, now)
 
 
 def with_approval(result: Result, reader: str | None, time: str | None) -> Result:

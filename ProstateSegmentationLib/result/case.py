@@ -86,6 +86,8 @@ class Result:
     history: History = field(default_factory=History, repr=False, compare=False)
     #: It holds only while `review` is "approved".
     approval: Approval | None = field(default=None, repr=False)
+    #: Who reads the case, if they gave their name before any approval.
+    named_reader: str | None = field(default=None, repr=False)
     library_choice: LibraryChoice | None = field(default=None, repr=False)
     #: What a batch folder called the case when this was loaded from it. A save over any later revision is refused.
     revision: str | None = field(default=None, repr=False)
@@ -164,8 +166,8 @@ class Result:
 
     @property
     def reader(self) -> str | None:
-        """Who approved it, if it is approved and they gave a name."""
-        return self.approval.reader if self.approval and self.is_approved else None
+        """Who approved it or, without an approval, who was named as its reader."""
+        return self.approval.reader if self.approval and self.is_approved else self.named_reader
 
     @property
     def approved_at(self) -> str | None:

@@ -13,7 +13,7 @@ from ..io.reading import Scan
 from ..parameters import Parameters
 from ..quality.assessment import mask_flags
 from ..quality.quality import Quality
-from .adc import with_study_adc
+from .adc import with_adc_shift, with_study_adc
 from .approval import with_approval
 from .case import LibraryChoice, Result
 from .editing import reconcile
@@ -75,5 +75,10 @@ def from_record(
         history=history or History(),
         library_choice=LibraryChoice() if record["library"] else None,
     )
-    result = reconcile(result)
-    return with_approval(with_study_adc(result), None, None) if record.get("review") == "approved" else result
+    result = with_study_adc(reconcile(result))
+    if record.get("review") != "approved":
+        return result
+    if result.lesions and result.adc and result.adc.image is not None:
+        # The reader saw the map as it was acquired.
+        result = with_adc_shift(result, (0, 0, 0))
+    return with_approval(result, None, None)
