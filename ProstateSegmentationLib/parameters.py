@@ -1,7 +1,7 @@
 """The one declaration of every parameter. The command line, the panel and the docs table come from it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import InitVar, dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -81,6 +81,21 @@ class Declaration:
         return kind(value)
 
 
+class _PresetInt(int):
+    """Unlike a small int, it is never the same object as an equal one."""
+
+
+class _PresetText(str):
+    """Unlike a short str, it is never the same object as an equal one."""
+
+
+def _distinct(value: Any) -> Any:
+    """An equal value that `is` can tell from one that a caller wrote."""
+    if isinstance(value, float):
+        return float(repr(value))
+    return _PresetText(value) if isinstance(value, str) else _PresetInt(value)
+
+
 def _declared(*arguments: Any, **keywords: Any) -> Any:
     """A field whose default is its `Declaration`, which the preset's value replaces."""
     return field(default=Declaration(*arguments, **keywords))
@@ -90,7 +105,8 @@ def _declared(*arguments: Any, **keywords: Any) -> Any:
 class Parameters:
     """A checked, read-only value for every parameter. Those not given follow the preset.
 
-    An unknown name, or a value outside its declared range, raises `InputError`.
+    An unknown name, or a value outside its declared range, raises `InputError`. If `dataclasses.replace` changes the
+    preset, the values that were the old preset's become the new one's.
     """
 
     # fmt: off
@@ -142,20 +158,31 @@ class Parameters:
         "Level set iterations", 300, "The most updates that the level set may take to settle.",
         4, 1000, needs="level_set")
     # fmt: on
+    #: `dataclasses.replace` passes every value on as if it were given. This names those that were the preset's.
+    _from_preset: InitVar[Mapping[str, Any] | None] = None
 
-    def __new__(cls, **values: Any) -> Self:
+    def __new__(cls, *, _from_preset: Any = None, **values: Any) -> Self:
         names = [declaration.name for declaration in DECLARATIONS]
         if unknown := values.keys() - set(names):
             raise InputError(f"There is no parameter {min(unknown)!r}; choose from {', '.join(names)}.")
         return super().__new__(cls)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _from_preset: Mapping[str, Any] | None) -> None:
         needed = {one.needs for one in DECLARATIONS if not isinstance(getattr(self, one.name), Declaration)}
+        passed_on, from_preset = _from_preset or {}, {}
         for declaration in DECLARATIONS:
-            value = getattr(self, declaration.name)
-            if isinstance(value, Declaration):
-                value = declaration.name in needed or declaration.default_for(self.preset)
-            object.__setattr__(self, declaration.name, declaration.checked(value))
+            name, default = declaration.name, declaration.default_for(self.preset)
+            value = getattr(self, name)
+            if isinstance(value, Declaration) or (name in passed_on and value is passed_on[name]):
+                value = name in needed or default
+            value = declaration.checked(value)
+            if declaration.published is not None and value == default:
+                value = from_preset[name] = _distinct(value)
+            object.__setattr__(self, name, value)
+        object.__setattr__(self, "_from_preset", from_preset)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parameters.of, (self.as_dict(),)
 
     @classmethod
     def of(cls, given: "Parameters | Mapping[str, Any] | None") -> "Parameters":
@@ -167,7 +194,7 @@ class Parameters:
         return RECIPES[self.preset]
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {one.name: type(one.default)(getattr(self, one.name)) for one in DECLARATIONS}
 
     def uses(self, declaration: Declaration) -> bool:
         """Whether a parameter has any effect under these settings."""

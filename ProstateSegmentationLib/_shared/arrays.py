@@ -201,6 +201,12 @@ def bounding_box(mask: Array, margin_mm: float, spacing_mm: Sequence[float] | Ar
     return tuple(box)
 
 
+def dice(a: Array, b: Array) -> float:
+    """Twice the shared non-zero voxels over the sum of both counts. Two empty masks agree fully."""
+    total = np.count_nonzero(a) + np.count_nonzero(b)
+    return float(2 * np.count_nonzero(np.logical_and(a, b)) / total) if total else 1.0
+
+
 def millilitres(voxel_count: float | np.number, spacing_mm: Sequence[float] | Array) -> float:
     """The volume of so many voxels."""
     return float(voxel_count * np.prod(spacing_mm) / 1000)

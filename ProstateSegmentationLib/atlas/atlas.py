@@ -28,8 +28,8 @@ class Atlas:
     packed: bytes = field(repr=False)
     #: The user's own words, to tell atlases apart.
     note: str = ""
-    #: What `lessons.pack_lesson` returned; empty until the appearance model has learned from this scan.
-    lesson: bytes = field(default=b"", repr=False)
+    #: What `weight_deltas.pack_delta` returned; empty until the appearance model is fine-tuned on this scan.
+    weight_delta: bytes = field(default=b"", repr=False)
 
     @classmethod
     def of(cls, image: Array, labels: Array, grid: Grid, *, has_zones: bool, is_template: bool = False) -> "Atlas":

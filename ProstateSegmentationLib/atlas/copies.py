@@ -1,6 +1,7 @@
 """Recognising a scan that a library already holds, however it was saved, scaled, cropped or resampled since."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -17,26 +18,8 @@ from .selection import single_scans_like
 _GRID = Grid((32, 64, 64), np.full(3, 1.25), -1.25 * np.array([16, 32, 32]))
 #: How many of the most similar thumbnails are looked at closely.
 _CANDIDATES = 5
-#: Of `_best_shift`. Different patients reach 0.3, and different phantoms 0.5; copies of a scan stay above 0.85.
+#: Of `_best_correlation`. Different patients reach 0.3, and different phantoms 0.5; copies of a scan stay above 0.85.
 _SAME_SCAN = 0.7
-
-
-@dataclass(frozen=True, eq=False)
-class Copy:
-    """An atlas of the very scan in hand, and how it lies on that scan."""
-
-    atlas: Atlas
-    #: Where the origin of the atlas's grid lies on the scan's.
-    origin_mm: Array
-    mirrored: bool
-
-    def labels_on(self, grid: Grid) -> Array:
-        """(z, y, x, 2): the atlas's gland and transition zone, on a grid with the scan's positions."""
-        _, labels, own = self.atlas.unpack()
-        if self.mirrored:
-            labels, own = labels[:, :, ::-1], own.mirrored()
-        own = replace(own, start_mm=own.start_mm + self.origin_mm)
-        return np.asarray(resample(labels, own, grid) * coverage(own, grid)[..., None])
 
 
 def _detail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
@@ -49,22 +32,21 @@ def _detail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
     return np.asarray((fine - coarse) * scanned)
 
 
-def _best_shift(detail: Array, other: Array) -> tuple[Array, float]:
-    """How many voxels move ``other`` onto ``detail``, and their correlation then, over the voxels that both hold."""
+def _best_correlation(detail: Array, other: Array) -> float:
+    """Of two textures at the shift that fits them best, over the voxels that both hold."""
     products = fft.irfftn(fft.rfftn(detail) * fft.rfftn(other).conj())
     half = np.array(_GRID.shape) // 2
     peak = (np.unravel_index(products.argmax(), products.shape) + half) % _GRID.shape - half
     moved = ndimage.shift(other, peak, order=0)
     shared = (detail != 0) & (moved != 0)
     own, theirs = detail[shared], moved[shared]
-    # The top of a parabola through the peak and its neighbours, along each axis.
-    below, above = (products[tuple((peak + side * np.eye(3, dtype=int)).T)] for side in (-1, 1))
-    fraction = (above - below) / (4 * products.max() - 2 * (below + above) + 1e-9)
-    return peak + fraction, float(own @ theirs / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-9))
+    return float(own @ theirs / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-9))
 
 
-def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, least_likeness: float = -1) -> Copy | None:
-    """The single scan of a library that a scan is a copy of, if any; also with left and right swapped.
+def find_copies(
+    library: Library, voxels: Array, scan: Grid, centre_mm: Array, least_likeness: float = -1
+) -> Iterator[Atlas]:
+    """The single scans of a library that a scan is a copy of, also with left and right swapped.
 
     Parameters
     ----------
@@ -76,7 +58,7 @@ def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, lea
         Saves the close look at atlases whose thumbnails correlate less with the scan's.
     """
     if not library.holds_patient_images:
-        return None
+        return
     # A scan is added because its outline was wrong, so the centre may be off by more than a thumbnail's cell.
     seen = thumbnail(voxels, scan, centre_mm)
     nearby = [np.roll(seen, cells, axis=(0, 1, 2)) for cells in product((-1, 0, 1), repeat=3)]
@@ -86,14 +68,8 @@ def find_copy(library: Library, voxels: Array, scan: Grid, centre_mm: Array, lea
     for atlas in candidates:
         image, _, grid = atlas.unpack()
         held = _detail(image, grid, np.zeros(3))
-        for mirrored, other in ((False, held), (True, np.roll(held[..., ::-1], 1, axis=2))):
-            shift, correlation = _best_shift(detail, other)
-            if correlation > _SAME_SCAN:
-                # A long shift comes out short, since the two overlap less the further they move.
-                origin_mm = centre_mm + shift * _GRID.spacing_mm
-                rest = _best_shift(_detail(voxels, scan, origin_mm), other)[0]
-                return Copy(atlas, origin_mm + rest * _GRID.spacing_mm, mirrored)
-    return None
+        if any(_best_correlation(detail, other) > _SAME_SCAN for other in (held, held[..., ::-1])):
+            yield atlas
 
 
 def find_duplicate(library: Library, atlas: Atlas) -> Atlas | None:
@@ -101,5 +77,4 @@ def find_duplicate(library: Library, atlas: Atlas) -> Atlas | None:
     if same := next((held for held in library.atlases if held.id == atlas.id), None):
         return same
     image, _, grid = atlas.unpack()
-    copy = find_copy(library, image, grid, np.zeros(3))
-    return copy.atlas if copy else None
+    return next(find_copies(library, image, grid, np.zeros(3)), None)

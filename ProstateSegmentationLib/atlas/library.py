@@ -26,8 +26,8 @@ FORMAT_VERSION = 1
 #: What is derived from scans. Raise a number when its recipe changes: older models are then learned again, except
 #: the appearance model, which the atlases cannot give back and which is stored with its architecture.
 MODEL_VERSIONS = {"thumbnails": 1, "projection": 1, "priors": 1, "appearance": 1}
-#: Likewise for the atlases' lessons. An older one is learned again when the library next learns.
-LESSON_VERSION = 1
+#: Likewise for the atlases' weight deltas (``lesson`` in the file). An older one is replaced by the next fine-tuning.
+DELTA_VERSION = 1
 PATIENT_IMAGE_NOTICE = (
     "This library holds cropped images of patients, so protect it as you would the scans; "
     "once it has ten scans you can export population templates to share in its place."
@@ -77,7 +77,7 @@ class Library:
         """Changes whenever the contents do."""
         digest = hashlib.sha256(json.dumps([(atlas.id, zlib.crc32(atlas.packed)) for atlas in self.atlases]).encode())
         for atlas in self.atlases:
-            digest.update(b"%d" % zlib.crc32(atlas.lesson) if atlas.lesson else b"")
+            digest.update(b"%d" % zlib.crc32(atlas.weight_delta) if atlas.weight_delta else b"")
         for name in sorted(self.models.keys() - {"thumbnails"}):
             for _, array in sorted(self.models[name].items()):
                 digest.update(np.asarray(array).tobytes())
@@ -92,7 +92,7 @@ class Library:
             "credit": self.credit,
             "holds_patient_images": self.holds_patient_images,
             "models": sorted(self.models),
-            "atlases": [_entry(atlas) | {"note": atlas.note, "learned": bool(atlas.lesson)} for atlas in self.atlases],
+            "atlases": [_entry(one) | {"note": one.note, "learned": bool(one.weight_delta)} for one in self.atlases],
         }
 
     def only(self, ids: Iterable[str]) -> "Library":
@@ -101,6 +101,11 @@ class Library:
         if not wanted:
             raise InputError("That leaves no atlas; keep at least one.")
         return replace(self, atlases=tuple(atlas for atlas in self.atlases if atlas.id in wanted))
+
+    def without(self, ids: Iterable[str]) -> "Library":
+        """The same library without these atlases."""
+        unwanted = set(ids)
+        return self.only(atlas.id for atlas in self.atlases if atlas.id not in unwanted)
 
     def known(self, ids: Iterable[str]) -> set[str]:
         """The ids as a set, or a refusal if one is not in the library."""
@@ -115,7 +120,7 @@ def _entry(atlas: Atlas) -> dict[str, Any]:
 
 
 def _stored_entry(atlas: Atlas) -> dict[str, Any]:
-    optional = {"note": atlas.note, "lesson": atlas.lesson and LESSON_VERSION}
+    optional = {"note": atlas.note, "lesson": atlas.weight_delta and DELTA_VERSION}
     return _entry(atlas) | {key: value for key, value in optional.items() if value}
 
 
@@ -124,7 +129,7 @@ def _read_atlas(archive: zipfile.ZipFile, entry: dict[str, Any]) -> Atlas:
         **{key: kind(entry[key]) for key, kind in _FIELDS.items()},
         packed=archive.read(f"atlases/{entry['id']}.npz"),
         note=str(entry.get("note", "")),
-        lesson=archive.read(f"lessons/{entry['id']}.npz") if entry.get("lesson") == LESSON_VERSION else b"",
+        weight_delta=archive.read(f"lessons/{entry['id']}.npz") if entry.get("lesson") == DELTA_VERSION else b"",
     )
 
 
@@ -189,8 +194,8 @@ def save_library(library: Library, path: PathLike) -> None:
         archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, indent=1))
         for atlas in library.atlases:
             archive.writestr(zipfile.ZipInfo(f"atlases/{atlas.id}.npz"), atlas.packed)
-            if atlas.lesson:
-                archive.writestr(zipfile.ZipInfo(f"lessons/{atlas.id}.npz"), atlas.lesson)
+            if atlas.weight_delta:
+                archive.writestr(zipfile.ZipInfo(f"lessons/{atlas.id}.npz"), atlas.weight_delta)
         for name, model in library.models.items():
             packed = io.BytesIO()
             np.savez(packed, **model)  # type: ignore[arg-type]

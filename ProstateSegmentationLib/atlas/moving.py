@@ -23,6 +23,7 @@ class Moving:
     atlas: Atlas
     channels: Array
     grid: Grid
+    is_mirrored: bool = False
 
     @classmethod
     def of(cls, atlas: Atlas, mirrored: bool = False, normaliser: Normaliser = normalise) -> "Moving":
@@ -52,4 +53,4 @@ class Moving:
         return self.channels[..., CHANNELS]
 
     def mirrored(self) -> "Moving":
-        return Moving(self.atlas, mirror(self.channels), self.grid.mirrored())
+        return Moving(self.atlas, mirror(self.channels), self.grid.mirrored(), not self.is_mirrored)

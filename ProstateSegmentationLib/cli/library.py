@@ -132,11 +132,11 @@ def _add(arguments: argparse.Namespace) -> None:
 
 def _report_learning(path: Path, tell: Callable[[str], None]) -> None:
     from ..atlas.library import load_library
-    from ..learning.teaching import unlearned
+    from ..learning.fine_tuning import without_delta
     from ..learning.validation import measure_gain
 
-    if waiting := unlearned(load_library(path)):
-        say(f"Single scans that vote but have not tuned the networks: {len(waiting)}. See `library learn`.")
+    if waiting := without_delta(load_library(path)):
+        say(f"Single scans that vote but have not fine-tuned the networks: {len(waiting)}. See `library learn`.")
     with progress_display() as progress:
         gain = measure_gain(path, progress)
     if gain:

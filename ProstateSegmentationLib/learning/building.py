@@ -107,11 +107,11 @@ def build_library(
     models = {"projection": learn_projection(atlases)}
     stages.begin("Learning level set priors", 0.3 * share)
     models["priors"] = learn_priors(atlases)
-    kept = make_templates(atlases, templates, stages, (0.45 * share, share)) if templates else atlases
+    stored = make_templates(atlases, templates, stages, (0.45 * share, share)) if templates else atlases
     if training_steps:
         models["appearance"] = _train(pairs, labels, training_steps, committee, stages)
     with locked(output):
         check_library_path(output, may_exist=False)
-        save_library(with_atlases(Library((), models, credit), kept), output)
+        save_library(with_atlases(Library((), models, credit), stored), output)
     stages.end()
     return load_library(output)

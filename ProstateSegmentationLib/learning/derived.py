@@ -65,6 +65,18 @@ def with_models(library: Library) -> Library:
     return replace(library, models={**library.models, **_learn_missing(library)})
 
 
+@lru_cache(maxsize=1)
+def leaving_out(library: Library, ids: tuple[str, ...]) -> Library:
+    """A library that has its models, without these atlases and all that was learned from them alone.
+
+    A library of single scans learned its ``projection`` and ``priors`` from them, so those are learned again.
+    """
+    others = library.without(ids)
+    if any(atlas.is_template for atlas in library.atlases):
+        return others
+    return with_models(replace(others, models={k: model for k, model in library.models.items() if k not in _LEARNERS}))
+
+
 def with_atlases(library: Library, atlases: Sequence[Atlas]) -> Library:
     """The library with these atlases, and thumbnails of just them. Nothing is learned again."""
     known = library.models.get("thumbnails", {})

@@ -17,8 +17,8 @@ from ..io.labels import LabelSource
 from ..io.pairing import pair_folders
 from ..io.reading import Scan, source_name
 from .derived import with_atlases
+from .fine_tuning import MOST_AT_ONCE, fine_tune, next_to_fine_tune, with_new_deltas, without_delta
 from .intake import read_atlas, read_atlases, read_labelled_scan
-from .teaching import MOST_AT_ONCE, due, teach, unlearned, with_taught
 from .templates import make_templates
 
 FEWEST_SCANS_TO_EXPORT = 10
@@ -86,7 +86,7 @@ def add_atlas(
     note: str = "",
     progress: Progress | None = None,
 ) -> str:
-    """Add a labelled scan to a library, and tune the library's networks on it.
+    """Add a labelled scan to a library, and fine-tune the library's networks on it.
 
     Parameters
     ----------
@@ -139,7 +139,7 @@ def add_atlases(
 ) -> list[str]:
     """Add every pair of two folders to a library in one write, or none if any is refused.
 
-    All become atlases, and the networks are tuned on five of them at most. `learn_library` takes up the others.
+    All become atlases, and the networks are fine-tuned on five of them at most. `learn_library` takes up the others.
 
     Parameters
     ----------
@@ -181,12 +181,12 @@ def _store(path: PathLike, atlases: Mapping[str, Atlas], replace: bool, stages: 
     """Add atlases, given by their labels' names. Other writers need not wait while they are learned from."""
     before = _check_changeable(path)
     library, ids = _with_added(before, atlases, replace)
-    lessons = teach(library, due(library, ids), stages, done)
+    deltas = fine_tune(library, next_to_fine_tune(library, ids), stages, done)
     stages.end()
     with locked(path):
         if (now := load_library(path)) is not before:
             library, ids = _with_added(now, atlases, replace)
-        save_library(with_taught(library, lessons), path)
+        save_library(with_new_deltas(library, deltas), path)
     return ids
 
 
@@ -211,7 +211,7 @@ def _with_added(library: Library, atlases: Mapping[str, Atlas], replace: bool) -
 
 
 def learn_library(path: PathLike, progress: Progress | None = None) -> int:
-    """Tune a library's networks on up to five more of its single scans. Adding a scan does so by itself.
+    """Fine-tune a library's networks on up to five more of its single scans. Adding a scan does so by itself.
 
     Parameters
     ----------
@@ -226,14 +226,14 @@ def learn_library(path: PathLike, progress: Progress | None = None) -> int:
         How many single scans are still not learned from.
     """
     library, stages = load_library(path), Stages(progress)
-    if waiting := unlearned(library):
+    if waiting := without_delta(library):
         _check_changeable(path)
-        lessons = teach(library, waiting[:MOST_AT_ONCE], stages, 0.0)
+        deltas = fine_tune(library, waiting[:MOST_AT_ONCE], stages, 0.0)
         with locked(path):
-            library = with_taught(load_library(path), lessons)
+            library = with_new_deltas(load_library(path), deltas)
             save_library(library, path)
     stages.end()
-    return len(unlearned(library))
+    return len(without_delta(library))
 
 
 def set_atlas_note(path: PathLike, atlas_id: str, note: str) -> None:
@@ -256,7 +256,7 @@ def set_atlas_note(path: PathLike, atlas_id: str, note: str) -> None:
 
 
 def remove_atlases(path: PathLike, ids: Iterable[str]) -> None:
-    """Remove atlases, with all their voxels and all that they taught the networks.
+    """Remove atlases, with all their voxels and their weight deltas.
 
     Parameters
     ----------
@@ -268,8 +268,7 @@ def remove_atlases(path: PathLike, ids: Iterable[str]) -> None:
     unwanted = load_library(path).known(ids)
     with locked(path):
         library = load_library(path)
-        kept = library.only(atlas.id for atlas in library.atlases if atlas.id not in unwanted)
-        save_library(with_atlases(library, kept.atlases), path)
+        save_library(with_atlases(library, library.without(unwanted).atlases), path)
 
 
 def export_templates(path: PathLike, output: PathLike, count: int = 8, progress: Progress | None = None) -> None:

@@ -8,14 +8,13 @@ from functools import cache
 
 import numpy as np
 
-from .._shared.arrays import Array, largest_component, millilitres
+from .._shared.arrays import Array, dice, largest_component, millilitres
 from ..atlas.library import Library, load_library
 from ..atlas.selection import mean_thumbnail
 from ..imaging.grid import Grid, moments, resample
 from ..imaging.target import Target
 from ..io.labels.placing import zones_are_swapped
 from ..io.labels.roles import MIN_SOLIDITY, solidity
-from ..measurement.metrics import dice
 from ..network.appearance import AppearanceModel
 from ..quality.header import header_flags
 from ..registration.search import best_places, likeness, thumbnail

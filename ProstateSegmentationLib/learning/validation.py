@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._shared.arrays import dice
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
 from ..atlas.atlas import Atlas
 from ..atlas.library import Library, load_library
 from ..errors import InputError
 from ..imaging.grid import coverage, resample
-from ..measurement.metrics import dice
 from ..parameters import Parameters
 from ..stages.likelihood import estimate
 from ..stages.locate import NoGlandError, find_gland
+from ..stages.register import register
 from ..stages.surface import gland_surface
 from .derived import with_models
 
@@ -54,20 +55,17 @@ def _scores(atlas: Atlas, library: Library) -> tuple[float, float]:
     """The Dice, and the volume's error in percent, of the outline that a library draws in an atlas's image."""
     (image, labels, grid), parameters = atlas.unpack(), Parameters()
     try:
-        known = estimate(image, grid, find_gland(image, grid, library), library, parameters, Stages())
+        registration = register(image, grid, find_gland(image, grid, library), library, parameters)
+        known = estimate(registration, library.models["projection"], parameters)
     except NoGlandError:
         return 0.0, -100.0
-    phi = gland_surface(known, library.models["priors"], parameters)
+    phi = gland_surface(known, library.models["priors"], parameters).phi
     gland, truth = (resample(phi, known.grid, grid) < 0) & coverage(known.grid, grid), labels[..., 0] > 0.5
     return float(dice(gland, truth)), float(100 * (gland.sum() / truth.sum() - 1))
 
 
-def _without(library: Library, atlas: Atlas) -> Library:
-    return library.only(other.id for other in library.atlases if other is not atlas)
-
-
 def measure_gain(source: Library | PathLike, progress: Progress | None = None) -> Gain | None:
-    """What a library's single scans gain on one another. The newest six are left out in turn, lessons and all.
+    """What a library's single scans gain on one another. The newest six are left out in turn, with their weight deltas.
 
     Parameters
     ----------
@@ -86,7 +84,7 @@ def measure_gain(source: Library | PathLike, progress: Progress | None = None) -
     library, scores = with_models(library), []
     for number, atlas in enumerate(scans):
         stages.begin("Measuring the gain on your scans", number / len(scans))
-        scores.append([_scores(atlas, library.only(templates)), _scores(atlas, _without(library, atlas))])
+        scores.append([_scores(atlas, library.only(templates)), _scores(atlas, library.without([atlas.id]))])
     stages.end()
     return Gain(len(scans), *np.mean(scores, axis=0).T.ravel().tolist())
 
@@ -111,7 +109,7 @@ def validate_library(source: Library | PathLike | None, progress: Progress | Non
     stages, scores = Stages(progress), []
     for number, atlas in enumerate(library.atlases):
         stages.begin("Segmenting each atlas with the others", number / len(library.atlases))
-        scores.append(_scores(atlas, _without(library, atlas))[0])
+        scores.append(_scores(atlas, library.without([atlas.id]))[0])
     stages.end()
     kinds = np.array([atlas.is_template for atlas in library.atlases])
     limits = [max(_POOR_DICE, np.median(np.array(scores)[kinds == kind]) - _BELOW_MEDIAN) for kind in kinds]

@@ -1,7 +1,9 @@
 """The narrow-band level set with learned priors (Zhang et al. 2006, equation 28), in 2D and 3D."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,14 +30,20 @@ class VanishedError(ContourError):
 
 @dataclass(frozen=True, eq=False)
 class Evolution:
-    """A settled contour."""
+    """A contour after some updates."""
 
     #: Signed distance in mm, negative inside, cut off a little beyond the band.
     phi: Array
     iterations: int
+    settled: bool
 
 
-def evolve(
+def evolve(image: Array, start: Array, spacing_mm: Array, priors: Priors, **settings: Any) -> Evolution:
+    """The settled contour: the last of `evolution_steps`, which takes the same arguments."""
+    return deque(evolution_steps(image, start, spacing_mm, priors, **settings), maxlen=1).pop()
+
+
+def evolution_steps(
     image: Array,
     start: Array,
     spacing_mm: Array,
@@ -45,16 +53,39 @@ def evolve(
     iterations: int = 100,
     curvature_weight: float = 0.2,
     constrain: Callable[[Array], Array] | None = None,
-) -> Evolution:
-    """Move the zero level of ``start`` (negative inside) over ``image`` until it settles.
+) -> Iterator[Evolution]:
+    """Move a contour over an image until it settles.
 
-    ``step`` is the λ of equation 28, and ``curvature_weight`` the curvature term's largest force.
-    ``constrain`` maps φ to the nearest φ that is allowed, before each reinitialisation. Raises
-    `ContourError` rather than return a contour that is still moving after ``iterations`` updates.
+    Parameters
+    ----------
+    image, spacing_mm
+        The intensity I, in 2D or 3D, and its voxel size.
+    start
+        Of the same shape, negative inside the first contour.
+    priors
+        The learned terms.
+    step
+        The λ of equation 28.
+    iterations
+        The most updates.
+    curvature_weight
+        The curvature term's largest force.
+    constrain
+        Maps φ to the nearest φ that is allowed, before each reinitialisation.
+
+    Yields
+    ------
+    The first contour, and the contour after each reinitialisation. The last one has settled.
+
+    Raises
+    ------
+    ContourError
+        If the contour vanishes, fills the image, or is still moving after ``iterations`` updates.
     """
     pixel_mm = float(min(spacing_mm))
     band_mm = max(_BAND * pixel_mm, 1.5 * float(max(spacing_mm)))
     phi = checked_distance(start, spacing_mm, 2 * band_mm)
+    yield Evolution(phi, 0, settled=False)
     for done in range(_UPDATES_PER_BAND, iterations + 1, _UPDATES_PER_BAND):
         band = Stencil.band(phi, band_mm, spacing_mm)
         intensity, moved = image.take(band.flat), phi.copy()
@@ -65,8 +96,10 @@ def evolve(
             moved.reshape(-1)[band.flat] += np.clip(step * force, -_LONGEST_MOVE, _LONGEST_MOVE) * pixel_mm
         previous, phi = phi, checked_distance(constrain(moved) if constrain else moved, spacing_mm, 2 * band_mm)
         front = np.minimum(np.abs(previous), np.abs(phi)) < pixel_mm
-        if np.abs(phi - previous)[front].mean() < _SETTLED_MOVE * _UPDATES_PER_BAND * step * pixel_mm:
-            return Evolution(phi, done)
+        settled = bool(np.abs(phi - previous)[front].mean() < _SETTLED_MOVE * _UPDATES_PER_BAND * step * pixel_mm)
+        yield Evolution(phi, done, settled)
+        if settled:
+            return
     raise ContourError(
         f"The contour did not settle in {iterations} iterations; raise level-set-iterations or start nearer the edge."
     )

@@ -1,6 +1,7 @@
 """Segmenting a scan."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import SimpleITK as sitk
@@ -14,7 +15,9 @@ from ..io.reading import Scan, read_scan
 from ..parameters import Parameters
 from ..result.case import Result
 from .job import Job, automatic_result
+from .level_set import level_set_steps, read_seed, with_level_set
 from .refinement import middle_of_curves, with_corrections
+from .stage_maps import StageMaps
 
 
 def segment(
@@ -26,6 +29,8 @@ def segment(
     edge_points: Any = None,
     apex_slice: int | None = None,
     base_slice: int | None = None,
+    level_set_seed: Any = None,
+    keep_stages: bool = False,
     progress: Progress | None = None,
     atlases: Iterable[str] | None = None,
     series: str | None = None,
@@ -44,6 +49,11 @@ def segment(
     seed_curves, edge_points, apex_slice, base_slice
         Corrections, as for `refine`. They are checked against the scan before the work. With curves, a scan is not
         refused for want of a prostate.
+    level_set_seed
+        A rough closed curve in or around the gland, in any form of ``seed_curves``. The level set grows from it to the
+        edge, and gives the outline. A seed off the gland is refused.
+    keep_stages
+        Whether the result's ``stages`` hold each stage's map and the registered atlases.
     progress
         Called with each stage's name and the share done. An exception raised in it cancels the work.
     atlases
@@ -65,9 +75,16 @@ def segment(
     corrections = Corrections(seed_curves, edge_points, apex_slice, base_slice)
     job = Job.read(read_scan(scan, series=series, frame=frame), library, atlases, settings, stages)
     check_corrections(corrections, job.scan.image)
+    if level_set_seed is not None:
+        read_seed(level_set_seed, job.scan.image)
     near_mm = middle_of_curves(corrections, job.upright)
-    result = automatic_result(job, job.estimate(job.locate(near_mm)), marked=near_mm is not None)
+    estimate = job.estimate(job.locate(near_mm))
+    result = automatic_result(job, estimate, marked=near_mm is not None)
+    if level_set_seed is not None:
+        stages.begin("Growing the level set", 0.96)
+        *_, settled = level_set_steps(result, level_set_seed)
+        result = with_level_set(result, settled)
     if corrections:
         result = with_corrections(result, corrections, stages)
     stages.end()
-    return result
+    return replace(result, stages=StageMaps(job, estimate)) if keep_stages else result

@@ -1,27 +1,38 @@
 """Running the stages on one scan."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, bounding_box, largest_component
+from .._shared.arrays import Array, bounding_box
 from .._shared.files import PathLike
 from .._shared.progress import Stages
+from ..atlas.copies import find_copies
 from ..atlas.library import Library, load_library
+from ..corrections.history import History
+from ..corrections.outline import LevelSetRun, Outline, Start, quantized
+from ..errors import Flag, InputError
 from ..imaging.grid import coverage, resample
-from ..imaging.pieces import without_specks, zones_without_specks
+from ..imaging.pieces import zones_without_specks
 from ..imaging.upright import UprightScan
 from ..io.reading import Scan
-from ..learning.derived import with_models
+from ..learning.derived import leaving_out, with_models
 from ..parameters import Parameters
 from ..quality.assessment import assess, shows_no_gland
+from ..quality.evidence import StageOutputs, evidence
 from ..result.case import LibraryChoice, Result
-from ..stages.evidence import evidence
 from ..stages.likelihood import Estimate, estimate
 from ..stages.locate import Location, NoGlandError, find_gland
-from ..stages.surface import gland_surface
+from ..stages.register import Registration, register
+from ..stages.surface import gland_mask, gland_surface
+
+#: Thumbnails of different patients seldom correlate better than this, and those of one scan do.
+_COPY_LIKENESS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +40,7 @@ class Job:
     """A scan, and what it is to be segmented with."""
 
     scan: Scan
-    upright: UprightScan
+    #: With the chosen atlases, and all its models.
     library: Library
     #: The name, size and fingerprint of the library as it was given.
     provenance: dict[str, Any]
@@ -41,43 +52,136 @@ class Job:
     def read(
         cls, scan: Scan, library: Library | PathLike | None, atlases: Any, parameters: Parameters, stages: Stages
     ) -> "Job":
+        """A job with the library, and the ids of the atlases to choose from, as `segment` takes them."""
         given = load_library(library)
         chosen = given.only(atlases) if atlases is not None else given
         provenance = {"name": chosen.name, "atlases": len(chosen.atlases), "fingerprint": chosen.fingerprint}
-        known = replace(chosen, models=with_models(given).models)
+        complete = replace(chosen, models=with_models(given).models)
         ids = None if atlases is None else tuple(atlas.id for atlas in chosen.atlases)
         choice = LibraryChoice(str(given.path) if given.path else None, ids, given)
-        return cls(scan, UprightScan(scan.image), known, provenance, parameters, stages, choice)
+        return cls(scan, complete, provenance, parameters, stages, choice)
+
+    @classmethod
+    def of(cls, result: Result, parameters: Parameters, stages: Stages) -> "Job":
+        """A job with the scan, the library and the atlases of a result."""
+        return cls.read(result.scan, *library_of(result), parameters, stages)
+
+    @cached_property
+    def upright(self) -> UprightScan:
+        return UprightScan(self.scan.image)
 
     def locate(self, near_mm: Array | None) -> Location:
+        """Find the gland. If the library holds this very scan, it is found again without that atlas."""
         self.stages.begin("Finding the gland", 0.1)
-        return find_gland(self.upright.voxels, self.upright.grid, self.library, near_mm)
+        voxels, grid = self.upright.voxels, self.upright.grid
+        location = find_gland(voxels, grid, self.library, near_mm)
+        own = tuple(atlas.id for atlas in find_copies(self.library, voxels, grid, location.centre_mm, _COPY_LIKENESS))
+        if len(own) == len(self.library.atlases):
+            raise InputError(
+                f"The only atlas to choose from, {own[0]}, is this very scan, and a scan is never segmented with its "
+                "own atlas; choose other atlases, or measure the outline that you have."
+            )
+        if own:
+            location = replace(find_gland(voxels, grid, self.library.without(own), near_mm), own_atlases=own)
+        return location
+
+    def library_without(self, own_atlases: Sequence[str]) -> Library:
+        """The library without the scan's own atlases, and all that was learned from them."""
+        return leaving_out(self.library, tuple(own_atlases)) if own_atlases else self.library
+
+    def register(self, location: Location, outline: Array | None = None) -> Registration:
+        self.stages.begin("Registering atlases", 0.3)
+        library = self.library_without(location.own_atlases)
+        return register(self.upright.voxels, self.upright.grid, location, library, self.parameters, outline)
+
+    def fuse(self, registration: Registration) -> Estimate:
+        self.stages.begin("Fusing labels", 0.65)
+        library = self.library_without(registration.location.own_atlases)
+        return estimate(registration, library.models["projection"], self.parameters)
 
     def estimate(self, location: Location, outline: Array | None = None) -> Estimate:
-        voxels, grid = self.upright.voxels, self.upright.grid
-        return estimate(voxels, grid, location, self.library, self.parameters, self.stages, outline)
+        """Register and fuse. A user's ``outline``, as a likelihood on the location's grid, overrules the network."""
+        return self.fuse(self.register(location, outline))
+
+    def warnings(self, location: Location) -> tuple[Flag, ...]:
+        """The warning ``in_library``, if the library holds the scan."""
+        if not location.own_atlases:
+            return ()
+        message = (
+            f"The library holds this scan, or a repeat of it, as {' and '.join(location.own_atlases)}, which was left "
+            "out. To use that outline, measure it, or give it as the prior of a later scan."
+        )
+        return (Flag("in_library", message),)
+
+
+def library_of(result: Result) -> tuple[Library, tuple[str, ...] | None]:
+    """The library and atlases that made a result. The built-in one stands in for a file that has gone since."""
+    if choice := result.library_choice:
+        with suppress(InputError):
+            library = load_library(choice.loaded or choice.path)
+            library.known(choice.atlases or ())
+            return library, choice.atlases
+    return load_library(), None
+
+
+def _stage_outputs(known: Estimate) -> StageOutputs:
+    registration = known.registration
+    location, warped = registration.location, registration.warped
+    if location.prediction:
+        second_opinions = list(location.prediction.views[..., 0])
+    elif registration.guide is not None:
+        second_opinions = [registration.guide]
+    else:
+        second_opinions = [warped.spread(warped.vote, known.grid)]
+    return StageOutputs(
+        grid=known.grid,
+        likelihood=known.likelihood,
+        second_opinions=second_opinions,
+        box=warped.box,
+        target=warped.target,
+        atlas_images=warped.images,
+        atlas_glands=warped.glands,
+        vote=warped.vote,
+        centre_mm=location.centre_mm,
+        match=location.match,
+        by_appearance=location.prediction is not None,
+        drawn_by_appearance=known.by_appearance,
+        unrecognised=location.unrecognised,
+        header_flags=location.flags,
+    )
 
 
 def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
     """The outline that an estimate gives. It is refused if it shows no gland, unless a person has ``marked`` one."""
-    upright = job.upright
+    upright, location = job.upright, known.registration.location
     job.stages.begin("Refining the surface", 0.85)
-    phi = gland_surface(known, job.library.models["priors"], job.parameters)
+    surface = gland_surface(known, job.library_without(location.own_atlases).models["priors"], job.parameters)
+    phi = surface.phi
 
     job.stages.begin("Checking the result", 0.95)
-    facts = evidence(known, phi, upright)
+    facts = evidence(_stage_outputs(known), phi, upright)
     if not marked and shows_no_gland(facts):
         raise NoGlandError
     around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
     own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
-    gland = largest_component(without_specks(resample(phi, known.grid, own) < 0, own.spacing_mm))
-    mask = upright.to_image(gland.astype(np.uint8), own)
-    zones = zones_within(mask, known, upright)
+    gland = upright.to_image(gland_mask(phi, known.grid, own).astype(np.uint8), own)
+    zones = zones_within(gland, known, upright)
     likelihood = upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own)
-    quality = assess(facts, mask, job.scan)
-
-    provenance = known.contributions, job.parameters, job.provenance | known.provenance, job.stages.timings_s
-    return Result(job.scan, mask, zones, likelihood, quality, *provenance, library_choice=job.choice)
+    run = LevelSetRun(surface.iterations) if job.parameters.level_set else None
+    return Result(
+        job.scan,
+        gland,
+        zones,
+        likelihood,
+        assess(facts, gland, job.scan),
+        known.contributions,
+        job.parameters,
+        job.provenance | known.provenance | {"left_out": list(location.own_atlases)},
+        job.stages.timings_s,
+        warnings=job.warnings(location),
+        history=History.starting(Start(Outline.of(gland, zones), likelihood=quantized(likelihood), level_set=run)),
+        library_choice=job.choice,
+    )
 
 
 def zones_within(gland: sitk.Image, known: Estimate, upright: UprightScan) -> sitk.Image | None:

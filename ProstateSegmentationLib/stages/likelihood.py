@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._shared.arrays import Array, millilitres, smooth
-from .._shared.progress import Stages
-from ..atlas.copies import Copy, find_copy
-from ..atlas.library import Library
 from ..fusion.voting import vote_likelihood, vote_weights
-from ..imaging.grid import Grid, moments
+from ..imaging.grid import Grid
 from ..parameters import MANIFOLD_METHODS, Parameters
+from .appearance import SMALLEST_GLAND_ML
 from .fuse import Aligned, Fusion
-from .locate import SMALLEST_GLAND_ML, Location, NoGlandError
-from .register import Warped, register
+from .locate import NoGlandError
+from .register import Registration, Warped
 
 # The shares of the four blends in `blend`.
 #: The guide's, if it is the appearance model: where templates carry the vote, and where single scans do.
@@ -29,21 +27,15 @@ _RESTORED = 0.6
 _BLEND_MM = 1.2
 #: Beside the appearance model's 1. Zones vary so much that one scan alone says little of another's.
 _ZONE_WEIGHT_OF_A_SCAN = 0.125
-_OUTLINE_PULL = 2.0
-#: Averaged lessons leave the gland about 2% too small, so the likelihood near its edge is raised by this much.
-_TUNED_LIFT = 0.015
-#: Thumbnails of different patients seldom correlate better than this, and those of one scan do.
-_COPY_LIKENESS = 0.5
+#: Averaged weight deltas leave the gland about 2% too small, so the likelihood near its edge is raised by this much.
+_FINE_TUNED_LIFT = 0.015
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """What is known of the gland before it has a surface. The arrays lie on `grid`."""
 
-    location: Location
-    warped: Warped
-    #: The rough likelihood that placed the atlases, if any did.
-    guide: Array | None
+    registration: Registration
     likelihood: Array
     #: The transition zone's share of the gland, extended beyond it; None if nothing knows the zones.
     transition: Array | None
@@ -51,6 +43,8 @@ class Estimate:
     contributions: dict[str, float]
     #: The appearance model's share of the likelihood. The atlases give the rest.
     network_share: float
+    #: What each stage made of the gland, on the box of the warped atlases: ``network``, and those of `Blend`.
+    maps: dict[str, Array]
 
     @property
     def by_appearance(self) -> bool:
@@ -58,17 +52,14 @@ class Estimate:
 
     @property
     def provenance(self) -> dict[str, Any]:
-        """The appearance model's share, and the atlases that it was tuned on, ready for JSON."""
-        teachers = list(self.location.teachers) if self.by_appearance else []
-        return {"network_share": round(self.network_share, 4), "learned_from": teachers}
+        """The appearance model's share, and the atlases that it was fine-tuned on, ready for JSON."""
+        prediction = self.registration.prediction
+        learned_from = list(prediction.fine_tuned_on) if prediction else []
+        return {"network_share": round(self.network_share, 4), "learned_from": learned_from}
 
     @property
     def grid(self) -> Grid:
-        return self.location.target.grid
-
-    @property
-    def vote(self) -> Array:
-        return self.warped.spread(self.warped.vote, self.grid)
+        return self.registration.location.target.grid
 
 
 class Blend(NamedTuple):
@@ -77,6 +68,8 @@ class Blend(NamedTuple):
     likelihood: Array
     guide_share: float
     atlas_shares: Array
+    #: Each stage's own answer, before it is blended in: ``vote``, ``propagation`` and ``refinement``, if they ran.
+    maps: dict[str, Array]
 
 
 def blend(
@@ -131,8 +124,15 @@ def blend(
     voted = np.full(count, 1 / count) if vote_shares is None else vote_shares
     shares = voted * (1 if guide is None else 1 - guide_share)
     fusion = Fusion(replace(aligned, prior=likelihood), parameters, projection)
+    maps = {"vote": aligned.prior}
+
+    def record(stage: str, near: Array) -> Array:
+        maps[stage] = likelihood.copy()
+        maps[stage][fusion.box] = np.clip(near, 0, 1)
+        return near
+
     if method != "vote" and fusion.has_edge:
-        near = fusion.coarse_level()
+        near = record("vote" if method == "klein" else "propagation", fusion.coarse_level())
         coarse_shares = voted if fusion.shares is None else fusion.shares
         if method == "auto":
             near = towards(likelihood[fusion.box], near, _COARSE_SHARE, _BLEND_MM)
@@ -140,12 +140,12 @@ def blend(
         else:
             shares = coarse_shares
         if method == "sda-cl-fl" and parameters.recipe.hard_labels:
-            near = fusion.fine_level(near)
+            near = record("refinement", fusion.fine_level(near))
         elif method in MANIFOLD_METHODS:
-            near = towards(near, fusion.fine_level(near), _FINE_SHARE, _BLEND_MM)
+            near = towards(near, record("refinement", fusion.fine_level(near)), _FINE_SHARE, _BLEND_MM)
         likelihood[fusion.box] = np.clip(near, 0, 1)
     shares = shares * (1 if guide is None else 1 - restored_share)
-    return Blend(towards(likelihood, guide, restored_share), float(1 - shares.sum()), shares)
+    return Blend(towards(likelihood, guide, restored_share), float(1 - shares.sum()), shares, maps)
 
 
 def _transition_share(warped: Warped, appearance: Array | None) -> Array | None:
@@ -167,14 +167,6 @@ def _share_of_gland(both: Array, spacing_mm: Array) -> Array:
     return np.asarray(both[..., 1] / (both[..., 0] + 1e-12))
 
 
-def _as_labelled(known: Estimate, copy: Copy) -> Estimate:
-    """The estimate for a scan that the library holds: nothing knows it better than its own label."""
-    labels = copy.labels_on(known.grid)
-    transition = _share_of_gland(labels, known.grid.spacing_mm) if copy.atlas.has_zones else known.transition
-    shares = {copy.atlas.id: 1.0}
-    return replace(known, likelihood=labels[..., 0], transition=transition, contributions=shares, network_share=0.0)
-
-
 def _contributions(warped: Warped, shares: Array) -> dict[str, float]:
     totals: defaultdict[str, float] = defaultdict(float)
     for atlas, share in zip(warped.atlases, shares / (shares.sum() + 1e-12), strict=True):
@@ -182,75 +174,47 @@ def _contributions(warped: Warped, shares: Array) -> dict[str, float]:
     return {name: round(totals[name], 4) for name in sorted(totals, key=lambda name: -totals[name])}
 
 
-def estimate(
-    voxels: Array,
-    scan: Grid,
-    location: Location,
-    library: Library,
-    parameters: Parameters,
-    stages: Stages,
-    outline: Array | None = None,
-) -> Estimate:
-    """Register and fuse the best atlases. Under the method ``auto``, a scan that the library holds gets its own label.
+def estimate(registration: Registration, projection: Mapping[str, Array], parameters: Parameters) -> Estimate:
+    """Fuse the registered atlases, and the appearance model if it placed them.
 
     Parameters
     ----------
-    voxels, scan
-        The upright scan and its grid.
-    location
-        What `locate.find_gland` returned for it.
-    library
-        A library that has its ``projection`` model.
+    registration
+        What `register.register` returned.
+    projection
+        The library's model of that name.
     parameters
         The method and its settings.
-    stages
-        Told of each stage.
-    outline
-        The user's outline, as a likelihood on the working grid. It overrules the appearance model.
 
     Raises
     ------
     NoGlandError
         If next to nothing is likely to be gland.
     """
-    stages.begin("Registering atlases", 0.3)
-    appearance, guide, pull = None, outline, 0.0
-    if outline is not None:
-        pull = _OUTLINE_PULL
-    elif parameters.method == "auto" and parameters.recipe.appearance_model and location.appearance is not None:
-        appearance = location.appearance
-        guide = appearance[..., 0]
-    warped, guide = register(voxels, scan, location, library, parameters, guide, pull)
-
-    stages.begin("Fusing labels", 0.65)
+    warped, prediction = registration.warped, registration.prediction
     shares = np.tensordot(warped.weights, warped.vote, 3) / (warped.vote.sum() + 1e-12)
     guide_share, restored_share = _ROUGH_SHARE, 0.0
-    if appearance is not None:
+    if prediction:
         single = shares[[not atlas.is_template for atlas in warped.atlases]].sum()
         guide_share = float(np.interp(single, (0, 1), _APPEARANCE_SHARES))
         restored_share = _RESTORED * guide_share
-    near, whole = warped.target, location.target.grid
+    near, whole = warped.target, registration.location.target.grid
     corner = np.round(near.grid.start_mm / whole.spacing_mm).astype(int)
     aligned = Aligned(near.image, whole.spacing_mm, warped.images, warped.glands, warped.vote, corner)
-    near_guide = None if guide is None else guide[warped.box]
-    projection = library.models["projection"]
-    blended = blend(aligned, parameters, projection, near_guide, guide_share, restored_share, shares)
+    guide = None if registration.guide is None else registration.guide[warped.box]
+    blended = blend(aligned, parameters, projection, guide, guide_share, restored_share, shares)
     likelihood = blended.likelihood
-    if appearance is not None and location.teachers:
-        likelihood = likelihood + 4 * _TUNED_LIFT * location.familiarity * likelihood * (1 - likelihood)
+    if prediction and prediction.fine_tuned_on:
+        likelihood = likelihood + 4 * _FINE_TUNED_LIFT * prediction.similarity * likelihood * (1 - likelihood)
     if millilitres((likelihood > 0.5).sum(), whole.spacing_mm) < SMALLEST_GLAND_ML:
-        raise NoGlandError.given(location.flags)
-    transition = _transition_share(warped, appearance)
-    known = Estimate(
-        location,
-        warped,
-        guide,
+        raise NoGlandError.given(registration.location.flags)
+    transition = _transition_share(warped, prediction.likelihoods if prediction else None)
+    network = {"network": prediction.likelihoods[warped.box][..., 0]} if prediction else {}
+    return Estimate(
+        registration,
         warped.spread(likelihood, whole),
         None if transition is None else warped.spread(transition, whole, "edge"),
         _contributions(warped, blended.atlas_shares),
-        0.0 if appearance is None else blended.guide_share,
+        blended.guide_share if prediction else 0.0,
+        network | blended.maps,
     )
-    if parameters.method != "auto" or outline is not None or not library.holds_patient_images:
-        return known
-    copy = find_copy(library, voxels, scan, moments(known.likelihood > 0.5, whole)[0], _COPY_LIKENESS)
-    return _as_labelled(known, copy) if copy else known

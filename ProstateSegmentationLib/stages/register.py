@@ -23,6 +23,7 @@ from ..registration import bspline
 from ..registration.descriptor import CHANNELS, describe, intensity
 from ..registration.discrete import Deformation, Level, Search, soften
 from ..registration.search import thumbnail
+from .appearance import Prediction
 from .locate import Location
 
 _MARGIN_MM, _BSPLINE_MARGIN_MM = 12.0, 6.0
@@ -33,6 +34,8 @@ _FINEST = Level((1, 1, 1), (0, 2, 2), (1, 4, 4), 3, coupling=0.5)
 _SCOUTS = 6
 #: Templates are so alike that more than two add nothing beside a guide.
 _GUIDED_TEMPLATES, _GUIDED_SCANS, _UNGUIDED_ATLASES = 2, 5, 18
+#: How strongly a user's outline draws the atlases' outlines to it, beside a descriptor channel's 1.
+_OUTLINE_PULL = 2.0
 _RESIZINGS, _UNUSUAL_RATIO = 2, 1.6
 
 
@@ -48,6 +51,8 @@ class Warped:
     #: The target, cropped to the box.
     target: Target
     atlases: list[Atlas]
+    #: Whether each was mirrored.
+    mirrored: list[bool]
     images: Array
     glands: Array
     transitions: Array
@@ -68,6 +73,19 @@ class Warped:
         """Values on the box, padded out to the grid that it was cut from."""
         padding = [(part.start, length - part.stop) for part, length in zip(self.box, whole.shape, strict=True)]
         return np.pad(values, padding, mode)
+
+
+@dataclass(frozen=True, eq=False)
+class Registration:
+    """All that label fusion starts from."""
+
+    location: Location
+    warped: Warped
+    #: The rough likelihood on the location's grid that placed the atlases, to be blended with their vote.
+    #: The first paper has none.
+    guide: Array | None
+    #: The appearance model's, if that is the guide.
+    prediction: Prediction | None
 
 
 class _Fixed:
@@ -111,10 +129,11 @@ class _Fixed:
             difference = warped[..., :CHANNELS] - self.descriptor
             distance = np.einsum("...c,...c", difference, difference)
             covered = (points[0] > 0.5) & (points[0] < len(moving.channels) - 1.5)
-            return moving.atlas, intensity(warped), warped[..., -2].copy(), warped[..., -1].copy(), distance, covered
+            gland, transition = warped[..., -2].copy(), warped[..., -1].copy()
+            return moving.atlas, moving.is_mirrored, intensity(warped), gland, transition, distance, covered
 
-        atlases, *arrays = zip(*map_threads(run, range(len(loaders))), strict=True)
-        return Warped(self.box, self.target, list(atlases), *map(np.stack, arrays))
+        atlases, mirrored, *arrays = zip(*map_threads(run, range(len(loaders))), strict=True)
+        return Warped(self.box, self.target, list(atlases), list(mirrored), *map(np.stack, arrays))
 
 
 def _box(glands: Sequence[Array], margin_mm: float, grid: Grid) -> Box:
@@ -204,16 +223,38 @@ def _align_by_bsplines(target: Target, loaders: Sequence[Loader], guide: Array) 
     return _Fixed(target, near).warp(loaders, place)
 
 
+def uses_appearance_model(parameters: Parameters) -> bool:
+    """Whether the appearance model, if the library has one, places the atlases and joins their vote."""
+    return parameters.method == "auto" and parameters.recipe.appearance_model
+
+
+def registers_alike(first: Parameters, second: Parameters) -> bool:
+    """Whether `register` gives the same under two settings, so that only the fusion differs."""
+    same_atlases = (first.preset, first.atlas_count) == (second.preset, second.atlas_count)
+    return same_atlases and uses_appearance_model(first) == uses_appearance_model(second)
+
+
+def _choose_guided(library: Library, surroundings: Array, similarity: float) -> list[tuple[Atlas, bool]]:
+    """The few atlases that are enough beside a guide."""
+    if all(not atlas.is_template for atlas in library.atlases):
+        return choose(library, surroundings, _GUIDED_SCANS)
+    chosen = choose(library, surroundings, _GUIDED_SCANS + _GUIDED_TEMPLATES, _GUIDED_TEMPLATES)
+    # Single scans outvote templates, which suits only a scan of their own scanner.
+    scans = [pair for pair in chosen if not pair[0].is_template]
+    return [pair for pair in chosen if pair not in scans[round(_GUIDED_SCANS * similarity) :]]
+
+
 def register(
     voxels: Array,
     scan: Grid,
     location: Location,
     library: Library,
     parameters: Parameters,
-    guide: Array | None,
-    pull: float,
-) -> tuple[Warped, Array | None]:
+    outline: Array | None = None,
+) -> Registration:
     """Choose the atlases most like a scan, and warp them onto it.
+
+    They are placed by the user's outline, or else by the appearance model, or else by a few atlases that scout.
 
     Parameters
     ----------
@@ -223,28 +264,23 @@ def register(
         What `locate.find_gland` returned for it.
     library, parameters
         The atlases, how many to take, and the kind of registration.
-    guide, pull
-        As in `align`. Without a guide, a few atlases scout for one.
-
-    Returns
-    -------
-    The warped atlases, and the guide to blend with their vote. The first paper has none.
+    outline
+        The user's outline, as a likelihood on the location's grid.
     """
+    prediction = location.prediction if outline is None and uses_appearance_model(parameters) else None
+    guide = prediction.likelihoods[..., 0] if prediction else outline
     surroundings = thumbnail(voxels, scan, location.centre_mm)
     if guide is None or parameters.atlas_count:
         chosen = choose(library, surroundings, parameters.atlas_count or _UNGUIDED_ATLASES)
     else:
-        templates = _GUIDED_TEMPLATES * any(atlas.is_template for atlas in library.atlases)
-        chosen = choose(library, surroundings, _GUIDED_SCANS + templates, templates)
-        if templates:
-            # Single scans outvote templates, which suits only a scan of their own scanner.
-            scans = [pair for pair in chosen if not pair[0].is_template]
-            chosen = [pair for pair in chosen if pair not in scans[round(_GUIDED_SCANS * location.familiarity) :]]
+        chosen = _choose_guided(library, surroundings, location.prediction.similarity if location.prediction else 1.0)
     loaders = [partial(Moving.of, *pair) for pair in chosen]
     if guide is not None:
-        return align(location.target, loaders, guide, pull), guide
+        pull = 0.0 if outline is None else _OUTLINE_PULL
+        return Registration(location, align(location.target, loaders, guide, pull), guide, prediction)
     guide = scout(location.target, loaders, location.centre_mm)
     if not parameters.recipe.bspline_registration:
-        return align(location.target, loaders, guide), guide
+        return Registration(location, align(location.target, loaders, guide), guide, None)
     target = Target.on(location.target.grid, voxels, scan, prepare_as_published)
-    return _align_by_bsplines(target, [partial(Moving.of, *pair, prepare_as_published) for pair in chosen], guide), None
+    loaders = [partial(Moving.of, *pair, prepare_as_published) for pair in chosen]
+    return Registration(location, _align_by_bsplines(target, loaders, guide), None, None)

@@ -1,12 +1,15 @@
 """The last automatic stage: from the fused likelihood to one smooth surface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from .._shared.arrays import Array, bounding_box
-from ..imaging.pieces import one_piece
-from ..levelset.evolution import checked_distance, evolve
+from .._shared.arrays import Array, bounding_box, largest_component
+from ..imaging.grid import Grid, resample
+from ..imaging.pieces import one_piece, without_specks
+from ..levelset.evolution import Evolution, checked_distance, evolution_steps, evolve
 from ..levelset.priors import Priors, log_odds
 from ..parameters import Parameters
 from .likelihood import Estimate
@@ -25,13 +28,51 @@ def fit_priors(likelihoods: Sequence[Array], glands: Sequence[Array], spacings_m
     return Priors.learn(images, glands, spacings_mm, Parameters().level_set_gamma, centred=True).as_arrays()
 
 
-def gland_surface(estimate: Estimate, model: Mapping[str, Array], parameters: Parameters) -> Array:
+def gland_surface(estimate: Estimate, model: Mapping[str, Array], parameters: Parameters) -> Evolution:
     """`refine_surface` on the part of an estimate's grid that holds the gland, padded out to the whole grid."""
     spacing_mm, likelihood = estimate.grid.spacing_mm, estimate.likelihood
     box = bounding_box(likelihood > 0.5, _MARGIN_MM, spacing_mm)
+    surface = refine_surface(likelihood[box], spacing_mm, model, parameters, undersegments=estimate.by_appearance)
     phi = np.full(likelihood.shape, _MARGIN_MM, np.float32)
-    phi[box] = refine_surface(likelihood[box], spacing_mm, model, parameters, undersegments=estimate.by_appearance)
-    return phi
+    phi[box] = surface.phi
+    return replace(surface, phi=phi)
+
+
+def gland_mask(phi: Array, grid: Grid, own: Grid) -> Array:
+    """The inside of a surface on a box of the scan's ``own`` voxels, in one piece and without specks."""
+    return largest_component(without_specks(resample(phi, grid, own) < 0, own.spacing_mm))
+
+
+def edge_level(*, undersegments: bool) -> float:
+    """The likelihood at the gland's edge."""
+    return _LOWERED_EDGE if undersegments else 0.5
+
+
+def _settings(model: Mapping[str, Array], parameters: Parameters) -> dict[str, Any]:
+    return {
+        "priors": Priors.from_arrays(model).with_gamma(parameters.level_set_gamma),
+        "curvature_weight": _CURVATURE_WEIGHT,
+        "step": parameters.level_set_step,
+        "iterations": parameters.level_set_iterations,
+    }
+
+
+def grow_surface(
+    likelihood: Array, start: Array, spacing_mm: Array, model: Mapping[str, Array], parameters: Parameters, edge: float
+) -> Iterator[Evolution]:
+    """The second paper's level set, from a seed to the edge of the gland, step by step.
+
+    Parameters
+    ----------
+    likelihood, spacing_mm, model, parameters
+        As for `refine_surface`.
+    start
+        (z, y, x), negative inside the seed.
+    edge
+        The `edge_level` of the likelihood.
+    """
+    intensity = log_odds(likelihood) - log_odds(np.float32(edge))
+    return evolution_steps(intensity, start, spacing_mm, **_settings(model, parameters))
 
 
 def refine_surface(
@@ -41,7 +82,7 @@ def refine_surface(
     parameters: Parameters,
     *,
     undersegments: bool = False,
-) -> Array:
+) -> Evolution:
     """Draw the surface at a level of the likelihood and, if the parameters ask for it, settle the level set there.
 
     Parameters
@@ -57,21 +98,14 @@ def refine_surface(
 
     Returns
     -------
-    (z, y, x): the gland's signed distance in mm, negative inside, in one piece.
+    The gland's signed distance in mm, negative inside, in one piece. Without the level set it took no iterations.
     """
     spacing_mm = np.asarray(spacing_mm, float)
-    level = one_piece((_LOWERED_EDGE if undersegments else 0.5) - np.asarray(likelihood, np.float32))
+    level = one_piece(edge_level(undersegments=undersegments) - np.asarray(likelihood, np.float32))
     if not parameters.level_set:
-        return checked_distance(level, spacing_mm)
-    moved = evolve(
-        log_odds(likelihood),
-        level,
-        spacing_mm,
-        Priors.from_arrays(model).with_gamma(parameters.level_set_gamma),
-        curvature_weight=_CURVATURE_WEIGHT,
-        step=parameters.level_set_step,
-        iterations=parameters.level_set_iterations,
-    )
+        return Evolution(checked_distance(level, spacing_mm), 0, settled=True)
+    moved = evolve(log_odds(likelihood), level, spacing_mm, **_settings(model, parameters))
     phi = checked_distance(one_piece(moved.phi), spacing_mm)
     # Smoothing shrinks a convex body, so the surface is offset to the volume that it had.
-    return one_piece(phi - np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM))
+    offset_mm = np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM)
+    return replace(moved, phi=one_piece(phi - offset_mm))

@@ -8,7 +8,6 @@ import numpy as np
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.pipeline import job as pipeline
-from ProstateSegmentationLib.stages import likelihood
 from Testing.benchmarks.collection import SETS, add_work_option
 from Testing.benchmarks.table import interval, print_header, print_row
 
@@ -47,12 +46,12 @@ def registering_once():
     """The rows of a table differ only after registration, so the first row's serves them all."""
 
     def once(function):
-        kept = []
-        return lambda *arguments: kept[0] if kept else kept.append(function(*arguments)) or kept[0]
+        results = []
+        return lambda *arguments: results[0] if results else results.append(function(*arguments)) or results[0]
 
     with ExitStack() as stack:
-        for module, name in ((pipeline, "find_gland"), (likelihood, "register")):
-            stack.enter_context(mock.patch.object(module, name, once(getattr(module, name))))
+        for name in ("find_gland", "register"):
+            stack.enter_context(mock.patch.object(pipeline, name, once(getattr(pipeline, name))))
         yield
 
 

@@ -134,7 +134,7 @@ def local_atlases(work):
     """
     for library, ids in local_libraries(work).values():
         for case, own in ids.items():
-            yield case, library.only(atlas.id for atlas in library.atlases if atlas.id != own)
+            yield case, library.without([own])
 
 
 def isotropic(work):

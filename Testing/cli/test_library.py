@@ -7,7 +7,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import BUILT_IN, PATIENT_IMAGE_NOTICE, load_library, save_library
 from ProstateSegmentationLib.learning import building, editing, validation
 from ProstateSegmentationLib.learning.derived import with_atlases
-from Testing.lessons import short_lessons  # noqa: F401
+from Testing.fine_tuning import short_fine_tuning  # noqa: F401
 from Testing.phantoms import write_phantoms
 from Testing.real_scans import DATA, needs_real_scans
 
@@ -96,7 +96,7 @@ def test_learn_takes_up_the_scans_of_an_earlier_release(command):
     save_library(with_atlases(load_library(), (*load_library().atlases, scan)), "old.atlas")
     assert command("library", "learn", "old.atlas")[0] == 0
     learned = load_library("old.atlas").atlases[-1]
-    assert learned.lesson and learned.packed == scan.packed
+    assert learned.weight_delta and learned.packed == scan.packed
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import ProstateSegmentationLib as psl
-from Testing.lessons import short_lessons  # noqa: F401
+from Testing.fine_tuning import short_fine_tuning  # noqa: F401
 from Testing.phantoms import write_phantoms
 
 

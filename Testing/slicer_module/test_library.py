@@ -9,7 +9,7 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
 from ProstateSegmentationLib.measurement.metrics import dice
-from Testing.lessons import short_lessons  # noqa: F401
+from Testing.fine_tuning import short_fine_tuning  # noqa: F401
 from Testing.phantoms import small_phantom
 
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage, special
 
-from ProstateSegmentationLib._shared.arrays import smooth
+from ProstateSegmentationLib._shared.arrays import dice, smooth
 from ProstateSegmentationLib.levelset.evolution import ContourError
-from ProstateSegmentationLib.measurement.metrics import dice
 from ProstateSegmentationLib.parameters import DECLARATIONS, Parameters
 from ProstateSegmentationLib.stages.surface import fit_priors, refine_surface
 from Testing.corrections.drawing import SPACING_MM, ball
@@ -27,7 +26,7 @@ def model():
 def refine(model):
     def run(likelihood=None, **parameters):
         likelihood = likelihood_of(ball()) if likelihood is None else likelihood
-        return refine_surface(likelihood, SPACING_MM, model, Parameters(**{"level_set": True} | parameters))
+        return refine_surface(likelihood, SPACING_MM, model, Parameters(**{"level_set": True} | parameters)).phi
 
     return run
 
@@ -44,7 +43,7 @@ def test_the_level_set_smooths_a_rough_likelihood_and_keeps_its_volume(refine):
 def test_a_likelihood_that_undersegments_is_cut_at_a_lower_level(model):
     likelihood = likelihood_of(ball())
     plain, grown = (
-        refine_surface(likelihood, SPACING_MM, model, Parameters(), undersegments=on) < 0 for on in (False, True)
+        refine_surface(likelihood, SPACING_MM, model, Parameters(), undersegments=on).phi < 0 for on in (False, True)
     )
     assert plain.sum() < grown.sum() < likelihood.sum()
 
