@@ -1,9 +1,8 @@
-"""Time and peak memory of `segment` beside another checkout, taking turns on each scan. Run it on an idle machine."""
+"""Time and peak memory beside another checkout, taking turns on each scan. Run it on an idle machine."""
 
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from contextlib import chdir
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from ProstateSegmentationLib.imaging.geometry import volume_ml
 from Testing.benchmarks.collection import cases, resampled
 from Testing.benchmarks.process import COMMAND, installed, measured
 from Testing.benchmarks.table import print_header, print_row
@@ -19,33 +19,49 @@ from Testing.real_scans import DATA
 
 HERE = Path(__file__).resolve().parents[2]
 RUNS = 3
-# It segments each scan that it is sent, and answers with the seconds.
-SERVER = """
-import sys, time
+LARGE = (1024, 1024, 40)
+# It segments a scan, clicks 4 mm beside the gland's widest point, writes the file exports, and prints the seconds.
+WHOLE_JOB = """
+import json, sys, time
+import numpy as np, SimpleITK as sitk
 import ProstateSegmentationLib as psl
-for line in sys.stdin:
+scan, folder = sys.argv[1:]
+outputs = psl.Outputs(
+    gland=f"{folder}/gland.nii.gz", zones=f"{folder}/zones.seg.nrrd", surface=f"{folder}/gland.stl",
+    reports=[f"{folder}/report.html", f"{folder}/report.json"],
+)
+psl.segment, psl.refine
+def timed(function, *arguments, **keywords):
     start = time.perf_counter()
-    psl.segment(line.strip())
-    print(time.perf_counter() - start, flush=True)
+    return function(*arguments, **keywords), time.perf_counter() - start
+result, segment_s = timed(psl.segment, scan)
+index = np.argwhere(sitk.GetArrayViewFromImage(result.gland))
+point = np.add(result.gland.TransformIndexToPhysicalPoint(index[index[:, 2].argmax()][::-1].tolist()), (4, 0, 0))
+del index
+result, click_s = timed(psl.refine, result, edge_points=point)
+_, export_s = timed(outputs.write, result)
+with open(f"{folder}/seconds.json", "w") as file:
+    json.dump([segment_s, click_s, export_s], file)
 """
 
 
-def groups(folder):
-    radboud = {case.name: case.image for case in cases("radboud")}
-    usual = sitk.ReadImage(radboud["radboud14"])
-    sitk.WriteImage(resampled(usual, np.divide(usual.GetSpacing(), (2.24, 2.24, 2)).tolist()), folder / "fine.nii.gz")
-    return {
-        "Every fifth Radboud scan": list(radboud.values())[::5],
-        "Every third outside scan": [case.image for case in cases("other-sites")[::3]],
-        "A gland of 316 mL": [radboud["radboud16"]],
-        "Ten times the usual voxels": [folder / "fine.nii.gz"],
-        "A DICOM study": [DATA / "dicom" / "study"],
-    }
+def large_scans(folder):
+    """Real scans on the matrix of a newer scanner."""
+    radboud = {case.name: case for case in cases("radboud")}
+    scans = {}
+    for name in ("radboud14", "radboud37", "radboud16"):
+        title = f"A gland of {volume_ml(sitk.ReadImage(radboud[name].label)):.0f} mL"
+        image, scans[title] = sitk.ReadImage(radboud[name].image), folder / f"{name}.nii.gz"
+        spacing_mm = np.multiply(image.GetSpacing(), image.GetSize()) / LARGE
+        sitk.WriteImage(resampled(image, spacing_mm.tolist()), scans[title])
+    return scans
 
 
-def call(server, scan):
-    print(scan, file=server.stdin, flush=True)
-    return json.loads(server.stdout.readline())
+def whole_job(checkout, scan, folder):
+    with chdir(checkout):
+        peak_mb = measured([sys.executable, "-c", WHOLE_JOB, scan, folder])[1]
+    seconds = json.loads((folder / "seconds.json").read_text())
+    return *seconds, sum(seconds), peak_mb
 
 
 def command(checkout, scan, folder):
@@ -53,16 +69,29 @@ def command(checkout, scan, folder):
         return measured([*COMMAND, "segment", scan, "-o", folder / "gland.nii.gz"])
 
 
-def compare(checkouts, servers, folder):
-    print_header("Scans", "Running process, s", "Times as fast", "Whole command, s", "Times as fast", "Peak MB")
-    for title, scans in groups(folder).items():
-        calls = [[[call(server, scan) for server in servers] for _ in range(RUNS)] for scan in scans]
-        wholes = [[[command(each, scan, folder) for each in checkouts] for _ in range(RUNS)] for scan in scans]
-        call_s, (whole_s, peak_mb) = np.median(calls, axis=1), np.moveaxis(np.median(wholes, axis=1), -1, 0)
-        cells = []
-        for before, now in (call_s.mean(axis=0), whole_s.mean(axis=0)):
-            cells += [f"{before:.2f} → {now:.2f}", f"{before / now:.2f}"]
-        print_row(title, *cells, "{:.0f} → {:.0f}".format(*peak_mb.max(axis=0)))
+def in_turns(run, checkouts, scan, folder):
+    """(checkout, figure): the median of the runs."""
+    return np.median([[run(checkout, scan, folder) for checkout in checkouts] for _ in range(RUNS)], axis=0)
+
+
+def print_comparison(title, figures):
+    """The last two figures are the total seconds and the peak memory."""
+    seconds = ["{:.2f} → {:.2f}".format(*pair) for pair in figures.T[:-1]]
+    print_row(title, *seconds, f"{figures[0, -2] / figures[1, -2]:.2f}", "{:.0f} → {:.0f}".format(*figures[:, -1]))
+
+
+def compare(checkouts, folder):
+    print_header("1024 × 1024 × 40 voxels", "Segment, s", "A click", "Exports", "Together", "Times as fast", "Peak MB")
+    for title, scan in large_scans(folder).items():
+        print_comparison(title, in_turns(whole_job, checkouts, scan, folder))
+    usual = {
+        "Every fifth Radboud scan": [case.image for case in cases("radboud")[::5]],
+        "Every third outside scan": [case.image for case in cases("other-sites")[::3]],
+        "A DICOM study": [DATA / "dicom" / "study"],
+    }
+    print_header("Usual scans", "Whole command, s", "Times as fast", "Peak MB")
+    for title, scans in usual.items():
+        print_comparison(title, np.mean([in_turns(command, checkouts, scan, folder) for scan in scans], axis=0))
 
 
 def main():
@@ -74,11 +103,7 @@ def main():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        checkouts = installed(other, folder / "theirs"), installed(HERE, folder / "ours")
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        theirs, ours = (subprocess.Popen([sys.executable, "-c", SERVER], cwd=each, **pipes) for each in checkouts)
-        with theirs, ours:
-            compare(checkouts, (theirs, ours), folder)
+        compare((installed(other, folder / "theirs"), installed(HERE, folder / "ours")), folder)
 
 
 if __name__ == "__main__":
