@@ -8,9 +8,10 @@ import SimpleITK as sitk
 
 from .._shared.files import PathLike, check_writable, replacing
 from ..errors import InputError
-from .formats import read_file, suffix
+from .formats import nifti, read_file, suffix
+from .formats.gzip_trailer import gzip_checksum
 from .formats.itk import itk_path
-from .stored import from_image, squared
+from .stored import damaged, from_image, shear_degrees, squared
 
 #: Formats that are one file and keep the geometry.
 VOLUME_OUTPUTS = (".nii.gz", ".nii", ".nrrd", ".seg.nrrd", ".mha")
@@ -27,7 +28,7 @@ def check_image_path(path: PathLike, dimensions: int = 3) -> None:
     dimensions : int
         Of the image. Only a 2D image may be a picture.
     """
-    known = VOLUME_OUTPUTS + PICTURE_OUTPUTS * (dimensions == 2)
+    known = VOLUME_OUTPUTS + PICTURE_OUTPUTS if dimensions == 2 else VOLUME_OUTPUTS
     if suffix(Path(path)) not in known:
         raise InputError(f"Cannot write an image as {path}; end the name with one of {', '.join(known)}.")
     check_output_path(path)
@@ -84,19 +85,36 @@ def save_image(image: sitk.Image, path: PathLike) -> None:
     OSError
         If the file did not arrive whole. `replacing` reports that under the name of its target.
     """
-    kind, stored = suffix(Path(path)), from_image(image)
-    bare = sitk.GetImageFromArray(
-        sitk.GetArrayViewFromImage(image), isVector="vector" in image.GetPixelIDTypeAsString()
-    )
-    bare.CopyInformation(image)
-    for key, text in stored.fields.items():
-        bare.SetMetaData(key, text)
-    if kind.startswith(".nii") and image.GetDimension() <= 3:
-        bare.SetDirection(squared(stored.steps_mm / np.linalg.norm(stored.steps_mm, axis=0)).ravel().tolist())
+    path = Path(path)
+    kind = suffix(path)
     try:
-        with itk_path(Path(path), kind, writing=True) as name:
-            sitk.WriteImage(bare, name, useCompression=kind != ".nii")
+        with itk_path(path, kind, writing=True) as name:
+            sitk.WriteImage(_for_file(image, kind), name, useCompression=kind != ".nii")
         # ITK does not report every failed write, so a full disk shows only in what arrived.
-        read_file(Path(path))
+        if not _is_complete(path, sitk.GetArrayViewFromImage(image).nbytes):
+            raise damaged(str(path))
     except (RuntimeError, InputError) as error:
         raise OSError("the write did not complete") from error
+
+
+def _for_file(image: sitk.Image, kind: str) -> sitk.Image:
+    """The image with no metadata but Slicer's segments, and with square axes for NIfTI. Only a change copies voxels."""
+    stored, bare = from_image(image), sitk.Image(image)
+    for key in set(image.GetMetaDataKeys()) - stored.fields.keys():
+        bare.EraseMetaData(key)
+    is_skewed = shear_degrees(stored.steps_mm) > nifti.ACCEPTED_SHEAR_DEGREES
+    if kind in nifti.SUFFIXES and image.GetDimension() <= 3 and is_skewed:
+        bare.SetDirection(squared(stored.steps_mm / np.linalg.norm(stored.steps_mm, axis=0)).ravel().tolist())
+    return bare
+
+
+def _is_complete(path: Path, voxel_bytes: int) -> bool:
+    """Whether a file that ITK wrote reaches its end. Reading a volume back would take ten times as long as writing."""
+    kind = suffix(path)
+    if kind == ".nii":
+        return path.stat().st_size == nifti.VOXEL_OFFSET + voxel_bytes
+    if kind == ".nii.gz":
+        return gzip_checksum(path, nifti.VOXEL_OFFSET + voxel_bytes) is not None
+    if kind.endswith(".nrrd"):
+        return gzip_checksum(path, voxel_bytes) is not None
+    return bool(read_file(path).voxels.size)

@@ -54,14 +54,15 @@ def test_segment_fields_are_kept(tmp_path):
     assert sitk.ReadImage(str(tmp_path / "gland.seg.nrrd")).GetMetaData("Segment0_Name") == "Prostate"
 
 
+@pytest.mark.parametrize("lost_bytes", [1, 50, 10**9])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_write_that_itk_leaves_short_keeps_the_earlier_file(kind, tmp_path, monkeypatch):
+def test_a_write_that_itk_leaves_short_keeps_the_earlier_file(kind, lost_bytes, tmp_path, monkeypatch):
     path, write = tmp_path / ("gland" + kind), sitk.WriteImage
     write_image(small_scan(), path)
 
     def write_to_full_disk(image, name, **options):
         write(image, name, **options)
-        os.truncate(name, Path(name).stat().st_size - 50)
+        os.truncate(name, max(Path(name).stat().st_size - lost_bytes, 0))
 
     monkeypatch.setattr(sitk, "WriteImage", write_to_full_disk)
     with pytest.raises(InputError, match="free some space"):

@@ -25,6 +25,9 @@ from .names import name_in_place, plain_folder
 PAIR_SUFFIXES = (".hdr.gz", ".hdr")
 SUFFIXES = (".nii.gz", ".nii", *PAIR_SUFFIXES)
 
+#: Where the voxels begin in a file without extensions.
+VOXEL_OFFSET = 352
+_CHUNK_BYTES = 1 << 18
 _HEADER_BYTES, _MAX_EXTENSION_BYTES = 348, 1 << 26
 #: The type and offset of the header's fields, after nifti1.h. Each `text` is a run of fields that may name the patient.
 _LAYOUT: Any = {
@@ -49,7 +52,7 @@ _VOXEL_TYPES = {
 }  # fmt: skip
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}
 #: ITK refuses an sform whose cosines are off by 1e-4, which is 0.006 degrees.
-_ACCEPTED_SHEAR_DEGREES = 0.001
+ACCEPTED_SHEAR_DEGREES = 0.001
 _CONFLICT = Flag(
     "conflicting_geometry",
     "The NIfTI header gives two orientations or voxel sizes that disagree; the one that Slicer shows was used, "
@@ -70,7 +73,7 @@ def read_nifti(path: Path, is_pair: bool) -> Stored:
     """Read a .nii, or the .hdr of a pair. Compression is judged by content."""
     with _opened(path) as stream:
         header = stream.read(_HEADER_BYTES)
-        true_suffix = (".hdr" if is_pair else ".nii") + ".gz" * isinstance(stream, gzip.GzipFile)
+        true_suffix = (".hdr" if is_pair else ".nii") + (".gz" if isinstance(stream, gzip.GzipFile) else "")
     order = _byte_order(header, is_pair, path)
     fields = np.frombuffer(header, _FIELDS.newbyteorder(order), 1)[0]
     notes, flags = _check_forms(fields, str(path))
@@ -114,7 +117,7 @@ def _read_header(path: Path, true_suffix: str, header: bytes, order: Literal["<"
     edited = bytearray(header)
     fields = np.frombuffer(edited, _FIELDS.newbyteorder(order), 1)[0]
     (qform_code, sform_code), sform = fields["codes"], fields["sform"][:, :3].astype(float)
-    if qform_code <= 0 < sform_code and shear_degrees(sform) > _ACCEPTED_SHEAR_DEGREES:
+    if qform_code <= 0 < sform_code and shear_degrees(sform) > ACCEPTED_SHEAR_DEGREES:
         fields["sform"][:, :3] = squared(sform)
     else:
         with name_in_place(path, true_suffix) as name:
@@ -135,13 +138,16 @@ def _read_voxels(path: Path, reader: sitk.ImageFileReader, order: Literal["<", "
     if code not in _VOXEL_TYPES or reader.GetDimension() < 2 or not 0 <= start <= _MAX_EXTENSION_BYTES:
         raise damaged(str(path))
     voxel_type, count = np.dtype(_VOXEL_TYPES[code]), math.prod(dim[1 : dim[0] + 1])
-    end = start + count * voxel_type.itemsize
+    content = np.empty(count * voxel_type.itemsize, np.uint8)
     with _opened(path) as stream:
-        content = stream.read(end + SURPLUS_BYTES)
-        if len(content) < end or stream.read(1):
+        stream.seek(start)
+        # In pieces, as gzip would otherwise hold all the voxels twice more.
+        pieces = np.split(content, range(_CHUNK_BYTES, len(content), _CHUNK_BYTES))
+        is_filled = all(stream.readinto(piece.data) == len(piece) for piece in pieces)
+        if not is_filled or len(stream.read(SURPLUS_BYTES + 1)) > SURPLUS_BYTES:
             raise damaged(str(path))
-    values = np.frombuffer(content, voxel_type.newbyteorder(order), count, start)
-    return values.T.astype(voxel_type.base, order="C").reshape(-1, *reader.GetSize()[:3][::-1])
+    values = np.frombuffer(content.data, voxel_type.newbyteorder(order))
+    return values.T.astype(voxel_type.base, order="C", copy=False).reshape(-1, *reader.GetSize()[:3][::-1])
 
 
 def _scaled(values: Array, slope: float, intercept: float) -> Array:
@@ -162,7 +168,7 @@ def _check_forms(fields: np.void, name: str) -> tuple[tuple[str, ...], tuple[Fla
     check_geometry(np.diag(pixdim[:axes]), np.zeros(3), name)
     # Codes above 2 map to a template, which says nothing of the patient's own geometry.
     if sform_code <= 0 or (qform_code > 0 and (sform_code > 2 or not sform.any())):
-        return (), (NO_ORIENTATION,) * bool(qform_code <= 0)
+        return (), (NO_ORIENTATION,) if qform_code <= 0 else ()
     check_geometry(sform[:, :3], sform[:, 3], name)
     lengths = np.linalg.norm(sform[:, :3], axis=0)
     if not np.allclose(pixdim, lengths, rtol=0.02, atol=0):
@@ -173,7 +179,7 @@ def _check_forms(fields: np.void, name: str) -> tuple[tuple[str, ...], tuple[Fla
     moved_mm = np.abs(fields["qoffset"] - sform[:, 3])[:axes].max() * _MM_PER_UNIT.get(fields["units"] & 7, 1.0)
     if turned > 0.5:
         return (), (_CONFLICT,)
-    return (_SHIFTED,) * bool(turned > 0.02 or moved_mm > 0.1), ()
+    return (_SHIFTED,) if turned > 0.02 or moved_mm > 0.1 else (), ()
 
 
 def _qform_direction(fields: np.void) -> Array:

@@ -13,6 +13,7 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ..stored import NO_ORIENTATION, Stored, damaged, from_image
+from .gzip_trailer import gzip_checksum
 from .itk import SURPLUS_BYTES, itk_path, read_information
 from .names import link_or_copy, name_in_place, plain_folder
 
@@ -57,10 +58,16 @@ def read_nrrd_or_metaimage(path: Path) -> Stored:
         reader = read_information(name, "NrrdImageIO" if header.startswith(b"NRRD") else "MetaImageIO", str(path))
         voxel = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents()))
         stated_bytes = math.prod(reader.GetSize()) * voxel.nbytes
-        start = 0 if detached else len(header)
-        if not _is_whole(detached or path, start, stated_bytes, compressed=bool(_COMPRESSED.search(header))):
+        source, start = (detached, 0) if detached else (path, len(header))
+        is_compressed = bool(_COMPRESSED.search(header))
+        checksum = gzip_checksum(source, stated_bytes) if is_compressed and header.startswith(b"NRRD") else None
+        if checksum is None and not _is_whole(source, start, stated_bytes, is_compressed):
             raise damaged(str(path))
         image = reader.Execute()
+    # A checksum spares inflating twice. It differs too where ITK has swapped bytes or axes.
+    is_unproven = checksum is not None and checksum != zlib.crc32(sitk.GetArrayViewFromImage(image).data)
+    if is_unproven and not _is_whole(source, start, stated_bytes, is_compressed):
+        raise damaged(str(path))
     view = from_image(image)
     return replace(view, voxels=view.voxels.copy(), flags=() if _ORIENTED.search(header) else (NO_ORIENTATION,))
 
