@@ -37,6 +37,28 @@ def _detail(image: sitk.Image, corner_lps: Array, size: Array) -> tuple[Array, A
     return (fine - coarse) * scanned, scanned
 
 
+def correlations(small: Array, weight: Array, large: Array, scanned: Array) -> Array:
+    """The normalised correlation of a band-passed volume with each part of a larger one that has its shape.
+
+    Parameters
+    ----------
+    small, weight
+        A volume times a weight from 0 to 1, and that weight.
+    large, scanned
+        A volume, and the mask outside which it is zero. A part that is mostly outside scores zero.
+    """
+    shape = [fft.next_fast_len(length, real=True) for length in large.shape]
+    places = tuple(slice(outer - inner + 1) for outer, inner in zip(large.shape, small.shape, strict=True))
+
+    def correlate(one: Array, other: Array) -> Array:
+        spectra = fft.rfftn(one.astype(np.float32), shape).conj() * fft.rfftn(other.astype(np.float32), shape)
+        return np.asarray(fft.irfftn(spectra, shape)[places])
+
+    energy = correlate(small**2 / np.maximum(weight, 1e-6), scanned) * correlate(weight, large**2)
+    enough = correlate(weight, scanned) > _LEAST_OVERLAP * weight.sum()
+    return np.where(enough, correlate(small, large) / np.sqrt(np.maximum(energy, 1e-20)), 0)
+
+
 def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Array | None:
     """Where the gland and its surroundings lie in another series, relative to the scan.
 
@@ -57,15 +79,7 @@ def shift_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Arr
     size = np.ceil((np.ptp(corners_lps, axis=0) + 2 * _MARGIN_MM) / _STEP_MM).astype(int)
     fixed, fixed_scanned = _detail(scan, low_lps, size)
     moving, moving_scanned = _detail(other, low_lps - reach * _STEP_MM, size + 2 * reach)
-    shape = [fft.next_fast_len(length, real=True) for length in moving.shape]
-
-    def correlate(small: Array, large: Array) -> Array:
-        spectra = fft.rfftn(small.astype(np.float32), shape).conj() * fft.rfftn(large.astype(np.float32), shape)
-        return np.asarray(fft.irfftn(spectra, shape)[(slice(2 * reach + 1),) * 3])
-
-    energy = correlate(fixed**2, moving_scanned) * correlate(fixed_scanned, moving**2)
-    enough = correlate(fixed_scanned, moving_scanned) > _LEAST_OVERLAP * fixed_scanned.sum()
-    scores = np.where(enough, correlate(fixed, moving) / np.sqrt(np.maximum(energy, 1e-20)), 0)
+    scores = correlations(fixed, fixed_scanned, moving, moving_scanned)
     best = np.array(np.unravel_index(scores.argmax(), scores.shape))
     if scores.max() < _LEAST_CORRELATION or not np.all((best > 0) & (best < 2 * reach)):
         return None

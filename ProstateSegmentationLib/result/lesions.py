@@ -116,7 +116,7 @@ def _read(
             if np.count_nonzero(sitk.GetArrayViewFromImage(lesion.mask)) > lesion.mask.GetNumberOfPixels() / 2:
                 advice = "give a label of the lesions whose background is 0"
                 raise InputError(f"'{lesion.structure.name}' fills most of the scan; {advice}.")
-            regions.append(replace(_named_apart(lesion, regions), source_grid=place.grid, shift_mm=place.shift_mm))
+            regions.append(replace(named_apart(lesion, regions), source_grid=place.grid, shift_mm=place.shift_mm))
     return _with_categories(regions, categories), tuple(warnings)
 
 
@@ -156,11 +156,12 @@ def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region
             lesion = replace(lesion, category=lesion.category or old.category, comment=lesion.comment or old.comment)
         added.append(lesion)
     for lesion in added:
-        remaining.append(_named_apart(lesion, remaining))
+        remaining.append(named_apart(lesion, remaining))
     return tuple(remaining)
 
 
-def _named_apart(lesion: Region, others: Sequence[Region]) -> Region:
+def named_apart(lesion: Region, others: Sequence[Region]) -> Region:
+    """A lesion with a number after its name, if another region has that name."""
     taken, first = {region.structure.name for region in others}, lesion.structure.name
     name = next(name for name in chain([first], (f"{first} ({n})" for n in count(2))) if name not in taken)
     return replace(lesion, structure=lesion.structure._replace(name=name))

@@ -42,8 +42,6 @@ class Prior:
     is_approved: bool = False
     #: Whether that scan ended inside the gland, or had a wrong voxel size, so that no change in volume can be given.
     is_cut_off: bool = False
-    #: Limits of its true volume, unless it was approved.
-    volume_range_ml: tuple[float, float] | None = None
     lesions: tuple[PriorLesion, ...] = ()
     #: The reader's PRECISE score, 1 to 5.
     precise: int | None = None
