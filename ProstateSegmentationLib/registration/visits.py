@@ -14,7 +14,7 @@ from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
 from .._shared.arrays import Array, apply_matrices, bounding_box, smooth, smooth_within
-from ..imaging.grid import Grid, coverage, grid_around, moments, resample
+from ..imaging.grid import Grid, moments, resample
 from ..imaging.intensity import normalise
 from .bspline import basis
 from .series import correlations

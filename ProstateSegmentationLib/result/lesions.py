@@ -9,12 +9,11 @@ import SimpleITK as sitk
 
 from .._shared.files import PathLike
 from ..errors import Flag, InputError
-from ..imaging.geometry import Geometry
-from ..io.companions import drawn_on, series_under
-from ..io.labels import pirads_category, read_mask, read_regions
-from ..io.labels.opening import open_label
+from ..imaging.geometry import Geometry, nonzero_box
+from ..io.companions import series_under
+from ..io.labels import read_lesion_label, read_mask
 from ..io.reading import Scan
-from ..registration.series import NO_SHIFT, Shift, find_shift, in_words, moved, shares_voxels
+from ..registration.series import NO_SHIFT, Shift, find_shift, in_words, shares_voxels
 from ..structures import LESION
 from .adc import with_adc
 from .case import Result
@@ -25,6 +24,8 @@ from .region import Region
 Label = PathLike | sitk.Image
 Lesions = Label | Sequence[Label] | Mapping[str, Label]
 Categories = Sequence[int | None] | Mapping[str, int | None]
+#: The Dice from which a mask is taken for an outline of the gland.
+_SAME_AS_GLAND = 0.75
 
 
 @dataclass
@@ -108,25 +109,33 @@ def _read(
     for name, label in named:
         place = _Placement(scan, result)
         if name is None:
-            lesions = [Region(*one, pirads_category(one[1])) for one in read_regions(label, scan, lesions=True)]
+            found = read_lesion_label(label, scan, labels, place.find)
+            lesions = [
+                Region(one.structure, one.mask, one.category, tracking_uid=one.tracking_uid) for one in found.lesions
+            ]
+            warnings += found.warnings
         else:
-            lesions = [Region(LESION._replace(name=name), _named_mask(label, place))]
+            lesions = [Region(LESION._replace(name=name), read_mask(label, scan, to_label=place.find))]
         warnings += place.warnings
         for lesion in lesions:
-            if np.count_nonzero(sitk.GetArrayViewFromImage(lesion.mask)) > lesion.mask.GetNumberOfPixels() / 2:
-                advice = "give a label of the lesions whose background is 0"
-                raise InputError(f"'{lesion.structure.name}' fills most of the scan; {advice}.")
+            _check_extent(lesion, result.gland if result and name is None and not labels else None)
             regions.append(replace(named_apart(lesion, regions), source_grid=place.grid, shift_mm=place.shift_mm))
     return _with_categories(regions, categories), tuple(warnings)
 
 
-def _named_mask(label: Label, place: _Placement) -> sitk.Image:
-    """All that a label marks, as one lesion."""
-    scan = place.scan
-    place.find(drawn_on(label), open_label(label, scan).grid)
-    mask = read_mask(label, replace(scan, image=moved(scan.image, np.negative(place.shift_mm))))
-    mask.CopyInformation(scan.image)
-    return mask
+def _check_extent(lesion: Region, gland: sitk.Image | None) -> None:
+    """Refuse a label's background, and the gland's own mask."""
+    name, voxels = lesion.structure.name, sitk.GetArrayViewFromImage(lesion.mask)
+    size = np.count_nonzero(voxels)
+    if size > voxels.size / 2:
+        raise InputError(f"'{name}' fills most of the scan; give a label of the lesions whose background is 0.")
+    if gland is not None:
+        box, inside = nonzero_box(voxels), sitk.GetArrayViewFromImage(gland)
+        dice = 2 * np.count_nonzero(inside[box][voxels[box] != 0]) / (size + np.count_nonzero(inside))
+        if dice > _SAME_AS_GLAND:
+            raise InputError(
+                f"'{name}' is the whole gland; give a label of the lesions or, if it is one, state it, as in lesion=1."
+            )
 
 
 def _with_categories(regions: Sequence[Region], categories: Categories | None) -> tuple[Region, ...]:

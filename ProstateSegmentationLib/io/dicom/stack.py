@@ -36,7 +36,8 @@ _PATIENT_AND_STUDY = """
     PatientName PatientID IssuerOfPatientID IssuerOfPatientIDQualifiersSequence OtherPatientIDsSequence PatientBirthDate
     PatientSex PatientIdentityRemoved DeidentificationMethod
     DeidentificationMethodCodeSequence StudyInstanceUID StudyDate StudyTime StudyID StudyDescription AccessionNumber
-    IssuerOfAccessionNumberSequence ReferringPhysicianName PositionReferenceIndicator LongitudinalTemporalInformationModified
+    IssuerOfAccessionNumberSequence ReferringPhysicianName PositionReferenceIndicator
+    LongitudinalTemporalInformationModified
 """
 _SAME_PLACE_MM = 0.01
 #: How far a slice may lie from its place on an even grid, as a share of the distance between slices.
