@@ -5,7 +5,7 @@ adding it here. A class also has the names of its bases.
 """
 
 QT = {
-    "Qt": "Checked PlainText Unchecked",
+    "Qt": "Checked Horizontal PlainText Unchecked",
     "QObject": "blockSignals",
     "QTimer": "active setSingleShot start stop timeout",
     "QProcess": "NotRunning closeWriteChannel errorString finished readAllStandardError readAllStandardOutput "
@@ -31,7 +31,9 @@ QT = {
     "QAbstractButton": "checkable checked click clicked text",
     "QPushButton": "",
     "QCheckBox": "",
-    "QLineEdit": "placeholderText text textEdited",
+    "QLineEdit": "editingFinished maxLength placeholderText text textEdited",
+    "QSlider": "setRange value valueChanged",
+    "QDoubleSpinBox": "decimals setRange singleStep suffix value valueChanged",
     "QSpinBox": "maximum minimum setRange suffix value valueChanged",
     "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText "
     "maxVisibleItems minimumContentsLength",
