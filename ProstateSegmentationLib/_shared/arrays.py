@@ -14,6 +14,10 @@ from scipy import ndimage, sparse
 Array = NDArray[Any]
 Box = tuple[slice, ...]
 
+#: A volume with more voxels than this does not fit the processor's cache, and is shrunk piece by piece.
+_LARGE_VOXELS = 3_000_000
+_ROWS_AT_ONCE = 8
+
 
 def apply_matrices(volume: Array, matrices: Sequence[Array | None]) -> Array:
     """Multiply each axis of a volume by a matrix.
@@ -29,6 +33,9 @@ def apply_matrices(volume: Array, matrices: Sequence[Array | None]) -> Array:
     -------
     A float32 volume of the new lengths.
     """
+    rows = matrices[1] if volume.ndim == len(matrices) == 3 else None
+    if rows is not None and volume.size > _LARGE_VOXELS and 2 * len(rows) <= volume.shape[1]:
+        volume, matrices = _with_fewer_rows(volume, rows), [matrices[0], None, matrices[2]]
     volume = np.asarray(volume, np.float32)
     for axis, matrix in enumerate(matrices):
         if matrix is None:
@@ -40,6 +47,19 @@ def apply_matrices(volume: Array, matrices: Sequence[Array | None]) -> Array:
             flat = volume.reshape(-1, volume.shape[axis]) @ matrix.T
         volume = flat.reshape(*before, len(matrix), *after)
     return volume
+
+
+def _with_fewer_rows(volume: Array, matrix: Array) -> Array:
+    """Multiply the y axis by a banded matrix. Any view of any type is read once, and never copied whole."""
+    fewer = np.empty((len(volume), len(matrix), volume.shape[2]), np.float32)
+    for first in range(0, len(matrix), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        used = np.flatnonzero(matrix[rows].any(axis=0))
+        band = slice(used[0], used[-1] + 1)
+        weights = np.ascontiguousarray(matrix[rows, band], np.float32)
+        for section, shrunk in zip(volume, fewer, strict=True):
+            np.matmul(weights, np.ascontiguousarray(section[band], np.float32), out=shrunk[rows])
+    return fewer
 
 
 @lru_cache(maxsize=512)

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
 from ..atlas.library import Library
+from ..comparison.prior import check_prior, with_prior_outline
 from ..corrections.corrections import Corrections
 from ..corrections.reshape import check_corrections
 from ..io.reading import Scan, read_scan
@@ -31,6 +32,8 @@ def segment(
     base_slice: int | None = None,
     level_set_seed: Any = None,
     keep_stages: bool = False,
+    prior: Result | None = None,
+    same_patient: bool = False,
     progress: Progress | None = None,
     atlases: Iterable[str] | None = None,
     series: str | None = None,
@@ -54,6 +57,11 @@ def segment(
         edge, and gives the outline. A seed off the gland is refused.
     keep_stages
         Whether the result's ``stages`` hold each stage's map and the registered atlases.
+    prior
+        The same patient's earlier result, best approved. Its outline is carried over wherever the two scans match,
+        and the result says what changed. A prior of another patient is refused or not used.
+    same_patient
+        That the prior is of this person, whatever the identifiers and images say.
     progress
         Called with each stage's name and the share done. An exception raised in it cancels the work.
     atlases
@@ -77,9 +85,14 @@ def segment(
     check_corrections(corrections, job.scan.image)
     if level_set_seed is not None:
         read_seed(level_set_seed, job.scan.image)
+    if prior is not None:
+        check_prior(job.scan, prior, same_patient)
     near_mm = middle_of_curves(corrections, job.upright)
     estimate = job.estimate(job.locate(near_mm))
     result = automatic_result(job, estimate, marked=near_mm is not None)
+    if prior is not None:
+        stages.begin("Comparing with the prior", 0.95)
+        result = with_prior_outline(result, prior, same_patient)
     if level_set_seed is not None:
         stages.begin("Growing the level set", 0.96)
         *_, settled = level_set_steps(result, level_set_seed)

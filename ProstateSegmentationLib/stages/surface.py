@@ -18,6 +18,8 @@ from .likelihood import Estimate
 _CURVATURE_WEIGHT = 0.03
 _LARGEST_OFFSET_MM = 0.3
 _MARGIN_MM = 12.0
+#: The background around the gland is then one piece, and too large to be taken for a pinhole.
+_SPECK_MARGIN_MM = 2.0
 #: The likelihood at the edge, where the appearance model is part of it: that model under-segments.
 _LOWERED_EDGE = 0.47
 
@@ -40,7 +42,11 @@ def gland_surface(estimate: Estimate, model: Mapping[str, Array], parameters: Pa
 
 def gland_mask(phi: Array, grid: Grid, own: Grid) -> Array:
     """The inside of a surface on a box of the scan's ``own`` voxels, in one piece and without specks."""
-    return largest_component(without_specks(resample(phi, grid, own) < 0, own.spacing_mm))
+    gland = resample(phi, grid, own) < 0
+    if gland.any():
+        box = bounding_box(gland, _SPECK_MARGIN_MM, own.spacing_mm)
+        gland[box] = largest_component(without_specks(gland[box], own.spacing_mm))
+    return gland
 
 
 def edge_level(*, undersegments: bool) -> float:
