@@ -5,7 +5,7 @@ adding it here. A class also has the names of its bases.
 """
 
 QT = {
-    "Qt": "Checked Horizontal PlainText Unchecked",
+    "Qt": "Checked Horizontal PlainText ScrollBarAlwaysOn Unchecked",
     "QObject": "blockSignals",
     "QTimer": "active setSingleShot start stop timeout",
     "QProcess": "NotRunning closeWriteChannel errorString finished readAllStandardError readAllStandardOutput "
@@ -21,13 +21,24 @@ QT = {
     "QUrl": "fromLocalFile",
     "QDesktopServices": "openUrl",
     "QFileDialog": "getExistingDirectory getOpenFileName getSaveFileName",
-    "QWidget": "enabled isHidden layout maximumWidth minimumHeight setFixedHeight styleSheet toolTip visible",
-    "QLayout": "addWidget count setContentsMargins",
+    "QColor": "",
+    "QPalette": "Window setColor",
+    "QFont": "pointSizeF setBold setPointSizeF",
+    "QFontMetrics": "height horizontalAdvance",
+    "QSizePolicy": "Expanding Ignored Maximum Preferred",
+    "QWidget": "autoFillBackground enabled font fontMetrics height isHidden layout mapTo maximumWidth minimumHeight "
+    "minimumWidth palette setFixedHeight setSizePolicy toolTip visible",
+    "QPoint": "y",
+    "QFrame": "HLine NoFrame frameShape",
+    "QScrollArea": "setWidget verticalScrollBar verticalScrollBarPolicy viewport widgetResizable",
+    "QScrollBar": "value",
+    "QGridLayout": "",
+    "QLayout": "addWidget count setContentsMargins setSpacing",
     "QBoxLayout": "addStretch setStretchFactor",
     "QHBoxLayout": "",
     "QVBoxLayout": "",
     "QFormLayout": "AllNonFixedFieldsGrow addRow fieldGrowthPolicy",
-    "QLabel": "setPixmap text textFormat wordWrap",
+    "QLabel": "margin setPixmap text textFormat wordWrap",
     "QAbstractButton": "checkable checked click clicked text",
     "QPushButton": "",
     "QCheckBox": "",
@@ -35,8 +46,8 @@ QT = {
     "QSlider": "setRange value valueChanged",
     "QDoubleSpinBox": "decimals setRange singleStep suffix value valueChanged",
     "QSpinBox": "maximum minimum setRange suffix value valueChanged",
-    "QComboBox": "activated addItems clear count currentIndex currentIndexChanged currentText findText itemText "
-    "maxVisibleItems minimumContentsLength",
+    "QComboBox": "AdjustToMinimumContentsLengthWithIcon activated addItems clear count currentIndex "
+    "currentIndexChanged currentText findText itemText maxVisibleItems minimumContentsLength sizeAdjustPolicy",
     "QProgressBar": "setRange value",
     "QTreeWidget": "addTopLevelItem clear columnCount headerHidden itemChanged itemClicked itemSelectionChanged "
     "resizeColumnToContents "

@@ -1,6 +1,7 @@
 """Small builders for the panel's controls.
 
 Slicer's Qt binding is PythonQt: Qt's properties are plain attributes, and signals are named by their signature.
+Nothing here has a style sheet, which would keep its colours when the user changes the theme.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +12,14 @@ import qt
 import slicer
 
 Widget = Any
-#: Translucent, so that the text stays readable in the light and the dark theme.
+#: Red, green, blue and opacity. Translucent, so that the text stays readable in the light and the dark theme.
 TINTS = {
-    "plain": "rgba(128, 128, 128, 40)",
-    "good": "rgba(60, 170, 90, 50)",
-    "warning": "rgba(255, 170, 0, 70)",
-    "error": "rgba(230, 60, 50, 60)",
+    "plain": (128, 128, 128, 40),
+    "good": (60, 170, 90, 60),
+    "warning": (255, 170, 0, 70),
+    "error": (230, 60, 50, 60),
 }
+_TINT_MARGIN = _SPACING = 4
 
 
 def label(text: str = "", *, wrap: bool = True) -> Widget:
@@ -25,15 +27,26 @@ def label(text: str = "", *, wrap: bool = True) -> Widget:
     widget = qt.QLabel(text)
     widget.textFormat = qt.Qt.PlainText
     widget.wordWrap = wrap
+    if wrap:
+        # Otherwise one long word, such as a UID, widens every row.
+        widget.minimumWidth = 1
+    return widget
+
+
+def faint(widget: Widget) -> Widget:
+    """Give a label the theme's colour for text that matters less."""
+    widget.enabled = False
     return widget
 
 
 def say(widget: Widget, text: str, tint: str = "") -> None:
     """Set a label's text and tint, and hide it if there is nothing to say."""
     widget.text, widget.visible = text, bool(text)
-    style = f"QLabel {{ background: {TINTS[tint]}; border-radius: 3px; padding: 5px }}" if tint else ""
-    if widget.styleSheet != style:
-        widget.styleSheet = style
+    palette = qt.QPalette()
+    if tint:
+        palette.setColor(qt.QPalette.Window, qt.QColor(*TINTS[tint]))
+    widget.palette, widget.autoFillBackground = palette, bool(tint)
+    widget.margin = _TINT_MARGIN if tint else 0
 
 
 def button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
@@ -50,11 +63,24 @@ def main_button(text: str, tip: str, pressed: Callable[[], object]) -> Widget:
     return widget
 
 
-def emphasise(widget: Widget, is_next: bool) -> None:
-    """Set a button in bold if it is the next step."""
-    style = "QPushButton { font-weight: bold }" if is_next else ""
-    if widget.styleSheet != style:
-        widget.styleSheet = style
+def emphasise(widget: Widget, is_next: bool, scale: float = 1) -> None:
+    """Set a button in bold if it is the next step, or a label in bold and ``scale`` times the usual size."""
+    font = qt.QFont()
+    font.setBold(is_next)
+    if scale != 1:
+        font.setPointSizeF(scale * font.pointSizeF())
+    widget.font = font
+
+
+def combo_box(tip: str, picked: Callable[[int], object] | None = None) -> Widget:
+    """``picked`` gets the index of the user's choice. The box is no wider for a long item."""
+    widget = qt.QComboBox()
+    widget.toolTip = tip
+    widget.sizeAdjustPolicy = qt.QComboBox.AdjustToMinimumContentsLengthWithIcon
+    widget.minimumContentsLength = 8
+    if picked:
+        widget.connect("activated(int)", picked)
+    return widget
 
 
 def check_box(text: str, tip: str, clicked: Callable[[bool], object]) -> Widget:
@@ -102,6 +128,7 @@ def _group(layout_class: Any, widgets: Sequence[Widget]) -> Widget:
     group = qt.QWidget()
     layout = layout_class(group)
     layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(_SPACING)
     for widget in widgets:
         layout.addWidget(widget)
     return group
@@ -118,6 +145,13 @@ def column(*widgets: Widget) -> Widget:
     return _group(qt.QVBoxLayout, widgets)
 
 
+def grid(widgets: Sequence[Widget], columns: int) -> Widget:
+    group = _group(qt.QGridLayout, ())
+    for index, widget in enumerate(widgets):
+        group.layout().addWidget(widget, *divmod(index, columns))
+    return group
+
+
 def form(*rows: tuple[Widget, Widget]) -> Widget:
     group = _group(qt.QFormLayout, ())
     # The default on macOS keeps fields at their smallest size.
@@ -131,7 +165,9 @@ def section(title: str, *widgets: Widget, collapsed: bool = True) -> Widget:
     """The controls sit in a widget of their own, since a collapsible button shows and hides its direct children."""
     frame = ctk.ctkCollapsibleButton()
     frame.text = title
-    qt.QVBoxLayout(frame).addWidget(column(*widgets))
+    layout = qt.QVBoxLayout(frame)
+    layout.setContentsMargins(_SPACING, _SPACING, _SPACING, _SPACING)
+    layout.addWidget(column(*widgets))
     frame.collapsed = collapsed
     return frame
 
