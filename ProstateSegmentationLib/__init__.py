@@ -6,6 +6,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .atlas.library import load_library as load_library
     from .batch import segment_folder as segment_folder
+    from .comparison.change import compare as compare
+    from .comparison.lesions import take_over_lesion as take_over_lesion
+    from .comparison.lesions import with_pairing as with_pairing
+    from .comparison.lesions import with_precise as with_precise
+    from .comparison.prior import OtherPatientError as OtherPatientError
+    from .comparison.prior import with_prior as with_prior
     from .contouring.contour import Contour as Contour
     from .contouring.contour import contour as contour
     from .corrections.corrections import Corrections as Corrections
@@ -37,7 +43,11 @@ if TYPE_CHECKING:
     from .measurement.sectors import sector_map as sector_map
     from .parameters import Parameters as Parameters
     from .pipeline.automatic import segment as segment
+    from .pipeline.level_set import LevelSetStep as LevelSetStep
+    from .pipeline.level_set import level_set_steps as level_set_steps
+    from .pipeline.level_set import with_level_set as with_level_set
     from .pipeline.refinement import refine as refine
+    from .pipeline.refusion import fuse_again as fuse_again
     from .pipeline.supplied import from_outline as from_outline
     from .registration.series import find_shift as find_shift
     from .result.adc import with_adc as with_adc
@@ -111,6 +121,16 @@ _PUBLIC = {
     "aligned_companions": "io.companions",
     "aligned_high_b": "io.companions",
     "find_shift": "registration.series",
+    "level_set_steps": "pipeline.level_set",
+    "with_level_set": "pipeline.level_set",
+    "LevelSetStep": "pipeline.level_set",
+    "fuse_again": "pipeline.refusion",
+    "with_prior": "comparison.prior",
+    "OtherPatientError": "comparison.prior",
+    "compare": "comparison.change",
+    "with_pairing": "comparison.lesions",
+    "take_over_lesion": "comparison.lesions",
+    "with_precise": "comparison.lesions",
 }
 __all__ = list(_PUBLIC)
 

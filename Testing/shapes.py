@@ -1,11 +1,14 @@
 """Masks of known size, and results made from labels, for testing the outputs without segmenting."""
 
+from dataclasses import replace
 from itertools import permutations, product
 
 import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+from ProstateSegmentationLib.corrections.history import History
+from ProstateSegmentationLib.corrections.outline import Outline, Start, quantized
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.parameters import Parameters
 from ProstateSegmentationLib.quality.quality import Quality
@@ -64,17 +67,23 @@ def result_of(zones, scan=None, quality=None):
     """A result that holds the given zones. ``scan`` is an image, a path or a DICOM folder."""
     scan = read_scan(scan_of(zones) if scan is None else scan)
     zones = sitk.Resample(zones, scan.image, interpolator=sitk.sitkNearestNeighbor, outputPixelType=sitk.sitkUInt8)
-    return Result(
+    result = Result(
         scan=scan,
         gland=zones != 0,
         zones=zones,
-        likelihood=sitk.Cast(zones != 0, sitk.sitkFloat32),
         quality=quality or Quality(0.9, False),
         contributions={"template-1": 0.6, "template-2": 0.4},
         parameters=Parameters(),
         library={"name": "built-in", "atlases": 8, "fingerprint": "0123456789abcdef"},
         timings_s={},
     )
+    return with_likelihood(result, sitk.Cast(zones != 0, sitk.sitkFloat32))
+
+
+def with_likelihood(result, likelihood):
+    """A new automatic result with the same outline, and a likelihood or None."""
+    start = Start(Outline.of(result.gland, result.zones), likelihood=quantized(likelihood))
+    return replace(result, history=History.starting(start))
 
 
 def region_of(name, mask, category=None):

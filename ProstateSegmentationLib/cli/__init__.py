@@ -7,9 +7,10 @@ import os
 import signal
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
+from .._shared.startup import defer_unused_numpy_modules
 from ..errors import InputError
 from .options import Subparsers
 from .signals import termination_as_interrupt
@@ -18,7 +19,23 @@ from .terminal import say
 _COMMANDS = ("demo", "segment", "measure", "batch", "library", "contour", "evaluate")
 
 
+class _StoreOnce(argparse.Action):
+    """argparse's own action lets a repeated option drop its first value in silence."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: Any, option: str | None = None
+    ) -> None:
+        given = vars(namespace).setdefault("_given", {})
+        if given.setdefault(self.dest, values) != values:
+            raise argparse.ArgumentError(self, "it takes one value, but was given twice")
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.\n")
 
@@ -40,11 +57,13 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None) -> int:
-    """Parse and run a command line, and return its exit status."""
+def execute(parser: argparse.ArgumentParser, argv: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
+    """Parse and run a command line, and return its exit status. Inside Slicer, the process is not the command's own."""
     try:
         with termination_as_interrupt():
             arguments = parser.parse_args(argv)
+            if owns_process:
+                defer_unused_numpy_modules()
             return arguments.run(arguments) or 0
     except SystemExit as stop:
         return int(stop.code or 0)
@@ -73,4 +92,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Nearly all of a command's objects come from imports and live to its end, so searching them for garbage is wasted.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    return execute(build_parser(), argv)
+    return execute(build_parser(), argv, owns_process=True)

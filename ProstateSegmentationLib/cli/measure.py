@@ -1,7 +1,6 @@
 """`prostate-seg measure`: measure, correct, approve and export an outline from anywhere."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,13 +11,15 @@ from .terminal import progress_display, say
 if TYPE_CHECKING:
     from ..result.case import Result
 
+_CORRECTIONS = ("seed_curves", "edge_points", "apex_slice", "base_slice")
+_LOOK_FIRST = "write it without --approve, check it, and then approve that file."
+
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
     parser = options.add_command(subparsers, "measure", "measure and export an outline that you already have")
     parser.add_argument("scan", metavar="SCAN", type=Path, help="an image file, or DICOM as a folder or a zip")
     parser.add_argument("outline", metavar="OUTLINE", type=Path, help="a label image, .seg.nrrd, DICOM SEG or RTSTRUCT")
-    options.add_labels_option(parser)
-    parser.add_argument("--approve", action="store_true", help="record that you have checked the outline")
+    parser.add_argument("--approve", action="store_true", help="record that you have checked the outline as given")
     case.add_options(parser, needs_mask=False)
     parser.add_argument(
         "--library", metavar="LIB", type=Path, help="estimates zones that the outline lacks (default: the built-in one)"
@@ -33,29 +34,32 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         raise InputError("An outline from a file has no likelihood; leave out --likelihood, or use segment.")
 
     from ..atlas.library import load_library
+    from ..comparison.prior import with_prior
     from ..corrections.corrections import Corrections
     from ..corrections.reshape import check_corrections
     from ..export.report.wording import ESTIMATED_ZONES
-    from ..measurement.lesions import joined
     from ..pipeline.refinement import refine
     from ..pipeline.supplied import from_outline
     from ..result.approval import approve
+    from ..result.lesions import joined
+    from .request import Request
 
-    request = case.Request(arguments, arguments.outline)
-    result = from_outline(request.scan, arguments.outline, labels=arguments.labels)
+    request = Request(arguments, arguments.outline)
+    corrections, library = request.corrections, load_library(arguments.library)
+    if corrections and arguments.approve:
+        raise InputError(f"Nobody has seen the corrected outline yet; {_LOOK_FIRST}")
+    check_corrections(Corrections(*map(corrections.get, _CORRECTIONS)), request.scan.image)
+    result = from_outline(request.scan, arguments.outline, labels=arguments.labels, library=library)
     regions = joined(result.regions, request.lesions)
     request.check(regions)
-    corrections = request.corrections
-    check_corrections(
-        Corrections(*map(corrections.get, ("seed_curves", "edge_points", "apex_slice", "base_slice"))),
-        request.scan.image,
+    wants_zones = result.zones is None and (arguments.zones or arguments.sectors)
+    if wants_zones and arguments.approve:
+        raise InputError(f"The outline has no zones, and nobody has seen estimated ones yet; {_LOOK_FIRST}")
+    uses_zones = (
+        result.zones is None and any(region.structure.is_lesion for region in regions) and not arguments.approve
     )
-    needs_zones = arguments.zones or arguments.sectors or any(region.structure.is_lesion for region in regions)
-    library = load_library(arguments.library) if arguments.library or (needs_zones and result.zones is None) else None
-    for note in request.scan.notes:
-        say(note)
     with progress_display() as progress:
-        if library and needs_zones and result.zones is None and (library.knows_zones or arguments.zones):
+        if (wants_zones or uses_zones) and (library.knows_zones or arguments.zones):
             result = from_outline(
                 request.scan,
                 arguments.outline,
@@ -64,14 +68,17 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
                 library=library,
                 progress=progress,
             )
+            say(f"Note: {ESTIMATED_ZONES}")
         if corrections:
             result = refine(result, progress=progress, **corrections)
-    if result.library:
-        say(f"Note: {ESTIMATED_ZONES}")
-    result = replace(result, regions=regions)
+    if request.prior:
+        result = with_prior(result, request.prior, arguments.same_patient)
+    result = request.completed(result)
     if arguments.approve:
         result = approve(result)
-    request.show(request.outputs.write(result))
+    request.write(result)
+    for flag in result.quality.cleared:
+        say(f"Warning: Your approval set aside this doubt. {flag.message}")
     return result
 
 

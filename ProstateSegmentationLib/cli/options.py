@@ -44,7 +44,9 @@ def add_scan_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_labels_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", metavar="MEANING", help="what the label values mean: pz=1,tz=2 or gland=1")
+    parser.add_argument(
+        "--labels", metavar="MEANING", help="what the label values mean: pz=1,tz=2, gland=1 or lesion=3"
+    )
 
 
 def shown(value: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..corrections.history import History
+from ..corrections.outline import Outline, Start, quantized
 from ..errors import Flag, InputError
 from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop, volume_ml
 from ..io.reading import Scan
@@ -94,10 +95,9 @@ def with_prior_outline(result: Result, prior: Result, same_patient: bool = False
         result,
         gland=gland,
         zones=zones,
-        likelihood=likelihood,
         quality=_carried_quality(result, prior, gland, carrier.blend.share),
         prior=replace(result.prior, carried_share=carrier.blend.share, registered_ml=volume_ml(gland)),
-        history=History(),
+        history=History.starting(Start(Outline.of(gland, zones), likelihood=quantized(likelihood))),
     )
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, bounding_box
-from .geometry import image_around, to_lps
-from .grid import Grid, turned, turning, upright
+from .._shared.arrays import Array, Box, bounding_box
+from .geometry import image_around, spacing_mm, to_lps
+from .grid import Grid, turned, turning
 
 
 def turned_back(part: Array, first: Array, reference: sitk.Image) -> sitk.Image:
@@ -30,11 +30,17 @@ class UprightScan:
 
     def __init__(self, image: sitk.Image) -> None:
         self.image = image
-        self._order, self._signs, _ = turning(image)
-        voxels, whole = upright(image)
-        self._box = bounding_box(voxels > voxels.min(), 0, whole.spacing_mm)
+        self._order, self._signs, direction = turning(image)
+        voxels = turned(sitk.GetArrayViewFromImage(image), self._order, self._signs)
+        voxel_mm = spacing_mm(image)[list(self._order)]
+        faces = (voxels.swapaxes(0, axis)[end] for axis in range(3) for end in (0, -1))
+        self._box = tuple(slice(0, length) for length in voxels.shape)
+        # A blank border shows as a face of one value, so most scans need no pass over all their voxels.
+        if any(face.min() == face.max() for face in faces):
+            self._box = bounding_box(voxels > voxels.min(), 0, voxel_mm)
+        #: A read-only view, which is valid as long as this object holds the image.
         self.voxels = voxels[self._box]
-        self.grid = Grid(self.voxels.shape, whole.spacing_mm, np.zeros(3), whole.direction)
+        self.grid = Grid(self.voxels.shape, voxel_mm, np.zeros(3), direction)
         first = [self._own_index(axis, 0) for axis in np.argsort(self._order)]
         self._origin_lps = to_lps(image, np.array(first))
 
@@ -58,11 +64,19 @@ class UprightScan:
         """Positions on the grid's axes of (n, 3) patient coordinates."""
         return np.asarray((points_lps - self._origin_lps) @ self.grid.direction)
 
+    def to_lps(self, positions_mm: Array) -> Array:
+        """Patient coordinates of (n, 3) positions."""
+        return np.asarray(self._origin_lps + positions_mm @ self.grid.direction.T)
+
+    def box_of(self, grid: Grid) -> Box:
+        """The upright voxels of the whole image that a crop of `grid` covers, as `Window` takes them."""
+        first = np.round(self.grid.index(grid.start_mm)).astype(int) + [side.start for side in self._box]
+        return tuple(slice(int(start), int(start) + length) for start, length in zip(first, grid.shape, strict=True))
+
     def from_image(self, image: sitk.Image) -> Array:
         """The upright voxels of another image on the scan's grid."""
         return self._view(sitk.GetArrayFromImage(image))
 
     def to_image(self, part: Array, grid: Grid) -> sitk.Image:
         """An image on the scan's own grid, zero but for ``part``, which lies on a crop of `grid`."""
-        first = np.round(self.grid.index(grid.start_mm)).astype(int) + [side.start for side in self._box]
-        return turned_back(part, first, self.image)
+        return turned_back(part, np.array([side.start for side in self.box_of(grid)]), self.image)

@@ -172,7 +172,6 @@ def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
         job.scan,
         gland,
         zones,
-        likelihood,
         assess(facts, gland, job.scan),
         known.contributions,
         job.parameters,

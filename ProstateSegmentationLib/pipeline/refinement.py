@@ -10,7 +10,6 @@ import SimpleITK as sitk
 from .._shared.arrays import Array, smooth
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
-from ..atlas.library import Library, load_library
 from ..corrections.corrections import Corrections
 from ..corrections.outline import Outline, Start
 from ..corrections.reshape import check_corrections, reshape
@@ -21,7 +20,7 @@ from ..imaging.upright import UprightScan
 from ..imaging.window import Window
 from ..io.labels.outline import read_outline
 from ..measurement.metrics import dice
-from ..result.case import LibraryChoice, Result
+from ..result.case import Result
 from ..result.editing import reconcile, with_outline, with_step
 from ..stages.locate import NoGlandError
 from .job import Job, automatic_result
@@ -101,14 +100,14 @@ def with_corrections(
     if has_new_curves and corrections.curves and result.library_choice and not start.by_person:
         # Where the atlases find nothing, the curves shape the outline alone.
         with suppress(NoGlandError):
-            if again := _segmented_at_curves(result, result.library_choice, Corrections(corrections.curves), stages):
+            if again := _segmented_at_curves(result, Corrections(corrections.curves), stages):
                 start = again.history.start
-                result = replace(result, likelihood=again.likelihood, contributions=again.contributions)
+                result = replace(result, contributions=again.contributions)
     stages.begin("Applying the corrections", 0.97)
     return with_step(result, start, corrections)
 
 
-def _segmented_at_curves(result: Result, choice: LibraryChoice, curves: Corrections, stages: Stages) -> Result | None:
+def _segmented_at_curves(result: Result, curves: Corrections, stages: Stages) -> Result | None:
     """A new automatic result, or None if the curves lie where the outline that they correct does."""
     scan, start = result.scan.image, result.history.start
     window = Window.around([start.outline.gland], 0, on=scan)
@@ -116,7 +115,7 @@ def _segmented_at_curves(result: Result, choice: LibraryChoice, curves: Correcti
     is_elsewhere = np.linalg.norm(window.from_lps(middle_lps) - window.grid.centre_mm) > _ELSEWHERE_MM
     if not is_elsewhere and not _far_off_outline(scan, start, curves):
         return None
-    job = Job.read(result.scan, *_library_of(choice), result.parameters, stages)
+    job = Job.of(result, result.parameters, stages)
     upright = job.upright
     location, again = job.locate(middle_of_curves(curves, upright)), None
     if is_elsewhere:
@@ -136,15 +135,6 @@ def _far_off_outline(scan: sitk.Image, start: Start, curves: Corrections) -> Out
     window = Window.around([drawn.gland, start.outline.gland], 0, on=scan)
     overlap = dice(window.read(drawn.gland) > 0, window.read(start.outline.gland) > 0)
     return drawn if overlap < _FAR_OFF_DICE else None
-
-
-def _library_of(choice: LibraryChoice) -> tuple[Library, tuple[str, ...] | None]:
-    """The library and atlases that made a result. The built-in one stands in for a file that has gone since."""
-    with suppress(InputError):
-        library = load_library(choice.loaded or choice.path)
-        library.known(choice.atlases or ())
-        return library, choice.atlases
-    return load_library(), None
 
 
 def middle_of_curves(corrections: Corrections, upright: UprightScan) -> Array | None:

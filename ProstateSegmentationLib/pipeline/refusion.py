@@ -91,7 +91,6 @@ def _with_automatic(result: Result, automatic: Result) -> Result:
     drawn = (
         "gland",
         "zones",
-        "likelihood",
         "quality",
         "corrected",
         "contributions",

@@ -76,7 +76,7 @@ def from_outline(
     flags = (*header_flags(upright.voxels, upright.grid), *source.flags)
     quality = Quality(None, bool(flags), flags, slice_axis=upright.slice_axis)
     zones = fit_zones(gland, zones)
-    result = Result(source, gland, zones, None, quality, {}, settings, provenance, stages.timings_s, True, regions)
+    result = Result(source, gland, zones, quality, {}, settings, provenance, stages.timings_s, True, regions)
     result = replace(result, quality=reassess(quality, source, gland, zones, result.history))
     stages.end()
     return result

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import SimpleITK as sitk
@@ -11,7 +12,7 @@ import SimpleITK as sitk
 from ..atlas.library import Library
 from ..corrections.corrections import Corrections
 from ..corrections.history import History, Lines
-from ..corrections.outline import Outline, Start, quantized
+from ..corrections.outline import Outline, Start
 from ..errors import Flag
 from ..imaging.compressed import voxel_digest
 from ..imaging.geometry import Geometry, volume_ml
@@ -59,8 +60,6 @@ class Result:
     gland: sitk.Image = field(metadata={"stored": False})
     #: 1 peripheral zone, 2 transition zone; None if nothing knows the zones.
     zones: sitk.Image | None = field(metadata={"stored": False})
-    #: The fused likelihood of the gland, 0 to 1; None if the outline came from elsewhere.
-    likelihood: sitk.Image | None = field(metadata={"stored": False})
     quality: Quality
     #: Each fused atlas's share of the vote, by atlas id.
     contributions: dict[str, float]
@@ -94,8 +93,13 @@ class Result:
 
     def __post_init__(self) -> None:
         if not self.history.steps:
-            start = Start(Outline.of(self.gland, self.zones), self.corrected, quantized(self.likelihood))
+            start = Start(Outline.of(self.gland, self.zones), self.corrected)
             object.__setattr__(self, "history", History.starting(start))
+
+    @cached_property
+    def likelihood(self) -> sitk.Image | None:
+        """The fused likelihood of the gland, 0 to 1 in steps of 1/255; None if the outline came from elsewhere."""
+        return self.history.likelihood()
 
     @property
     def flags(self) -> tuple[Flag, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from ..corrections.history import History
+from ..corrections.outline import Outline, Start, quantized
 from ..errors import Flag
 from ..imaging.masks import fit_zones
 from ..io.adc import Adc
@@ -57,11 +58,12 @@ def from_record(
         (limits[0], limits[1]) if limits else None,
         may_continue=was_cut_off and all(flag.code != "cut_off" for flag in mask_flags(gland, scan.image)),
     )
+    gland, zones = gland != 0, fit_zones(gland, zones)
+    start = Start(Outline.of(gland, zones), record["corrected"], quantized(likelihood))
     result = Result(
         scan,
-        gland != 0,
-        fit_zones(gland, zones),
-        likelihood,
+        gland,
+        zones,
         quality,
         record["contributions"],
         Parameters(**record["parameters"]),
@@ -72,7 +74,7 @@ def from_record(
         lines={name: (tuple(start), tuple(end)) for name, (start, end) in record.get("placed_lines", {}).items()},
         adc=adc,
         psa=psa,
-        history=history or History(),
+        history=history or History.starting(start),
         library_choice=LibraryChoice() if record["library"] else None,
     )
     result = with_study_adc(reconcile(result))

@@ -24,7 +24,7 @@ class OtherScanError(InputError):
 def to_stored(result: Result) -> dict[str, Any]:
     """All of a result but its scan and its stages' maps, as plain JSON values.
 
-    The scan is known by its digest and grid. The likelihood is stored in steps of 1/255.
+    The scan is known by its digest and grid.
     """
     result = reconcile(result)
     scan = {"digest": result.scan.digest, "grid": encode(Geometry.of(result.scan.image))}
@@ -68,9 +68,7 @@ def is_of_scan(stored: Mapping[str, Any], scan: Scan) -> bool:
 
 def _decoded(plain: Mapping[str, Any], scan: Scan) -> Result:
     values = decode_fields(Result, plain, Geometry.of(scan.image))
-    history = values["history"]
-    gland, zones = history.outline.images()
-    result = Result(scan, gland, zones, history.likelihood(), **values)
+    result = Result(scan, *values["history"].outline.images(), **values)
     if result.approval is None:
         return result
     # Only an approval that held was stored. Its digest is made again, as grids may have lost digits since.

@@ -12,13 +12,12 @@ from skimage.morphology import convex_hull_image
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.corrections.blocks import block_size
-from ProstateSegmentationLib.corrections.history import History
 from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_index, to_lps
 from ProstateSegmentationLib.imaging.window import Window
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.corrections.drawing import markup, ring, save_markups
 from Testing.images import voxels
-from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, region_of, result_of, turn, usual_zones
+from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, region_of, result_of, turn, usual_zones, with_likelihood
 
 RADII_MM = np.array([25, 16, 21])
 #: The outline's own first and last slice, of 24.
@@ -28,7 +27,7 @@ APEX, BASE = 5, 18
 @cache
 def outline(spacing=(0.8, 0.7, 3.0)):
     result = result_of(usual_zones(spacing=spacing))
-    return replace(result, likelihood=sitk.SmoothingRecursiveGaussian(result.likelihood, 1.5), history=History())
+    return with_likelihood(result, sitk.SmoothingRecursiveGaussian(result.likelihood, 1.5))
 
 
 @pytest.fixture
@@ -98,7 +97,7 @@ ADDED, REMOVED = np.s_[12, 47:56, 76:84], np.s_[12, 47:56, 15:21]
 def test_the_surface_passes_through_every_point(seed):
     random = np.random.default_rng(seed)
     start = outline([(0.8, 0.7, 3.0), (1.0, 1.0, 1.0), (1.25, 1.25, 4.5)][seed % 3])
-    start = replace(start, likelihood=None, history=History()) if seed % 2 else start
+    start = with_likelihood(start, None) if seed % 2 else start
     points = np.vstack(
         [beside(side + random.normal(0, 0.3, 3), random.uniform(-6, 8)) for side in (*np.eye(3), *-np.eye(3))]
     )
@@ -182,7 +181,9 @@ def test_an_extended_end_tapers_and_the_middle_stays(start):
 def test_any_voxel_order_gives_the_same_correction(start, order):
     points = np.vstack([beside((1, 0, 0), 4), beside((0, -1, 1), -3)])
     images = {name: sitk.DICOMOrient(getattr(start, name), order) for name in ("gland", "zones", "likelihood")}
-    turned = replace(result_of(images["zones"], sitk.DICOMOrient(start.scan.image, order)), **images, history=History())
+    turned = with_likelihood(
+        result_of(images["zones"], sitk.DICOMOrient(start.scan.image, order)), images["likelihood"]
+    )
     axis = order.index("S" if "S" in order else "I")
     apex, base = (images["gland"].TransformPhysicalPointToIndex(lps((0, 0, z))[0])[axis] for z in (-25.5, 13.5))
     result = psl.refine(turned, edge_points=points, apex_slice=apex, base_slice=base)
@@ -335,8 +336,8 @@ def test_a_point_beside_the_contour_of_an_end_slice_widens_that_contour(start, g
 
 
 def test_fine_pixels_are_corrected_as_usual_ones_are_and_keep_their_voxels_far_from_the_point(start):
-    fine = replace(result_of(usual_zones(spacing=(0.2, 0.2, 3.0))), likelihood=None, history=History())
-    usual = replace(start, likelihood=None, history=History())
+    fine = with_likelihood(result_of(usual_zones(spacing=(0.2, 0.2, 3.0))), None)
+    usual = with_likelihood(start, None)
     assert block_size(Window.around([fine.gland], 10).grid) > 1
     point = beside((1, 0, 0.1), 5)
     moved, expected = (psl.refine(one, edge_points=point, apex_slice=APEX + 1) for one in (fine, usual))

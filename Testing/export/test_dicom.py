@@ -180,7 +180,7 @@ def plain(tmp_path_factory):
         ({"corrected": True}, "SEMIAUTOMATIC", "corrected"),
         ({"quality": Quality(0.6, True, (Flag("uncertain", "Weak."),))}, "AUTOMATIC", "automatic, doubtful"),
         (
-            {"corrected": True, "library": None, "likelihood": None, "quality": Quality(None, False)},
+            {"corrected": True, "library": None, "quality": Quality(None, False)},
             "MANUAL",
             "corrected",
         ),

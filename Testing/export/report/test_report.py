@@ -149,7 +149,7 @@ def study(tmp_path_factory):
     write_series(sagittal, folder / "sagittal", SeriesNumber=4)
     adc = {"SeriesDescription": "ADC of Doe", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"]}
     write_series((scan * 0 + 1100)[::2, ::2], folder / "adc", SeriesNumber=8, ScanningSequence="EP", **adc)
-    result = replace(result_of(zones, folder), likelihood=None, library=None, quality=Quality(None, False))
+    result = replace(result_of(zones, folder), library=None, quality=Quality(None, False))
     lesion = ellipsoid((10, 6, 8), shift=(15, 7, 1.5))
     return with_lesions(replace(result, corrected=True), {"<i>Target": lesion}, [4])
 
