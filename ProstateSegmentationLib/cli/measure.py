@@ -34,7 +34,6 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         raise InputError("An outline from a file has no likelihood; leave out --likelihood, or use segment.")
 
     from ..atlas.library import load_library
-    from ..comparison.prior import with_prior
     from ..corrections.corrections import Corrections
     from ..corrections.reshape import check_corrections
     from ..export.report.wording import ESTIMATED_ZONES
@@ -72,6 +71,8 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
         if corrections:
             result = refine(result, progress=progress, **corrections)
     if request.prior:
+        from ..comparison.prior import with_prior
+
         result = with_prior(result, request.prior, arguments.same_patient)
     result = request.completed(result)
     if arguments.approve:

@@ -1,4 +1,7 @@
-"""Carrying out the options that `segment` and `measure` share."""
+"""Carrying out the options that `segment` and `measure` share.
+
+`comparison` is imported at need, since it would slow the start of every command.
+"""
 
 import argparse
 from collections.abc import Sequence
@@ -6,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..comparison.lesions import with_precise
-from ..comparison.prior import check_prior
 from ..errors import InputError
 from ..export.formats import OUTPUTS
 from ..export.outputs import Outputs
@@ -61,6 +62,8 @@ class Request:
         self.prior = _read_prior(arguments) if arguments.prior else None
         self._inputs = [*_named_paths(arguments), *(self.prior.scan.dicom_files if self.prior else ())]
         if self.prior:
+            from ..comparison.prior import check_prior
+
             check_prior(self.scan, self.prior, arguments.same_patient)
 
     def _corrections(self) -> dict[str, Any]:
@@ -95,6 +98,8 @@ class Request:
         if arguments.lesions:
             result = with_lesions(result, arguments.lesions, arguments.categories, _lesion_labels(arguments.labels))
         if arguments.precise and result.prior:
+            from ..comparison.lesions import with_precise
+
             result = with_precise(result, arguments.precise)
 
         def commented(region: Region) -> Region:

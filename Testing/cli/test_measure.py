@@ -11,6 +11,8 @@ from Testing.images import assert_same
 from Testing.shapes import ellipsoid, scan_of, usual_zones
 
 ZONED = ("measure", "t2.nii", "zones.nii", "--labels", "pz=1,tz=2")
+#: The map shows no anatomy to align it by.
+ADC = ("--adc", "adc.nii", "--adc-shift", 0, 0, 0)
 
 
 @pytest.fixture(autouse=True)
@@ -33,9 +35,9 @@ def test_an_outline_is_measured_as_it_is_with_no_output_asked_for(command):
 
 
 def test_a_whole_case_is_approved_exported_and_read_back(command):
-    options = "--lesions lesions.nii --categories 4,none --adc adc.nii --approve --psa 6 --report r.json --report r.txt"
+    options = "--lesions lesions.nii --categories 4,none --approve --psa 6 --report r.json --report r.txt"
     status, out, errors = command(
-        *ZONED, *options.split(), "-o", "g.nii", "--zones", "z.seg.nrrd", "--sectors", "s.nii"
+        *ZONED, *ADC, *options.split(), "-o", "g.nii", "--zones", "z.seg.nrrd", "--sectors", "s.nii"
     )
     first = facts()
     assert status == 0 and (first["review"], first["volume_range_ml"]) == ("approved", None)
@@ -48,7 +50,7 @@ def test_a_whole_case_is_approved_exported_and_read_back(command):
     assert_same(sitk.ReadImage("g.nii"), sitk.ReadImage("zones.nii") != 0)
     assert len(np.unique(sitk.GetArrayFromImage(sitk.ReadImage("s.nii")))) == 39
     for again in ((), ("--lesions", "z.seg.nrrd")):
-        assert command("measure", "t2.nii", "z.seg.nrrd", "--adc", "adc.nii", "--report", "r.json", *again)[0] == 0
+        assert command("measure", "t2.nii", "z.seg.nrrd", *ADC, "--report", "r.json", *again)[0] == 0
         assert (facts()["review"], facts()["lesions"]) == ("corrected", first["lesions"])
 
 
@@ -87,6 +89,13 @@ def test_zones_that_an_outline_lacks_are_estimated_for_the_sectors_and_said_to_b
         ("--lesions lesions.nii --categories 4", "one for each"),
         ("--lesions lesions.nii --categories 4,6", "1 to 5"),
         ("--categories 4", "--lesions"),
+        ("--prior-psa 4", "--prior"),
+        ("--prior none.nii zones.nii", "The prior"),
+        ("--prior t2.nii lesions.nii --prior-labels gland=1+2 -o lesions.nii", "one of the inputs"),
+        ("--psa 6 --psa 7", "twice"),
+        ("-o a.nii -o b.nii", "twice"),
+        ("--lesions lesions.nii --comment Index Dark", "Lesion 2"),
+        ("--apex-slice 8 --approve", "Nobody has seen"),
         ("--adc none.nii", "none.nii"),
         ("--adc t2.nii", "T2 scan itself"),
         ("--edge-points none.mrk.json", "none.mrk.json"),
@@ -117,3 +126,22 @@ def test_the_file_of_a_lesion_that_is_gone_is_named_and_kept(command):
     errors = command(*ZONED, "--lesions", "one.nii", "-o", "g[1].nii")[2]
     assert [line.split()[1] for line in errors.splitlines() if "not of this export" in line] == ["g[1]-Lesion_2.nii"]
     assert Path("g[1]-Lesion_2.nii").exists()
+
+
+def test_zones_that_are_still_to_be_estimated_are_never_approved(command, refusal):
+    sitk.WriteImage(sitk.ReadImage("zones.nii") != 0, "gland.nii")
+    assert "nobody has seen" in refusal("measure", "t2.nii", "gland.nii", "--approve", "--zones", "z.nii")
+    assert (
+        command("measure", "t2.nii", "gland.nii", "--approve", "--lesions", "lesions.nii", "--report", "r.json")[0] == 0
+    )
+    assert (facts()["review"], facts()["peripheral_ml"]) == ("approved", None)
+
+
+def test_every_file_of_lesions_counts_with_the_readers_name_and_words(command):
+    for value in (1, 2):
+        sitk.WriteImage(sitk.ReadImage("lesions.nii") == value, f"{value}.nii")
+    options = "--lesions 1.nii --categories 4 --lesions 2.nii --categories 3 --approve --report r.json --report r.txt"
+    assert command(*ZONED, *options.split(), "--reader", "Dr Ito", "--comment", "Lesion 1", "Abuts the capsule")[0] == 0
+    assert [lesion["category"] for lesion in facts()["lesions"]] == [4, 3]
+    assert facts()["reader"] == "Dr Ito" and facts()["approved_at"]
+    assert "Abuts the capsule" in Path("r.txt").read_text()
