@@ -14,12 +14,15 @@ import pydicom
 import pytest
 
 _LOOPBACK = "127.0.0.1"
+_DCMTK = ("storescu", "storescp", "echoscu", "findscu", "getscu")
 
 
-def _program(tool):
-    found = shutil.which(
-        tool, path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path(), "/usr/sbin"])
-    )
+def program(tool):
+    """A program's path. The test skips if it is not installed."""
+    beside, folders = Path(sys.executable).parent, [*map(Path, os.get_exec_path()), Path("/usr/sbin")]
+    # pynetdicom installs programs of DCMTK's names, with other options.
+    folders = [folder for folder in folders if folder != beside] if tool in _DCMTK else [beside, *folders]
+    found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
     if not found:
         pytest.skip(
             f"{tool} is not installed (dicom3tools, dcmtk, orthanc and plastimatch from Debian, dcmqi from PyPI)"
@@ -29,7 +32,7 @@ def _program(tool):
 
 def run(tool, *arguments):
     """All that a program prints. The test skips if it is not installed, and fails if it fails."""
-    done = subprocess.run([_program(tool), *map(str, arguments)], capture_output=True, text=True, errors="replace")
+    done = subprocess.run([program(tool), *map(str, arguments)], capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
 
@@ -68,7 +71,7 @@ class Pacs:
         return {pydicom.dcmread(path, stop_before_pixels=True).SOPInstanceUID: path for path in folder.iterdir()}
 
     def is_up(self):
-        return not subprocess.run([_program("echoscu"), *map(str, self._address)], capture_output=True).returncode
+        return not subprocess.run([program("echoscu"), *map(str, self._address)], capture_output=True).returncode
 
 
 def _keys(keys):
@@ -76,13 +79,14 @@ def _keys(keys):
 
 
 @contextmanager
-def running_orthanc(folder):
+def running_orthanc(folder, port=0, callers=()):
     """An empty PACS with its files in ``folder``, stopped after the block.
 
-    Orthanc cannot bind one address, so it has no web server, and answers only DCMTK's programs on this computer.
+    Orthanc cannot bind one address, so it has no web server, and answers only this computer: DCMTK's programs, and
+    the AE titles of ``callers``. Its ``port`` is any free one by default.
     """
     with socket.socket() as probe:
-        probe.bind((_LOOPBACK, 0))
+        probe.bind((_LOOPBACK, port))
         port = probe.getsockname()[1]
     settings = {
         "StorageDirectory": str(folder),
@@ -94,11 +98,13 @@ def running_orthanc(folder):
         "DicomAlwaysAllowEcho": False,
         "DicomAlwaysAllowStore": False,
         "DicomCheckModalityHost": True,
-        "DicomModalities": {name: [name, _LOOPBACK, port] for name in ("ECHOSCU", "STORESCU", "FINDSCU", "GETSCU")},
+        "DicomModalities": {
+            name: [name, _LOOPBACK, port] for name in ("ECHOSCU", "STORESCU", "FINDSCU", "GETSCU", *callers)
+        },
     }
     (folder / "orthanc.json").write_text(json.dumps(settings))
     log, pacs = folder / "orthanc.log", Pacs(port)
-    with subprocess.Popen([_program("Orthanc"), f"--logfile={log}", folder / "orthanc.json"]) as server:
+    with subprocess.Popen([program("Orthanc"), f"--logfile={log}", folder / "orthanc.json"]) as server:
         try:
             deadline = time.monotonic() + 60
             while not (log.exists() and "Orthanc has started" in log.read_text() and pacs.is_up()):
