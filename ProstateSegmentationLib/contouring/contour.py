@@ -150,7 +150,7 @@ def _training_example(source: Source, label: PathLike | sitk.Image, target: sitk
 def _start_mask(start: Any, image: sitk.Image, axis: int | None = None) -> Array:
     """A mask as it is, or the inside of curves. Curves within slices along ``axis`` fill those slices alone."""
     is_path = isinstance(start, str | os.PathLike)
-    if isinstance(start, sitk.Image) or (is_path and Path(start).suffix.lower() != ".json"):
+    if isinstance(start, sitk.Image) or (is_path and Path(start).suffix.lower() not in (".json", ".fcsv")):
         mask = sitk.GetArrayFromImage(read_mask(start, image)) > 0
     else:
         volume = image if image.GetDimension() == 3 else sitk.JoinSeries(image)

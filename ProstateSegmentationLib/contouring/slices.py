@@ -5,6 +5,7 @@ import numpy as np
 from .._shared.arrays import Array
 from .._shared.progress import Progress
 from ..errors import InputError
+from ..io.labels.gaps import interpolate_slices
 from ..levelset.evolution import VanishedError
 from ..levelset.geometry import signed_distance
 from ..parameters import Parameters
@@ -19,16 +20,6 @@ def slice_axis(partial: Array) -> int:
         return len(used) / (np.ptp(used) + 1), len(used)
 
     return min(range(3), key=rank)
-
-
-def interpolate_slices(distances_mm: dict[int, Array], index: int) -> Array:
-    """Signed distance on a slice, linear between the other labelled slices on either side, and NaN beyond the last."""
-    if not min(distances_mm) < index < max(distances_mm):
-        return np.full_like(distances_mm[min(distances_mm)], np.nan)
-    below = max(known for known in distances_mm if known < index)
-    above = min(known for known in distances_mm if known > index)
-    share = (index - below) / (above - below)
-    return np.asarray((1 - share) * distances_mm[below] + share * distances_mm[above])
 
 
 def slice_examples(

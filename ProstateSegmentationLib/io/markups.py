@@ -1,7 +1,9 @@
 """Closed curves and edge points, from Slicer's markups files or from arrays."""
 
+import csv
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ MAX_CURVES = 100
 MAX_EDGE_POINTS = 500
 MAX_FILE_MB = 20
 _TO_LPS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1)}
+#: In a .fcsv table, the column that says whether a point has been placed, and its value if so.
+_STATUS_COLUMN, _DEFINED = 14, "2"
 #: For each type of markup: what it is to us, and Slicer's name for it.
 _WORDS = {"ClosedCurve": ("seed curve", "closed curve"), "Fiducial": ("edge points", "point list")}
 
@@ -25,7 +29,7 @@ def read_curves(seed_curves: Any) -> list[Array]:
     Parameters
     ----------
     seed_curves
-        A ``.mrk.json`` path, an (n, 3) array of control points in LPS mm, a list of those, or None.
+        A ``.mrk.json`` or ``.fcsv`` path, an (n, 3) array of control points in LPS mm, a list of those, or None.
 
     Returns
     -------
@@ -48,7 +52,7 @@ def read_points(edge_points: Any) -> Array:
     Parameters
     ----------
     edge_points
-        A ``.mrk.json`` path, one point or an (n, 3) array in LPS mm, a list of those, or None.
+        A ``.mrk.json`` or ``.fcsv`` path, one point or an (n, 3) array in LPS mm, a list of those, or None.
 
     Returns
     -------
@@ -107,7 +111,8 @@ def _read_file(path: Path, kind: str) -> list[Array]:
     try:
         if path.stat().st_size > MAX_FILE_MB * 2**20:
             raise InputError(f"{path} is larger than {MAX_FILE_MB} MB; save the {name} alone as .mrk.json.")
-        markups = json.loads(path.read_bytes())["markups"]
+        is_table = path.suffix.lower() == ".fcsv"
+        markups = [_table_markup(path, kind)] if is_table else json.loads(path.read_bytes())["markups"]
         if kind == "ClosedCurve" and any(markup["type"] == "Curve" for markup in markups):
             raise InputError(f"{path} holds an open curve; draw it again with Slicer's Closed Curve tool.")
         lists = [_placed_points(markup, path) for markup in markups if markup["type"] == kind]
@@ -115,11 +120,25 @@ def _read_file(path: Path, kind: str) -> list[Array]:
         raise
     except OSError as error:
         raise InputError(f"Cannot read the {purpose} {path} ({error.strerror}); check the path.") from error
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError, csv.Error) as error:
         raise InputError(f"{path} is not a Slicer markups file; save the {name} as .mrk.json.") from error
     if not lists:
         raise InputError(f"{path} holds no {name}; make one with Slicer's {name.title()} tool.")
     return lists
+
+
+def _table_markup(path: Path, kind: str) -> dict[str, Any]:
+    """A markup from Slicer's older table format, which does not say whether its points are a curve."""
+    lines = path.read_text("utf-8-sig", "replace").splitlines()
+    header = dict(re.findall(r"^# *(\w+) *= *(\S*)", "\n".join(lines), re.MULTILINE))
+    rows = csv.reader(line for line in lines if line.strip() and not line.startswith("#"))
+    points = [
+        {"position": [float(value) for value in row[1:4]]}
+        for row in rows
+        if row[_STATUS_COLUMN : _STATUS_COLUMN + 1] in ([], [""], [_DEFINED])
+    ]
+    system = header.get("CoordinateSystem", "RAS")
+    return {"type": kind, "coordinateSystem": {"0": "RAS", "1": "LPS"}.get(system, system), "controlPoints": points}
 
 
 def _placed_points(markup: dict[str, Any], path: Path) -> Array:
@@ -129,6 +148,6 @@ def _placed_points(markup: dict[str, Any], path: Path) -> Array:
     points = [
         point["position"]
         for point in markup.get("controlPoints", [])
-        if "position" in point and point.get("positionStatus", "defined") == "defined"
+        if "position" in point and point.get("positionStatus", "defined").lower() == "defined"
     ]
     return np.array(points, float).reshape(len(points), 3) * _TO_LPS[markup.get("coordinateSystem") or "LPS"]

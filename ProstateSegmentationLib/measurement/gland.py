@@ -25,6 +25,9 @@ from ..structures import ZONES
 ELLIPSOID_FACTOR = 0.52
 _STEP_MM = 0.1
 _CHORD_GAP_MM = 0.5
+#: Elongation is the difference of the two principal variances over their sum: 0.2 and 0.4 for axes of 1.2 and 1.5 to 1.
+_ELONGATIONS, _MOST_LEAN_DEGREES = (0.2, 0.4), (45, 65)
+_FULL_CLEARNESS = 0.22
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Measurements:
     psa_density: float | None
     #: The two ends of "width", "height" and "length", in LPS mm.
     lines: dict[str, tuple[Point, Point]]
-    #: Low and high limits, for an automatic outline.
+    #: Low and high limits, until the outline is approved. None for an outline from elsewhere.
     volume_range_ml: tuple[float, float] | None = None
     psa_density_range: tuple[float, float] | None = None
 
@@ -149,13 +152,18 @@ def _diameters(gland: sitk.Image) -> dict[str, Array]:
 
 
 def _tilt(points_mm: Array) -> float:
-    """The angle from the z axis to the nearest principal axis of (z, y) points.
+    """The angle from the z axis to the principal axis of (z, y) points that runs from apex to base.
 
-    It fades to zero as the two axes become interchangeable, so a small edit never swings the lines.
+    That is the axis nearest to z, but a clearly elongated gland's long axis counts up to a lean of 65°. The angle fades
+    to zero where the choice changes, so a small edit never swings the lines.
     """
     (zz, zy), (_, yy) = np.cov(points_mm.T, bias=True)
-    difference, damping = zz - yy, 0.15 * (zz + yy) + 1e-6
-    return float(np.arctan(2 * zy * difference / (difference**2 + damping**2)) / 2)
+    lean = np.arctan2(2 * zy, zz - yy) / 2
+    elongation = np.hypot(2 * zy, zz - yy) / (zz + yy + 1e-6)
+    limit = np.radians(np.interp(elongation, _ELONGATIONS, _MOST_LEAN_DEGREES))
+    tilt = lean if abs(lean) <= limit else lean - np.copysign(np.pi / 2, lean)
+    clearness = elongation * np.sin(2 * min(abs(abs(lean) - limit), np.pi / 4))
+    return float(tilt * min(clearness / _FULL_CLEARNESS, 1))
 
 
 def _longest_chord(section: Array, spacing: Array, angle: float) -> Array:

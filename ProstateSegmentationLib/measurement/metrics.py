@@ -4,21 +4,17 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array
+from .._shared.arrays import Array, dice
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, upright_crop, volume_ml
 from ..imaging.masks import fit_zones
 from ..io.labels import LabelSource
-from ..io.labels.comparing import read_pair, read_reference
+from ..io.labels.comparing import read_pair, read_reference, read_result
 from ..io.labels.placing import corners_mm, covering
 from ..result.case import Result
 from ..structures import GLAND, ZONES
 
-
-def dice(a: Array, b: Array) -> float:
-    """Twice the shared non-zero voxels over the sum of both counts. Two empty masks agree fully."""
-    total = np.count_nonzero(a) + np.count_nonzero(b)
-    return float(2 * np.count_nonzero(np.logical_and(a, b)) / total) if total else 1.0
+__all__ = ["dice", "evaluate"]
 
 
 def evaluate(
@@ -44,14 +40,15 @@ def evaluate(
         ``dice``; ``hausdorff_mm`` and ``hausdorff95_mm``, each the larger of the two directions;
         ``average_surface_mm``, over the voxels of both surfaces; ``volume_ml``, ``reference_volume_ml`` and
         ``volume_error_percent``; ``dice_apex``, ``dice_middle`` and ``dice_base``, in thirds of the reference's slices.
-        ``dice_peripheral`` and ``dice_transition`` are there only if both sides have zones of a certain meaning.
+        ``dice_peripheral`` and ``dice_transition`` are there only if both sides have zones: by their names, by
+        ``labels``, or as the values 1 and 2 where they lie as peripheral and transition zone do.
         2D pictures have no thirds and no volumes in mL, and their pixels count as 1 mm.
     """
     from scipy.spatial import KDTree
 
     if isinstance(reference, Result):
         truth = _labels(reference)
-        found = _labels(result) if isinstance(result, Result) else read_reference(result, reference.scan, labels)
+        found = _labels(result) if isinstance(result, Result) else read_result(result, reference.scan, labels)
     elif isinstance(result, Result):
         found = _labels(result)
         truth = read_reference(reference, result.scan, labels)

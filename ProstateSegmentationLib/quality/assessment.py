@@ -7,13 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, Box, bounding_box, millilitres
+from .._shared.arrays import Array, Box, millilitres
 from ..corrections.history import History
+from ..corrections.outline import Outline
 from ..errors import Flag
-from ..imaging.geometry import spacing_mm, volume_ml
+from ..imaging.geometry import nonzero_box, volume_ml
 from ..io.reading import Scan
 from ..io.stored import NOT_AXIAL
+from .cut_off import CUT_SHARE, is_cut_off
+from .outline import CHECK_FLAGS, OutlineCheck
 from .quality import Quality
+from .volume_range import Marks, corrected_range_ml
 
 #: Of log(1 - Dice) on `predictors`, with and without the appearance model. Testing/benchmarks/quality.py fits them.
 _COEFFICIENTS = {True: (-0.16, 0.43, 0.36), False: (0.01, 0.70, 0.45)}
@@ -28,15 +32,13 @@ _DOUBTFUL_WIDENING = 1.4
 _MOST_WIDENING_DOWN = 2.0
 #: How far the logarithm of the upper limit reaches at least, if a void may hide half the gland.
 _HIDDEN_REACH = 0.85
-#: Of the largest cross-section: how much may lie on a face of the scan, by the outline or by the atlases' vote.
-_CUT_SHARE = 0.45
 _FOREIGN_MATCH = 0.2
 _CAVITY_SHARE, _VOID_SHARE = 0.42, 0.02
 _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
 #: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
-OUTLINE_FLAGS = ("uncertain", "implausible_volume")
+OUTLINE_FLAGS = ("uncertain", "implausible_volume", "prior_doubtful", "filled_slices", "unconfirmed", *CHECK_FLAGS)
 MASK_FLAGS = ("implausible_volume", "cut_off")
 #: Notes under which even a perfect outline gives a wrong volume.
 VOLUME_FLAGS = ("cut_off", "voxel_size")
@@ -118,35 +120,6 @@ def _doubts(e: Evidence, estimated_dice: float) -> Iterator[Flag]:
         yield Flag("coarse_voxels", "The voxels are too coarse for a reliable outline; use a dedicated prostate T2.")
 
 
-def _padding_depths(values: Array, beside: Array) -> Array:
-    """How many voxels of blank padding lie under each voxel of the first face of ``values``.
-
-    Padding has the face's commonest value. If that also fills the space ``beside`` the gland, it is mere background.
-    """
-    levels, counts = np.unique(values[0], return_counts=True)
-    blank = levels[counts.argmax()]
-    if np.count_nonzero(beside == blank) > 0.75 * beside.size:
-        return np.zeros(values.shape[1:], int)
-    return np.asarray((values != blank).argmax(axis=0))
-
-
-def _cut_share(mask: Array, voxels: Array, box: Box) -> float:
-    """The largest cross-section at which the scan ends, as a share of the largest one parallel to it.
-
-    The scan ends at its faces, or where the blank padding of an earlier program begins, which may be oblique.
-    """
-    shares, beside = [], voxels[box][mask[box] == 0]
-    for axis in range(3):
-        through = (*box[:axis], slice(None), *box[axis + 1 :])
-        inside, values = (np.moveaxis(array[through], axis, 0) for array in (mask, voxels))
-        largest = np.count_nonzero(inside[box[axis]], axis=(1, 2)).max()
-        for way in (1, -1):
-            first = _padding_depths(values[::way], beside)
-            at_end = np.logical_or(inside[::way][0], np.take_along_axis(inside[::way], first[None], 0))
-            shares.append(np.count_nonzero(at_end) / largest)
-    return float(max(shares))
-
-
 def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
     """The doubts that any outline of a scan raises by itself, whoever drew it.
 
@@ -157,44 +130,68 @@ def mask_flags(gland: sitk.Image, scan: sitk.Image) -> Iterator[Flag]:
     scan
         The image.
 
-    Yields
-    ------
+    Returns
+    -------
     Flags whose codes are among `MASK_FLAGS`.
     """
     mask = sitk.GetArrayViewFromImage(gland)
-    size_ml = millilitres(np.count_nonzero(mask), gland.GetSpacing())
+    box = nonzero_box(mask)
+    return _mask_flags(mask[box], box, scan)
+
+
+def _mask_flags(mask: Array, box: Box, scan: sitk.Image) -> Iterator[Flag]:
+    size_ml = millilitres(np.count_nonzero(mask), scan.GetSpacing())
     if not _PLAUSIBLE_ML[0] <= size_ml <= _PLAUSIBLE_ML[1]:
         yield Flag("implausible_volume", f"A volume of {size_ml:.0f} mL is rare for a prostate; check the outline.")
-    if size_ml:
-        box = bounding_box(mask, 0, spacing_mm(gland))
-        if _cut_share(mask, sitk.GetArrayViewFromImage(scan), box) > _CUT_SHARE:
-            yield _CUT_OFF
+    if size_ml and is_cut_off(mask, box, sitk.GetArrayViewFromImage(scan)):
+        yield _CUT_OFF
 
 
-def _with_mask_flags(flags: Iterable[Flag], gland: sitk.Image, scan: sitk.Image, continues: bool) -> tuple[Flag, ...]:
-    """At most one flag of each code, with those that a mask raises judged again for the mask ``gland``."""
-    others = [flag for flag in flags if flag.code not in MASK_FLAGS]
+def _with_mask_flags(flags: Iterable[Flag], judged: Iterable[Flag], continues: bool) -> tuple[Flag, ...]:
+    """At most one flag of each code, with those that an outline raises replaced by the newly ``judged`` ones."""
+    others = [flag for flag in flags if flag.code not in (*MASK_FLAGS, *CHECK_FLAGS)]
     if continues:
         others.append(_CONTINUES)
-    return tuple({flag.code: flag for flag in (*others, *mask_flags(gland, scan))}.values())
+    return tuple({flag.code: flag for flag in (*others, *judged)}.values())
+
+
+def _volume_ml(outline: Outline) -> float:
+    return millilitres(np.count_nonzero(outline.gland.cropped()), outline.gland.geometry.spacing)
 
 
 def reassess(quality: Quality, scan: Scan, gland: sitk.Image, zones: sitk.Image | None, history: History) -> Quality:
-    """Judge an outline that a person has changed or supplied.
+    """Judge an outline that a person has changed or supplied, and give its volume a range if it began as automatic.
 
     Parameters
     ----------
     quality
-        That of the outline before. Its doubts stay until an approval.
+        That of the outline before. The doubts that no outline shows stay until an approval.
     scan
         The scan.
-    gland, zones
-        The outline, on the scan's grid.
     history
-        How it came about.
+        Its present outline is judged.
     """
-    flags = _with_mask_flags((*quality.cleared, *quality.flags), gland, scan.image, quality.may_continue)
-    return replace(quality, doubtful=bool(flags), flags=flags, cleared=())
+    outline, start, automatic = history.outline, history.start, history.automatic
+    judged = list(_mask_flags(outline.gland.cropped(), outline.gland.box, scan.image))
+    marks = Marks()
+    if start.by_person or outline != start.outline:
+        shown = (automatic or quality.shown) if start.by_person else start.outline
+        check = OutlineCheck(scan, outline, shown, history.step.corrections)
+        judged += check.flags(is_supplied=start.by_person)
+        marks = check.marks()
+    flags = _with_mask_flags((*quality.cleared, *quality.flags), judged, quality.may_continue)
+    quality = replace(quality, doubtful=bool(flags), flags=flags, cleared=())
+    automatic_range_ml = quality.automatic_range_ml or quality.volume_range_ml
+    if automatic is None or automatic_range_ml is None:
+        return replace(quality, volume_range_ml=None)
+    limits_ml: tuple[float, float] | None = automatic_range_ml
+    if outline.gland.is_empty:
+        limits_ml = None
+    elif outline.gland != automatic.gland:
+        doubtful = any(flag.code in CHECK_FLAGS for flag in flags)
+        sizes_ml = _volume_ml(automatic), _volume_ml(outline)
+        limits_ml = corrected_range_ml(automatic_range_ml, *sizes_ml, marks, doubtful=doubtful)
+    return replace(quality, volume_range_ml=limits_ml, automatic_range_ml=automatic_range_ml)
 
 
 def after_approval(quality: Quality, scan: Scan, gland: sitk.Image) -> Quality:
@@ -251,8 +248,8 @@ def assess(evidence: Evidence, gland: sitk.Image, scan: Scan) -> Quality:
     """
     estimated_dice = 1 - _estimated_error(evidence)
     found = [*evidence.header_flags, *scan.flags, *_doubts(evidence, estimated_dice)]
-    continues = evidence.vote_at_scan_end > _CUT_SHARE
-    flags = _with_mask_flags(found, gland, scan.image, continues)
+    continues = evidence.vote_at_scan_end > CUT_SHARE
+    flags = _with_mask_flags(found, mask_flags(gland, scan.image), continues)
     limits_ml = None
     if not any(flag.code in VOLUME_FLAGS for flag in flags):
         limits_ml = _range_ml(evidence, volume_ml(gland), doubtful=bool(flags))

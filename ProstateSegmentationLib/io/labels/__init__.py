@@ -4,25 +4,23 @@ import SimpleITK as sitk
 
 from ...errors import InputError
 from ...imaging.geometry import image_like
-from ...structures import CATEGORY_TAG, Structure
 from ..reading import Scan
 from .opening import LabelSource, is_dicom_label, open_label
 from .placing import Alignment, aligned_grid, check_place, draw_zones, image_of, too_small
-from .regions import LabelRegion, further_regions, read_lesion_label
+from .regions import LabelRegion, read_lesion_label
 from .roles import find_roles, members, parse_meaning
-from .segments import UnclearLabelError, union
+from .segments import Label, UnclearLabelError, union
 
 __all__ = [
     "LabelRegion",
     "LabelSource",
     "UnclearLabelError",
     "is_dicom_label",
+    "labels_on",
     "parse_meaning",
-    "pirads_category",
     "read_labels",
     "read_lesion_label",
     "read_mask",
-    "read_regions",
 ]
 
 
@@ -52,7 +50,11 @@ def read_labels(source: LabelSource, scan: Scan | sitk.Image, meaning: str | Non
     InputError
         If the label is empty or does not belong to the scan.
     """
-    label, image = open_label(source, scan), image_of(scan)
+    return labels_on(open_label(source, scan), image_of(scan), meaning)
+
+
+def labels_on(label: Label, image: sitk.Image, meaning: str | None) -> tuple[sitk.Image, bool]:
+    """As `read_labels`, for a label that is open already."""
     roles = find_roles(label, meaning)
     check_place(label, members(roles), image)
     labels, has_zones = draw_zones(roles, image)
@@ -87,22 +89,3 @@ def read_mask(
     if scan is not None:
         check_place(label, label.segments, grid, 0)
     return image_like(union(label.segments, aligned_grid(label, grid, to_label)).view("u1"), grid)
-
-
-def read_regions(
-    source: LabelSource, scan: Scan | sitk.Image, *, lesions: bool, meaning: str | None = None
-) -> list[tuple[Structure, sitk.Image]]:
-    found = (
-        read_lesion_label(source, scan).lesions
-        if lesions
-        else further_regions(open_label(source, scan), image_of(scan), meaning).regions
-    )
-    for region in found:
-        if region.category:
-            region.mask.SetMetaData(CATEGORY_TAG, str(region.category))
-    return [(region.structure, region.mask) for region in found]
-
-
-def pirads_category(mask: sitk.Image) -> int | None:
-    """The PI-RADS category, 1 to 5, that the file stored for a mask from `read_regions`; None if it stored none."""
-    return int(mask.GetMetaData(CATEGORY_TAG)) if mask.HasMetaDataKey(CATEGORY_TAG) else None

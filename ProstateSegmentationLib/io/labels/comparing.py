@@ -3,28 +3,37 @@
 import numpy as np
 import SimpleITK as sitk
 
+from ..._shared.arrays import Array
 from ...errors import InputError
-from ...imaging.geometry import to_index, to_lps
+from ...imaging.geometry import box_around, to_index, to_lps, upright_crop
 from ...imaging.grid import upright
 from ...structures import GLAND, ZONES
 from ..reading import Scan
 from .dicom import check_same_study
+from .gaps import fill_gaps, named_slices
 from .opening import LabelSource, open_label
-from .placing import MIN_INSIDE, check_place, covering, draw_zones, share_inside, zones_are_swapped
-from .roles import Roles, find_roles, members, parse_meaning
+from .placing import MIN_INSIDE, check_place, covering, draw_zones, share_inside, zones_are_swapped, zones_lie_as_usual
+from .roles import Roles, find_roles, members
 from .rtstruct import Contours
 from .segments import Label, UnclearLabelError, points_mm, union
 
 #: Room for the half slice that a contour reaches beyond its plane.
 _MARGIN_MM = 8.0
 _CONTOUR_PIXEL_MM = 0.5
-_OWN_ZONES = {zone: [str(zone.label)] for zone in ZONES}
 
 
 def read_reference(source: LabelSource, scan: Scan, meaning: str | None) -> sitk.Image:
     """The zones, or else the gland, of a label that lies on ``scan``."""
     label = open_label(source, scan, "reference")
-    roles = find_roles(label, meaning, merge=True)
+    roles = _roles(label, meaning)
+    check_place(label, members(roles), scan.image)
+    return _checked_reference(_drawn(label, roles, scan.image), label.name)
+
+
+def read_result(source: LabelSource, scan: Scan, meaning: str | None) -> sitk.Image:
+    """The same for the outline that is judged, which is taken with all its faults."""
+    label = open_label(source, scan, "result")
+    roles = _result_roles(label, meaning)
     check_place(label, members(roles), scan.image)
     return _drawn(label, roles, scan.image)
 
@@ -34,7 +43,7 @@ def read_pair(result: LabelSource, reference: LabelSource, meaning: str | None) 
     found = open_label(result, kind="result")
     truth = open_label(reference, found.grid, "reference")
     check_same_study(truth, found.studies, found.frames_of_reference, found.name, found.series)
-    found_roles, true_roles = _result_roles(found, meaning), find_roles(truth, meaning, merge=True)
+    found_roles, true_roles = _result_roles(found, meaning), _roles(truth, meaning)
     grids = [label.grid for label in (truth, found) if label.grid is not None]
     if (picture := next((grid for grid in grids if grid.GetDimension() == 2), None)) is not None:
         for label in (found, truth):
@@ -42,24 +51,47 @@ def read_pair(result: LabelSource, reference: LabelSource, meaning: str | None) 
         return draw_zones(found_roles, picture)[0], draw_zones(true_roles, picture)[0]
     lattice = grids[0] if grids else _contour_lattice(true_roles)
     _check_together(found, found_roles, truth, true_roles, lattice)
-    return _drawn(found, found_roles, lattice), _drawn(truth, true_roles, lattice)
+    return _drawn(found, found_roles, lattice), _checked_reference(_drawn(truth, true_roles, lattice), truth.name)
 
 
 def _result_roles(label: Label, meaning: str | None) -> Roles:
-    """A result's unnamed 1 and 2 are zones only if the reference's are numbered as ours, and they lie as zones do."""
+    """The reference's ``meaning`` serves a result only if that is not clear by itself."""
     try:
-        roles = find_roles(label, None, merge=True)
+        return _roles(label, None)
     except UnclearLabelError:
         if meaning is None:
             raise
         return find_roles(label, meaning)
+
+
+def _roles(label: Label, meaning: str | None) -> Roles:
+    """Unnamed 1 and 2 are zones if they lie as this product's do: a crescent behind a solid body."""
+    roles = find_roles(label, meaning, merge=True)
     values = sorted(segment.value for segment in roles.get(GLAND, []) if not segment.name)
-    if meaning and parse_meaning(meaning) == _OWN_ZONES and values == [zone.label for zone in ZONES]:
-        zoned = find_roles(label, meaning)
-        if label.grid is not None and label.grid.GetDimension() == 3:
-            zones, grid = upright(draw_zones(zoned, label.grid)[0])
-            return roles if zones_are_swapped(zones, grid.spacing_mm) else zoned
-    return roles
+    if meaning or values != [zone.label for zone in ZONES] or label.grid is None or label.grid.GetDimension() != 3:
+        return roles
+    zoned = find_roles(label, ",".join(f"{zone.short}={zone.label}" for zone in ZONES))
+    return zoned if zones_lie_as_usual(*_upright(draw_zones(zoned, label.grid)[0])) else roles
+
+
+def _upright(labels: sitk.Image) -> tuple[Array, Array]:
+    """The voxels around an outline, upright, and their size."""
+    voxels, grid = upright(upright_crop(labels, box_around(labels)))
+    return voxels, grid.spacing_mm
+
+
+def _checked_reference(labels: sitk.Image, name: str) -> sitk.Image:
+    """Refuse a reference against which every outline would score badly."""
+    if labels.GetDimension() != 3:
+        return labels
+    if sitk.GetArrayViewFromImage(labels).max() > GLAND.label and zones_are_swapped(*_upright(labels)):
+        raise UnclearLabelError(
+            f"{name} has its transition zone where the peripheral zone belongs; check which value is which zone."
+        )
+    _, axis, skipped = fill_gaps(labels != 0)
+    if skipped:
+        raise InputError(f"{name} skips {named_slices(labels, skipped, axis)}; outline the gland on every slice.")
+    return labels
 
 
 def _check_together(found: Label, found_roles: Roles, truth: Label, true_roles: Roles, lattice: sitk.Image) -> None:

@@ -103,8 +103,17 @@ def covering(lattice: sitk.Image, points_mm: Array, margin_mm: float) -> sitk.Im
 def zones_are_swapped(zones: Array, spacing_mm: Array) -> bool:
     """Whether, in upright zones, the peripheral zone lies in front of the transition zone, or is the one enclosed."""
     pz, tz = zones == PERIPHERAL.label, zones == TRANSITION.label
-    behind_mm = (np.nonzero(pz)[1].mean() - np.nonzero(tz)[1].mean()) * spacing_mm[1]
-    return bool(behind_mm < -_IN_FRONT_MM or solidity(tz) < MIN_SOLIDITY < solidity(pz))
+    return _behind_mm(pz, tz, spacing_mm) < -_IN_FRONT_MM or solidity(tz) < MIN_SOLIDITY < solidity(pz)
+
+
+def zones_lie_as_usual(zones: Array, spacing_mm: Array) -> bool:
+    """Whether, in upright zones, the peripheral zone is a shell or a crescent, and does not lie in front."""
+    pz, tz = zones == PERIPHERAL.label, zones == TRANSITION.label
+    return _behind_mm(pz, tz, spacing_mm) > -_IN_FRONT_MM and solidity(pz) < min(MIN_SOLIDITY, solidity(tz))
+
+
+def _behind_mm(pz: Array, tz: Array, spacing_mm: Array) -> float:
+    return float((np.nonzero(pz)[1].mean() - np.nonzero(tz)[1].mean()) * spacing_mm[1])
 
 
 def draw_zones(roles: Roles, grid: sitk.Image) -> tuple[sitk.Image, bool]:
