@@ -7,6 +7,8 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, RTStructureSetStorage, SegmentationStorage, generate_uid
 
 from ProstateSegmentationLib.imaging.geometry import to_lps
+from ProstateSegmentationLib.io.labels.opening import open_label
+from ProstateSegmentationLib.io.labels.regions import further_regions
 from Testing.dicom_series import save
 
 
@@ -19,6 +21,11 @@ def named(labels, *names, **fields):
         for key, text in own.items():
             image.SetMetaData(f"Segment{number}_{key}", str(text))
     return image
+
+
+def regions_beside(source, scan, meaning=None):
+    """The further structures of an outline, without the cost of checking it against its scan."""
+    return further_regions(open_label(source, scan), scan, meaning).regions
 
 
 def item(**attributes):

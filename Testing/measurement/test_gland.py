@@ -29,10 +29,16 @@ def test_an_ellipsoid_on_an_oblique_scan_has_its_known_size(size, degrees):
     assert sizes.ellipsoid_ml == pytest.approx(0.52 * np.prod(diameters(sizes)) / 1000)
 
 
-@pytest.mark.parametrize("tilt", [-25, 0, 25])
+@pytest.mark.parametrize("tilt", [-50, -46, -25, 0, 25, 40, 45, 46, 50])
 def test_height_and_length_follow_a_gland_that_leans_against_the_slices(tilt):
     gland = ellipsoid((48, 30, 56), axes=turn(tilt, 0, 0), spacing=(1, 1, 1), degrees=(0, 0, 0))
     assert diameters(measure(gland)) == pytest.approx((48, 30, 56), abs=1.2)
+
+
+@pytest.mark.parametrize("tilt", [-10, 0, 10])
+def test_a_gland_that_is_higher_than_long_keeps_its_height(tilt):
+    gland = ellipsoid((48, 55, 32), axes=turn(tilt, 0, 0), spacing=(1, 1, 1), degrees=(0, 0, 0))
+    assert diameters(measure(gland)) == pytest.approx((48, 55, 32), abs=1.2)
 
 
 @pytest.mark.parametrize("shape", [(10, 40, 50), (1, 1, 1), (7, 30, 9)])

@@ -88,7 +88,7 @@ def test_a_rectum_is_not_gland_and_an_unnamed_one_must_be_explained():
     assert evaluate(organs, organs, labels="gland=1")["dice"] == 1
 
 
-def test_unnamed_zones_are_one_gland_and_have_their_own_dice_only_where_their_meaning_is_certain():
+def test_unnamed_zones_are_one_gland_and_have_their_own_dice_only_where_their_meaning_is_clear():
     found, truth = usual_zones(), lopsided_zones()
     swapped = sitk.ChangeLabel(truth, {1: 2, 2: 1})
     expected = [dice(voxels(found) == value, voxels(truth) == value) for value in (1, 2)]
@@ -97,12 +97,14 @@ def test_unnamed_zones_are_one_gland_and_have_their_own_dice_only_where_their_me
         evaluate(result_of(found), swapped, "pz=2,tz=1"),
         evaluate(result_of(found), named(swapped, "TZ", "PZ")),
         evaluate(found, truth, "pz=1,tz=2"),
+        evaluate(found, swapped, "pz=2,tz=1"),
+        evaluate(found, named(swapped, "TZ", "PZ")),
+        evaluate(found, result_of(truth)),
     ):
         assert [certain.pop("dice_peripheral"), certain.pop("dice_transition")] == expected
         assert certain == pytest.approx(plain)
     for uncertain in (
-        evaluate(result_of(found), truth),
-        evaluate(found, swapped, "pz=2,tz=1"),
+        evaluate(result_of(found), swapped),
         evaluate(sitk.ChangeLabel(found, {1: 2, 2: 1}), truth, "pz=1,tz=2"),
     ):
         assert uncertain == pytest.approx(plain)
@@ -157,3 +159,20 @@ def test_a_result_may_be_the_reference():
     expected = evaluate(result_of(found), truth, "pz=1,tz=2")
     assert evaluate(result_of(found), result_of(truth)) == pytest.approx(expected)
     assert evaluate(found, result_of(truth), "pz=1,tz=2") == pytest.approx(expected)
+
+
+def test_our_own_zones_have_their_dice_with_no_labels_stated():
+    scores = evaluate(usual_zones(), usual_zones())
+    assert (scores["dice_peripheral"], scores["dice_transition"]) == (1, 1)
+
+
+def test_a_reference_with_swapped_zones_or_skipped_slices_is_refused_but_such_a_result_is_scored():
+    zones = usual_zones()
+    half = sitk.Image(zones)
+    half[:, :, 1::2] = 0
+    for result in (zones, result_of(zones)):
+        with pytest.raises(InputError, match="which value is which zone"):
+            evaluate(result, zones, "pz=2,tz=1")
+        with pytest.raises(InputError, match="skips slices 8, 10"):
+            evaluate(result, half != 0)
+        assert evaluate(half != 0, result)["dice"] == pytest.approx(2 / 3, abs=0.01)

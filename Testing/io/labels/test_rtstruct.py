@@ -12,13 +12,13 @@ from scipy.spatial import ConvexHull, Delaunay
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.contours import keyhole_outlines, outlines
 from ProstateSegmentationLib.imaging.geometry import to_lps, volume_ml
-from ProstateSegmentationLib.io.labels import read_labels, read_mask, read_regions
+from ProstateSegmentationLib.io.labels import read_labels, read_lesion_label, read_mask
 from ProstateSegmentationLib.io.labels.rtstruct import Contours
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.dicom_series import write_series
 from Testing.images import assert_same, saved, voxels
-from Testing.label_files import circle, sphere, write_rtstruct
+from Testing.label_files import circle, regions_beside, sphere, write_rtstruct
 from Testing.shapes import CENTRE_MM, ellipsoid, image_of, lopsided_zones, scan_of, turn
 
 AXES = turn(17, -6, 4)
@@ -82,9 +82,9 @@ def test_a_planning_set_gives_its_prostate_and_passes_over_points_lines_and_marg
     }
     path = write_rtstruct(tmp_path / "a", regions)
     assert_same(read_labels(path, BALL)[0], BALL)
-    assert [one.name for one, _ in read_regions(path, BALL, lesions=False)] == ["BODY", "Prostate+5", "PTV_7800"]
+    assert [one.structure.name for one in regions_beside(path, BALL)] == ["BODY", "Prostate+5", "PTV_7800"]
     with pytest.raises(InputError, match="holds no lesion"):
-        read_regions(path, BALL, lesions=True)
+        read_lesion_label(path, BALL)
 
 
 def test_a_set_without_a_preamble_or_with_decimal_commas_is_read(tmp_path):
