@@ -199,7 +199,7 @@ def follows_an_edge(gland: sitk.Image, scan: sitk.Image) -> bool:
     rim = ndimage.binary_dilation(inside) & ~inside
     if not rim.any():
         return False
-    (low, high), (rim_low, rim_high) = (np.quantile(values[part], (0.1, 0.9)) for part in (inside, rim))
+    (low, high), (rim_low, rim_high) = (np.quantile(values[part], (0.25, 0.75)) for part in (inside, rim))
     return bool(low > rim_high or high < rim_low)
 
 

@@ -168,8 +168,7 @@ def test_our_own_zones_have_their_dice_with_no_labels_stated():
 
 def test_a_reference_with_swapped_zones_or_skipped_slices_is_refused_but_such_a_result_is_scored():
     zones = usual_zones()
-    half = sitk.Image(zones)
-    half[:, :, 1::2] = 0
+    half = image_of(voxels(zones) * (np.arange(24) % 2 == 0)[:, None, None] > 0)
     for result in (zones, result_of(zones)):
         with pytest.raises(InputError, match="which value is which zone"):
             evaluate(result, zones, "pz=2,tz=1")

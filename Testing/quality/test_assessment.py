@@ -172,7 +172,7 @@ def test_a_correction_raises_and_withdraws_the_flag():
 
 
 def test_a_gland_that_seems_to_go_on_stays_doubtful_until_it_is_approved():
-    corrected = with_outline(replace(SOUND, quality=judged(vote_at_scan_end=0.6)), ellipsoid(), None)
+    corrected = with_outline(replace(SOUND, quality=judged(vote_at_scan_end=0.6)), ellipsoid(shift=(3, 2, -4)), None)
     assert [flag.code for flag in corrected.flags] == ["cut_off"]
     assert psl.measure(approve(corrected), psa=6).psa_density == pytest.approx(6 / corrected.volume_ml)
 

@@ -10,7 +10,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.imaging.geometry import image_like, to_lps, volume_ml
 from ProstateSegmentationLib.pipeline.supplied import with_estimated_zones
 from ProstateSegmentationLib.quality.quality import Quality
-from ProstateSegmentationLib.result.editing import with_outline
+from ProstateSegmentationLib.result.editing import reconcile, with_outline
 from Testing.images import voxels
 from Testing.label_files import sphere, write_rtstruct
 from Testing.real_scans import DATA, needs_real_scans
@@ -152,7 +152,7 @@ def test_the_range_after_corrections_does_not_depend_on_storing_or_on_the_way_th
 
 
 def test_an_outline_that_replaces_the_automatic_one_is_checked_against_it():
-    assert "misplaced" in codes(psl.reconcile(replace(AUTOMATIC, gland=ellipsoid(shift=(9, 0, 0)))))
+    assert "misplaced" in codes(reconcile(replace(AUTOMATIC, gland=ellipsoid(shift=(9, 0, 0)))))
 
 
 @needs_real_scans

@@ -13,7 +13,7 @@ from .dicom import check_same_study
 from .gaps import fill_gaps, named_slices
 from .opening import LabelSource, open_label
 from .placing import MIN_INSIDE, check_place, covering, draw_zones, share_inside, zones_are_swapped, zones_lie_as_usual
-from .roles import Roles, find_roles, members
+from .roles import MIN_SOLIDITY, Roles, find_roles, members, solidity
 from .rtstruct import Contours
 from .segments import Label, UnclearLabelError, points_mm, union
 
@@ -88,8 +88,8 @@ def _checked_reference(labels: sitk.Image, name: str) -> sitk.Image:
         raise UnclearLabelError(
             f"{name} has its transition zone where the peripheral zone belongs; check which value is which zone."
         )
-    _, axis, skipped = fill_gaps(labels != 0)
-    if skipped:
+    filled, axis, skipped = fill_gaps(labels != 0)
+    if skipped and solidity(sitk.GetArrayViewFromImage(filled)) > MIN_SOLIDITY:
         raise InputError(f"{name} skips {named_slices(labels, skipped, axis)}; outline the gland on every slice.")
     return labels
 

@@ -36,7 +36,7 @@ def warnings_of(source):
 
 def plan(path, *regions):
     """A structure set of balls, from each one's name and interpreted type."""
-    contours = {name: sphere(CENTRE_MM + (0, 0, n), 6, 3) for n, (name, _) in enumerate(regions)}
+    contours = {name: sphere(np.add(CENTRE_MM, (0, 0, n)), 6, 3) for n, (name, _) in enumerate(regions)}
     types = [item(ReferencedROINumber=n, RTROIInterpretedType=kind) for n, (_, kind) in enumerate(regions, 1)]
     return write_rtstruct(path, contours, RTROIObservationsSequence=types)
 
