@@ -14,6 +14,8 @@ SCHEME = "SCT"
 CATEGORY_TAG = "PI-RADS"
 #: The tag of a Slicer segment that was exported as a further structure, and so is no gland or zone by any name.
 FURTHER_TAG = f"{PRODUCT}.Further"
+#: The tag of a Slicer segment that holds the reader's comment, quoted as in a URL.
+COMMENT_TAG = f"{PRODUCT}.Comment"
 #: By the upright array axis that each plane cuts.
 PLANES = ("axial", "coronal", "sagittal")
 

@@ -102,7 +102,8 @@ def from_outline(
         timings_s=stages.timings_s,
         corrected=True,
         regions=tuple(
-            Region(one.structure, one.mask, one.category, tracking_uid=one.tracking_uid) for one in further.regions
+            Region(one.structure, one.mask, one.category, one.comment, tracking_uid=one.tracking_uid)
+            for one in further.regions
         ),
         warnings=further.warnings,
     )

@@ -3,13 +3,14 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
 from scipy import ndimage
 
 from ..._shared.arrays import Array
 from ...errors import InputError
-from ...structures import FURTHER_TAG, Concept
+from ...structures import COMMENT_TAG, FURTHER_TAG, Concept
 from ..stored import Stored
 from .bodies import count_bodies, with_sharp_edges
 from .segments import Label, Segment, Voxels, stated_category
@@ -63,6 +64,8 @@ def _slicer_segments(fields: dict[str, str]) -> dict[tuple[int, int], dict[str, 
 
 def _described(segment: Segment, fields: dict[str, str]) -> Segment:
     tags = fields.get("Tags", "")
+    if comment := re.search(rf"{re.escape(COMMENT_TAG)}:([^|]*)", tags):
+        segment, tags = replace(segment, comment=unquote(comment[1])), tags.replace(comment[0], "")
     segment = replace(segment, name=fields.get("Name", "").strip(), category=stated_category(tags))
     segment = replace(segment, is_further=f"{FURTHER_TAG}:1" in tags)
     if entry := re.search(r"TerminologyEntry:[^~|]*~[^^]*\^([^^]*)\^([^~]*)~([^^]*)\^([^^]+)\^([^~|]*)", tags):

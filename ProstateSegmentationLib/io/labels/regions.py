@@ -35,6 +35,7 @@ class LabelRegion:
     mask: sitk.Image
     #: PI-RADS, 1 to 5.
     category: int | None = None
+    comment: str = ""
     tracking_uid: str = ""
 
 
@@ -217,7 +218,8 @@ def _drawn(
             drawn = image_around(body.view(np.uint8), box, image)
             drawn, axis, filled = fill_gaps(drawn) if is_reshaped else (drawn, 0, [])
             structure = structure_of(segment, name, is_lesion=is_lesion)
-            regions.append(LabelRegion(structure, drawn, segment.category, "" if number else segment.tracking_uid))
+            tracking_uid = "" if number else segment.tracking_uid
+            regions.append(LabelRegion(structure, drawn, segment.category, segment.comment, tracking_uid))
             if filled:
                 warnings["lesion_gaps"].append(
                     f"{name} was filled in where it skipped {named_slices(scan, filled, axis)}."

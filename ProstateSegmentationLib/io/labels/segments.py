@@ -96,6 +96,8 @@ class Segment:
     interpreted_type: str = ""
     #: DICOM's Tracking UID, which follows a lesion from one study to the next.
     tracking_uid: str = ""
+    #: The reader's own words on it.
+    comment: str = ""
 
     @property
     def is_empty(self) -> bool:

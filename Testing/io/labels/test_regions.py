@@ -201,3 +201,9 @@ def test_a_lesion_is_drawn_where_its_alignment_puts_it():
     step_mm = np.reshape(ZONES.GetDirection(), (3, 3))[:, 0] * 4 * ZONES.GetSpacing()[0]
     (lesion,) = read_lesion_label(INSIDE, ZONES, to_label=lambda *_: sitk.TranslationTransform(3, step_mm)).lesions
     assert_same(lesion.mask, image_like(np.roll(voxels(INSIDE), -4, axis=2), ZONES))
+
+
+def test_a_readers_comment_comes_back_and_is_not_taken_for_a_category():
+    label = named(INSIDE, "Lesion", Tags=["ProstateSegmentation.Comment:PI-RADS4%3F%20%C3%BC%7C|"])
+    (lesion,) = read_lesion_label(label, ZONES).lesions
+    assert (lesion.comment, lesion.category) == ("PI-RADS4? ü|", None)
