@@ -159,7 +159,9 @@ def _volume_ml(outline: Outline) -> float:
     return millilitres(np.count_nonzero(outline.gland.cropped()), outline.gland.geometry.spacing)
 
 
-def reassess(quality: Quality, scan: Scan, gland: sitk.Image, zones: sitk.Image | None, history: History) -> Quality:
+def reassess(
+    quality: Quality, scan: Scan, gland: object = None, zones: object = None, history: History = History()
+) -> Quality:
     """Judge an outline that a person has changed or supplied, and give its volume a range if it began as automatic.
 
     Parameters
