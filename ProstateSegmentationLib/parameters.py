@@ -150,7 +150,7 @@ class Parameters:
     level_set: bool = _declared(
         "Level set", False, "Smooth the automatic surface with the learned level set: slower, and no more accurate.")
     level_set_step: float = _declared(
-        "Level set step", 1.0, "Size of each level set update.", 0.1, 1.5, needs="level_set")
+        "Level set step", 1.0, "Size of each level set update, from a seed too.", 0.1, 1.5, needs="level_set")
     level_set_gamma: float = _declared(
         "Level set γ", 4.0, "Sharpness of the SVM density kernel behind the level set's priors.",
         2, 10, needs="level_set")

@@ -20,6 +20,8 @@ _GRID = Grid((32, 64, 64), np.full(3, 1.25), -1.25 * np.array([16, 32, 32]))
 _CANDIDATES = 5
 #: Of `_best_correlation`. Different patients reach 0.3, and different phantoms 0.5; copies of a scan stay above 0.85.
 _SAME_SCAN = 0.7
+#: From here on, the atlas is also tried at these scales, which are about 15% and 30% in volume.
+_SUSPECT, _SCALES = 0.4, (1.05, 0.95, 1.1, 0.9)
 
 
 def _detail(voxels: Array, scan: Grid, centre_mm: Array) -> Array:
@@ -41,6 +43,18 @@ def _best_correlation(detail: Array, other: Array) -> float:
     shared = (detail != 0) & (moved != 0)
     own, theirs = detail[shared], moved[shared]
     return float(own @ theirs / (np.linalg.norm(own) * np.linalg.norm(theirs) + 1e-9))
+
+
+def _shows(atlas: Atlas, detail: Array) -> bool:
+    """Whether an atlas has a scan's `_detail`, as it is, mirrored, grown or shrunk."""
+    image, _, grid = atlas.unpack()
+
+    def correlation(scale: float) -> float:
+        held = _detail(image, Grid(grid.shape, scale * grid.spacing_mm, scale * grid.start_mm), np.zeros(3))
+        return max(_best_correlation(detail, other) for other in (held, held[..., ::-1]))
+
+    unscaled = correlation(1)
+    return unscaled > _SAME_SCAN or (unscaled > _SUSPECT and any(correlation(s) > _SAME_SCAN for s in _SCALES))
 
 
 def find_copies(
@@ -65,11 +79,7 @@ def find_copies(
     ranked = single_scans_like(library, *nearby)[:_CANDIDATES]
     candidates = [atlas for atlas, likeness in ranked if likeness > least_likeness]
     detail = _detail(voxels, scan, centre_mm) if candidates else np.empty(0)
-    for atlas in candidates:
-        image, _, grid = atlas.unpack()
-        held = _detail(image, grid, np.zeros(3))
-        if any(_best_correlation(detail, other) > _SAME_SCAN for other in (held, held[..., ::-1])):
-            yield atlas
+    yield from (atlas for atlas in candidates if _shows(atlas, detail))
 
 
 def find_duplicate(library: Library, atlas: Atlas) -> Atlas | None:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import SimpleITK as sitk
 
+from .._shared.arrays import Array
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
 from ..atlas.library import Library
@@ -15,6 +17,8 @@ from ..corrections.reshape import check_corrections
 from ..io.reading import Scan, read_scan
 from ..parameters import Parameters
 from ..result.case import Result
+from ..stages.likelihood import Estimate
+from ..stages.locate import NoGlandError
 from .job import Job, automatic_result
 from .level_set import level_set_steps, read_seed, with_level_set
 from .refinement import middle_of_curves, with_corrections
@@ -54,7 +58,8 @@ def segment(
         refused for want of a prostate.
     level_set_seed
         A rough closed curve in or around the gland, in any form of ``seed_curves``. The level set grows from it to the
-        edge, and gives the outline. A seed off the gland is refused.
+        edge, and gives the outline. A seed off the gland is refused. Where the search finds no gland, it looks at
+        the seed, and the result is doubtful.
     keep_stages
         Whether the result's ``stages`` hold each stage's map and the registered atlases.
     prior
@@ -83,13 +88,15 @@ def segment(
     corrections = Corrections(seed_curves, edge_points, apex_slice, base_slice)
     job = Job.read(read_scan(scan, series=series, frame=frame), library, atlases, settings, stages)
     check_corrections(corrections, job.scan.image)
-    if level_set_seed is not None:
-        read_seed(level_set_seed, job.scan.image)
+    seed_lps = None if level_set_seed is None else read_seed(level_set_seed, job.scan.image)
     if prior is not None:
         check_prior(job.scan, prior, same_patient)
-    near_mm = middle_of_curves(corrections, job.upright)
-    estimate = job.estimate(job.locate(near_mm))
-    result = automatic_result(job, estimate, marked=near_mm is not None)
+    try:
+        estimate, result = _automatic(job, middle_of_curves(corrections, job.upright))
+    except NoGlandError:
+        if seed_lps is None:
+            raise
+        estimate, result = _automatic(job, job.upright.from_lps(np.concatenate(seed_lps).mean(axis=0)))
     if prior is not None:
         stages.begin("Comparing with the prior", 0.95)
         result = with_prior_outline(result, prior, same_patient)
@@ -101,3 +108,9 @@ def segment(
         result = with_corrections(result, corrections, stages)
     stages.end()
     return replace(result, stages=StageMaps(job, estimate)) if keep_stages else result
+
+
+def _automatic(job: Job, near_mm: Array | None) -> tuple[Estimate, Result]:
+    """Run the stages, near the place where a person has marked the gland if there is one."""
+    estimate = job.estimate(job.locate(near_mm))
+    return estimate, automatic_result(job, estimate, marked=near_mm is not None)

@@ -15,11 +15,12 @@ from .._shared.progress import Stages
 from ..atlas.copies import find_copies
 from ..atlas.library import Library, load_library
 from ..corrections.history import History
-from ..corrections.outline import LevelSetRun, Outline, Start, quantized
+from ..corrections.outline import LevelSetRun, Outline, Start
 from ..errors import Flag, InputError
-from ..imaging.grid import coverage, resample
+from ..imaging.grid import Grid, coverage, resample
 from ..imaging.pieces import zones_without_specks
 from ..imaging.upright import UprightScan
+from ..imaging.window import Window
 from ..io.reading import Scan
 from ..learning.derived import leaving_out, with_models
 from ..parameters import Parameters
@@ -75,7 +76,9 @@ class Job:
         self.stages.begin("Finding the gland", 0.1)
         voxels, grid = self.upright.voxels, self.upright.grid
         location = find_gland(voxels, grid, self.library, near_mm)
-        own = tuple(atlas.id for atlas in find_copies(self.library, voxels, grid, location.centre_mm, _COPY_LIKENESS))
+        # Only the appearance model places the centre well enough for thumbnails to rule a copy out.
+        least_likeness = _COPY_LIKENESS if location.prediction else -1
+        own = tuple(atlas.id for atlas in find_copies(self.library, voxels, grid, location.centre_mm, least_likeness))
         if len(own) == len(self.library.atlases):
             raise InputError(
                 f"The only atlas to choose from, {own[0]}, is this very scan, and a scan is never segmented with its "
@@ -164,9 +167,11 @@ def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
         raise NoGlandError
     around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
     own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
-    gland = upright.to_image(gland_mask(phi, known.grid, own).astype(np.uint8), own)
-    zones = zones_within(gland, known, upright)
-    likelihood = upright.to_image(resample(known.likelihood, known.grid, own).clip(0, 1), own)
+    window, inside = Window(job.scan.image, upright.box_of(own)), gland_mask(phi, known.grid, own)
+    labels = _zone_labels(inside, own, known)
+    outline = Outline(window.compressed(inside), None if labels is None else window.compressed(labels))
+    gland, zones = outline.images()
+    likelihood = window.compressed((255 * resample(known.likelihood, known.grid, own).clip(0, 1)).round())
     run = LevelSetRun(surface.iterations) if job.parameters.level_set else None
     return Result(
         job.scan,
@@ -178,17 +183,22 @@ def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
         job.provenance | known.provenance | {"left_out": list(location.own_atlases)},
         job.stages.timings_s,
         warnings=job.warnings(location),
-        history=History.starting(Start(Outline.of(gland, zones), likelihood=quantized(likelihood), level_set=run)),
+        history=History.starting(Start(outline, likelihood=likelihood, level_set=run)),
         library_choice=job.choice,
     )
 
 
 def zones_within(gland: sitk.Image, known: Estimate, upright: UprightScan) -> sitk.Image | None:
     """The zones that an estimate gives within any outline."""
-    inside = upright.from_image(gland) > 0
+    labels = _zone_labels(upright.from_image(gland) > 0, upright.grid, known)
+    return None if labels is None else upright.to_image(labels, upright.grid)
+
+
+def _zone_labels(inside: Array, own: Grid, known: Estimate) -> Array | None:
+    """The labels 1 and 2 within a mask on a box of the scan's ``own`` voxels. None if it is empty, or has no zones."""
     if known.transition is None or not inside.any():
         return None
-    box = bounding_box(inside, 0, upright.grid.spacing_mm)
-    own = upright.grid.crop(box)
-    zones = inside[box] * (1 + (resample(known.transition, known.grid, own) > 0.5)).astype(np.uint8)
-    return upright.to_image(zones_without_specks(zones, own.spacing_mm), own)
+    box, labels = bounding_box(inside, 0, own.spacing_mm), np.zeros(inside.shape, np.uint8)
+    is_transition = resample(known.transition, known.grid, own.crop(box)) > 0.5
+    labels[box] = zones_without_specks(inside[box] * (is_transition + np.uint8(1)), own.spacing_mm)
+    return labels

@@ -14,7 +14,7 @@ from ..corrections.outline import LevelSetRun, Outline, Start
 from ..errors import InputError
 from ..imaging.geometry import same_grid
 from ..imaging.grid import Grid, coverage, grid_around, resample, working_spacing_mm
-from ..imaging.pieces import one_piece, zones_without_specks
+from ..imaging.pieces import zones_without_specks
 from ..imaging.planes import Plane, polygon_distance, spaced_evenly
 from ..imaging.window import Window
 from ..io.markups import read_control_points, read_curves
@@ -30,10 +30,6 @@ _MARGIN_MM = 6.0
 _LEAST_OVERLAP = 0.1
 #: How far the zones are blurred, to reach voxels that the new outline adds.
 _ZONE_REACH_MM = 3.0
-
-
-class SeedError(InputError):
-    """A level-set seed does not lie on the gland."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +60,14 @@ class LevelSetStep:
     def image(self) -> sitk.Image:
         """The inside as a small mask around itself, of the scan's own voxels."""
         window = self._window
-        return cropped_image((resample(self.phi, self.grid, window.grid) < 0).view(np.uint8), window.grid, window)
+        own = window.grid
+        inside = (resample(self.phi, self.grid, own) < 0).view(np.uint8)
+        return cropped_image(inside, own.spacing_mm, window.to_lps(own.start_mm), window.whole.direction)
 
     def start_from(self, earlier: Start) -> Start:
         """This outline, with the likelihood and the zones of an earlier one."""
         window = self._window
-        gland = gland_mask(one_piece(self.phi), self.grid, window.grid)
+        gland = gland_mask(self.phi, self.grid, window.grid)
         zones = None
         if earlier.outline.zones:
             labels = _extended_zones(window.read(earlier.outline.zones), window.grid, self.grid) * gland
@@ -157,7 +155,7 @@ def _steps(result: Result, start: Start, seed: Any) -> Iterator[LevelSetStep]:
     balls = [_ball(curve_mm, grid) for curve_mm in curves_mm]
     for _, disc in balls:
         if np.count_nonzero(likelihood[disc] > 0.5) < max(_LEAST_OVERLAP * np.count_nonzero(disc), 1):
-            raise SeedError(
+            raise InputError(
                 "The level-set seed lies off the gland; draw it in or closely around the gland. If the outline is in "
                 "the wrong place, draw an exact curve on the gland's edge instead."
             )

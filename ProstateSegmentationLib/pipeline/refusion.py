@@ -1,20 +1,26 @@
 """Running the fusion of a result again, with other settings."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from .._shared.progress import Progress, Stages
 from ..corrections.history import History
 from ..corrections.outline import Start
 from ..errors import InputError
+from ..imaging.window import Window
 from ..parameters import Parameters
 from ..result.case import Result
 from ..result.editing import reconcile, with_step
+from ..stages.locate import Location, NoGlandError
 from .job import Job, automatic_result
 from .level_set import grown_start
-from .refinement import middle_of_curves
 from .stage_maps import StageMaps
+
+_SAME_PLACE_MM = 30.0
 
 
 def fuse_again(
@@ -47,11 +53,22 @@ def fuse_again(
     if isinstance(result.stages, StageMaps) and result.stages.can_start(job):
         estimate = job.fuse(result.stages.registration)
     else:
-        estimate = job.estimate(job.locate(middle_of_curves(result.corrections, job.upright)))
+        estimate = job.estimate(_locate(job, result))
     if parameters != result.parameters:
         result = _with_automatic(result, automatic_result(job, estimate, marked=True))
     stages.end()
     return replace(result, stages=StageMaps(job, estimate))
+
+
+def _locate(job: Job, result: Result) -> Location:
+    """Where the result's automatic outline is, even if only a person's curve led the search there."""
+    window = Window.around([result.history.starts[0].outline.gland], 0, on=job.scan.image)
+    centre_mm = job.upright.from_lps(window.to_lps(window.grid.centre_mm))
+    with suppress(NoGlandError):
+        location = job.locate(None)
+        if np.linalg.norm(location.centre_mm - centre_mm) < _SAME_PLACE_MM:
+            return location
+    return job.locate(centre_mm)
 
 
 def _check(result: Result, job: Job) -> None:
@@ -88,15 +105,16 @@ def _with_automatic(result: Result, automatic: Result) -> Result:
     if old.step.start or result.corrections:
         present = with_step(automatic, starts[old.step.start], result.corrections)
     steps[old.position] = replace(old.step, outline=present.history.outline)
-    drawn = (
-        "gland",
-        "zones",
-        "quality",
-        "corrected",
-        "contributions",
-        "parameters",
-        "library",
-        "timings_s",
+    return replace(
+        result,
+        gland=present.gland,
+        zones=present.zones,
+        quality=present.quality,
+        corrected=present.corrected,
+        contributions=automatic.contributions,
+        parameters=automatic.parameters,
+        library=automatic.library,
+        timings_s=automatic.timings_s,
+        history=History(tuple(starts), tuple(steps), old.position),
+        approval=None,
     )
-    history = History(tuple(starts), tuple(steps), old.position)
-    return replace(result, **{name: getattr(present, name) for name in drawn}, history=history, approval=None)

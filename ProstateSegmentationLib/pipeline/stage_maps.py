@@ -70,7 +70,8 @@ class StageMaps(Mapping[str, sitk.Image]):
 
     def cropped(self, name: str) -> sitk.Image:
         """The same map as a small image around the gland, on the grid that it was worked out on."""
-        return cropped_image(self._values[name].clip(0, 1).astype(np.float32), self._grid, self._upright)
+        values, origin_lps = self._values[name].clip(0, 1).astype(np.float32), self._upright.to_lps(self._grid.start_mm)
+        return cropped_image(values, self._grid.spacing_mm, origin_lps, self._upright.grid.direction)
 
     def dice(self, reference: Result | PathLike | sitk.Image) -> dict[str, float]:
         """The Dice of each of `maps`, cut at 0.5, with the gland of a result or of a label in any format."""
@@ -84,8 +85,7 @@ class StageMaps(Mapping[str, sitk.Image]):
     def write(self, folder: PathLike) -> None:
         """Write each image as NAME.nii.gz, in a folder that is created if need be.
 
-        The maps lie on the scan's grid, and the atlases are `cropped`. Those of an earlier run are removed, so that
-        the folder never mixes two.
+        Those of an earlier run are removed, so that the folder never mixes two.
         """
         folder = Path(folder)
         try:
@@ -95,8 +95,7 @@ class StageMaps(Mapping[str, sitk.Image]):
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise InputError(f"Cannot write the stages into {folder} ({error.strerror}); choose another.") from error
-        for name in self:
-            image = self[name] if name in self.maps else self.cropped(name)
+        for name, image in self.items():
             write_image(image, folder / Path(name + _SUFFIX).name)
 
     def can_start(self, job: Job) -> bool:

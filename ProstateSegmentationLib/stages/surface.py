@@ -78,7 +78,8 @@ def grow_surface(
         The `edge_level` of the likelihood.
     """
     intensity = log_odds(likelihood) - log_odds(np.float32(edge))
-    return evolution_steps(intensity, start, spacing_mm, **_settings(model, parameters))
+    for moved in evolution_steps(intensity, start, spacing_mm, **_settings(model, parameters)):
+        yield _finished(moved, one_piece(edge - likelihood), spacing_mm) if moved.settled else moved
 
 
 def refine_surface(
@@ -110,8 +111,11 @@ def refine_surface(
     level = one_piece(edge_level(undersegments=undersegments) - np.asarray(likelihood, np.float32))
     if not parameters.level_set:
         return Evolution(checked_distance(level, spacing_mm), 0, settled=True)
-    moved = evolve(log_odds(likelihood), level, spacing_mm, **_settings(model, parameters))
-    phi = checked_distance(one_piece(moved.phi), spacing_mm)
-    # Smoothing shrinks a convex body, so the surface is offset to the volume that it had.
+    return _finished(evolve(log_odds(likelihood), level, spacing_mm, **_settings(model, parameters)), level, spacing_mm)
+
+
+def _finished(settled: Evolution, level: Array, spacing_mm: Array) -> Evolution:
+    """In one piece, and offset towards the volume inside ``level``, since smoothing shrinks a convex body."""
+    phi = checked_distance(one_piece(settled.phi), spacing_mm)
     offset_mm = np.clip(np.quantile(phi, np.mean(level < 0)), -_LARGEST_OFFSET_MM, _LARGEST_OFFSET_MM)
-    return replace(moved, phi=one_piece(phi - offset_mm))
+    return replace(settled, phi=one_piece(phi - offset_mm))
