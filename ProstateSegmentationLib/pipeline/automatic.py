@@ -11,7 +11,6 @@ from .._shared.arrays import Array
 from .._shared.files import PathLike
 from .._shared.progress import Progress, Stages
 from ..atlas.library import Library
-from ..comparison.prior import check_prior, with_prior_outline
 from ..corrections.corrections import Corrections
 from ..corrections.reshape import check_corrections
 from ..io.reading import Scan, read_scan
@@ -90,6 +89,9 @@ def segment(
     check_corrections(corrections, job.scan.image)
     seed_lps = None if level_set_seed is None else read_seed(level_set_seed, job.scan.image)
     if prior is not None:
+        # Most commands have no prior, and need not wait for its imports.
+        from ..comparison.prior import check_prior, with_prior_outline
+
         check_prior(job.scan, prior, same_patient)
     try:
         estimate, result = _automatic(job, middle_of_curves(corrections, job.upright))
