@@ -9,21 +9,23 @@ from typing import Any
 
 from ._shared.files import PathLike
 from ._shared.progress import Progress
-from .cohort import cluster
-from .cohort.cases import Case
-from .cohort.exports import DATASET, check_exports
-from .cohort.job import Inputs, Job
-from .cohort.memory import job_count
-from .cohort.running import Notify, Request, run_cases
-from .cohort.store import CASES, Store, check_output
-from .cohort.summary import INDEX, TABLE
-from .cohort.table import Row
-from .cohort.work import do_job, read_inputs, scan_digest
-from .cohort.workers import TIMEOUT_S, Outcomes, Pool
+from .cohort.inputs.case import Case, input_digest
+from .cohort.inputs.visits import Visit
+from .cohort.layout import CASES, DATASET, OVERVIEW
+from .cohort.run import cluster
+from .cohort.run.arguments import LONGEST_TIMEOUT_S, Inputs, check_timeout
+from .cohort.run.memory import job_count
+from .cohort.run.plan import Request
+from .cohort.run.running import Run
+from .cohort.run.work import do_job, read_inputs
+from .cohort.run.workers import TIMEOUT_S, Outcomes, Pool
+from .cohort.sentences import Notify
+from .cohort.store.exports import check_exports
+from .cohort.store.folder import Store, check_output
+from .cohort.store.job import Job
+from .cohort.store.rows import Row
 from .errors import InputError
 from .parameters import Parameters
-
-_LONGEST_TIMEOUT_S = 10**6
 
 
 def segment_folder(
@@ -48,15 +50,15 @@ def segment_folder(
 ) -> list[Row]:
     """Segment every image file and DICOM study under a folder, or whatever an earlier run left to do.
 
-    A case that is refused or fails has that status in its row, and raises nothing. A corrected or approved case is
-    never segmented again.
+    A case that is refused or fails has that status in its row, and raises nothing. A case that a person has worked on
+    is never segmented again. A later study of a patient takes the latest approved one as its prior.
 
     Parameters
     ----------
     folder
         Searched to any depth.
     output
-        Gets each case's files, the table and the index page.
+        Gets each case's files, the tables, the summary and the index page.
     library, parameters, atlases
         As for `segment`.
     frame
@@ -68,7 +70,7 @@ def segment_folder(
     labels
         What the references' values or segments mean, as in "pz=1,tz=2".
     export
-        Further files for each case, among "seg", "rtstruct", "sr", "pages", "stl", "sectors" and "scan".
+        Further files for each case: export formats, their presets, and "scan" for nnU-Net and pyradiomics.
     timeout_s
         The seconds after which a case is recorded as failed.
     jobs
@@ -84,22 +86,17 @@ def segment_folder(
     -------
     list of dict
         The table's row for each case, by column. A row also has the ``source`` that `read_scan` takes; a ``revision``
-        that changes with the case's files; and ``outdated``, true if this run failed to replace an earlier result.
+        that changes with the case; and ``outdated``, true if this run failed to replace an earlier result.
     """
     progress, notify = progress or (lambda stage, done: None), notify or (lambda sentence: None)
     root, output = Path(folder).resolve(), Path(output).resolve()
     if jobs is not None and (jobs < 1 or scheduler):
         raise InputError("The number of jobs must be at least 1, and cannot be given together with a scheduler.")
-    if not 0 < timeout_s <= _LONGEST_TIMEOUT_S:
-        raise InputError(f"The time allowed for a case must be above 0 and at most {_LONGEST_TIMEOUT_S:,} seconds.")
+    check_timeout(timeout_s)
     _check_places(root, output, [library, references, None if isinstance(psa, Mapping) else psa])
     exports, count = check_exports(export), job_count(jobs)
-    inputs = Inputs(
-        root,
-        output,
-        library=None if library is None else Path(library).resolve(),
-        parameters=Parameters.of(parameters).as_dict(),
-        atlases=atlases if atlases is None or isinstance(atlases, str) else list(atlases),
+    inputs = replace(
+        Inputs.of(root, output, library, parameters, atlases),
         frame=frame,
         psa=dict(psa) if isinstance(psa, Mapping) else psa,
         references=None if references is None else Path(references).resolve(),
@@ -112,13 +109,13 @@ def segment_folder(
         # The first worker reads the inputs, so that this process never loads the imaging packages.
         pool = stack.enter_context(closing(Pool(python)))
         progress("Finding scans", 0.0)
-        ((_, cohort),) = pool.run(read_inputs, [inputs], 1, _LONGEST_TIMEOUT_S)
+        ((_, cohort),) = pool.run(read_inputs, [inputs], 1, LONGEST_TIMEOUT_S)
         if isinstance(cohort, Exception):
             raise cohort
         settings, caption, cases, notes = cohort
         for note in notes:
             notify(note)
-        cases = _with_digests(cases, pool.run(scan_digest, cases, count, max(timeout_s, TIMEOUT_S)), progress)
+        cases = _with_digests(cases, pool.run(input_digest, cases, count, max(timeout_s, TIMEOUT_S)), progress)
         if scheduler:
             pool.close()
             client = stack.enter_context(cluster.connect(scheduler))
@@ -130,8 +127,11 @@ def segment_folder(
                 notify(f"Running {count} of the {jobs} jobs asked for, as the free memory holds no more.")
             run = partial(pool.run, work, jobs=count, timeout_s=timeout_s)
         request = Request(root, settings, caption, exports, labels, psa is not None, references is not None)
-        rows = run_cases(cases, request, stack.enter_context(Store(output).held()), run, progress, notify)
-    return [{"outdated": False} | row | {"source": case.source} for row, case in zip(rows, cases, strict=True)]
+        store = Store(output)
+        with store.running():
+            rows = Run(request, store, map(Visit.of, cases), run, progress, notify).all_cases(cases)
+    sources = {case.name: case.source for case in cases}
+    return [{"outdated": False} | row | {"source": sources[row["case"]]} for row in rows]
 
 
 def _with_digests(cases: list[Case], digests: Outcomes, progress: Progress) -> list[Case]:
@@ -151,9 +151,7 @@ def _check_places(root: Path, output: Path, other_inputs: list[PathLike | None])
     if not root.is_dir():
         raise InputError(f"There is no folder {root}; give the folder that holds the scans.")
     for path in (root, *(Path(path).resolve() for path in other_inputs if path)):
-        if path in (output, output / TABLE, output / INDEX) or {output / CASES, output / DATASET} & {
-            path,
-            *path.parents,
-        }:
+        is_within = {output / CASES, output / DATASET} & {path, *path.parents}
+        if is_within or path in (output, *(output / name for name in OVERVIEW)):
             raise InputError(f"The results would be written over the input {path}; give a separate output folder.")
     check_output(output)

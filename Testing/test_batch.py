@@ -10,9 +10,9 @@ import pytest
 from ProstateSegmentationLib import batch
 from ProstateSegmentationLib.atlas.library import load_library
 from ProstateSegmentationLib.cli.batch import status
-from ProstateSegmentationLib.cohort import reading
 from ProstateSegmentationLib.cohort.review import open_batch
-from ProstateSegmentationLib.cohort.table import COLUMNS
+from ProstateSegmentationLib.cohort.run import reading
+from ProstateSegmentationLib.cohort.store.rows import COLUMNS
 from ProstateSegmentationLib.errors import InputError
 from Testing.cohort.stand_ins import in_this_process, is_gone, make_files, read_table, save_table, wait_for, work
 from Testing.processes import python_child
@@ -88,10 +88,9 @@ def test_changed_settings_redo_the_cases_that_they_touch(scans, out, tmp_path, m
     assert redone(rows, run(scans, out, **options)) == ["a/t2", "b/t2"]
 
 
-@pytest.mark.parametrize("name", ["gland.nii.gz", ".record.json"])
-def test_a_case_that_lost_a_file_is_redone(scans, out, name):
+def test_a_case_that_lost_its_mask_is_redone(scans, out):
     first = run(scans, out)
-    (out / first["b/t2"]["folder"] / name).unlink()
+    (out / first["b/t2"]["folder"] / "gland.nii.gz").unlink()
     assert redone(first, run(scans, out)) == ["b/t2"]
 
 
@@ -134,7 +133,7 @@ def test_an_edited_mask_is_followed_and_never_segmented_over(scans, out, monkeyp
     first = run(scans, out)
     folder = out / first["a/t2"]["folder"]
     make_files(folder, {"gland.nii.gz": "corrected", "mine.txt": "notes", "report.html": "annotated"})
-    monkeypatch.setattr("ProstateSegmentationLib.cohort.job.__version__", "99")
+    monkeypatch.setattr("ProstateSegmentationLib.cohort.store.job.__version__", "99")
     for window in (3, 5):
         rows = run(scans, out, parameters={"window": window})
         assert redone(first, rows) == ["b/t2"] and rows["a/t2"]["review"] == "corrected"
@@ -198,6 +197,8 @@ def test_a_kill_while_files_move_into_place_is_not_taken_for_an_edit(scans, out,
     row = next(row for row in open_batch(out).cases() if row["case"] == "a/t2")
     assert (row["review"], row["volume_ml"]) == ("automatic", 9)
     assert sorted(path.name for path in (out / row["folder"]).iterdir()) == [
+        ".lock",
+        ".record-copy.json",
         ".record.json",
         "gland.nii.gz",
         "report.html",
@@ -234,7 +235,7 @@ def test_names_that_fit_nothing_are_reported(scans, out):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"export": "seg,pdf"}, "no export 'pdf'"),
+        ({"export": "seg,png"}, "no export 'png'"),
         ({"timeout_s": 0}, "time allowed"),
         ({"jobs": 0}, "at least 1"),
         ({"parameters": {"window": 99}}, "window"),

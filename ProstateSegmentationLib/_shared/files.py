@@ -13,7 +13,7 @@ import stat
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -32,6 +32,9 @@ _WHOLE_SUFFIX = re.compile(r"((\.[a-z]{3})?\.\w{1,8})?$")
 #: Windows takes longer paths only in their extended form. This is its limit for a folder.
 _MAX_PATH = 247
 _MAX_NAME = 255
+#: Between the tries to rename a file that is held, about 10 s in all. Virus scanners hold only a file that is new.
+_HELD_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.75, *[1.0] * 9)
+_NEW_S = 30
 # Windows's ERROR_SHARING_VIOLATION, DACL_SECURITY_INFORMATION and SE_DACL_PROTECTED.
 _SHARING_VIOLATION, _ACCESS_LIST, _NOT_INHERITING = 32, 4, 0x1000
 
@@ -62,7 +65,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if is_scratch(path):
         yield Path(path)
         return
-    with _explained(path):
+    with explained(path):
         target = _resolved(path)
         if any(map(is_scratch, target.parents)):
             yield target
@@ -74,7 +77,20 @@ def replacing(path: PathLike) -> Iterator[Path]:
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
             _check_replaceable(target)
-            _retried(lambda: scratch.replace(target))
+            move(scratch, target)
+
+
+def write_bytes(path: PathLike, content: bytes) -> None:
+    """Write a file by `replacing` it."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """The way from ``start`` to ``path``; on another drive, the whole path."""
+    with suppress(ValueError):
+        return Path(os.path.relpath(path, start)).as_posix()
+    return str(path)
 
 
 @contextmanager
@@ -113,7 +129,7 @@ def check_writable(path: PathLike) -> None:
     """
     if is_scratch(path):
         return
-    with _explained(path):
+    with explained(path):
         target = _resolved(path)
         _check_replaceable(target)
         # Only trying tells: os.access ignores Windows's permissions.
@@ -174,7 +190,8 @@ def _resolved(path: PathLike) -> Path:
 
 
 @contextmanager
-def _explained(path: PathLike) -> Iterator[None]:
+def explained(path: PathLike) -> Iterator[None]:
+    """Turn an OSError of the block into a refusal that says why ``path`` cannot be written, and what to do."""
     try:
         yield
     except OSError as error:
@@ -203,18 +220,23 @@ def _check_replaceable(target: Path) -> None:
             raise PermissionError(errno.EACCES, "the file is write-protected")
         if sys.platform == "win32":
             # This changes nothing, and tells a file that is open elsewhere from one that is forbidden.
-            _retried(lambda: target.rename(target))
+            is_new = time.time() - target.stat().st_mtime < _NEW_S
+            _retried(lambda: target.rename(target), _HELD_PAUSES_S if is_new else _HELD_PAUSES_S[:4])
             target.open("rb+").close()
 
 
-def _retried(move: Callable[[], object]) -> None:
-    """On Windows, virus scanners and indexers hold a new file for a moment."""
-    for pause_s in (0.05, 0.2, 0.5) if sys.platform == "win32" else ():
+def move(source: Path, target: Path) -> None:
+    """Rename a file or a folder, over any file of that name. A virus scanner or indexer that holds it is waited for."""
+    _retried(lambda: source.replace(target), _HELD_PAUSES_S)
+
+
+def _retried(action: Callable[[], object], pauses_s: Sequence[float]) -> None:
+    for pause_s in pauses_s:
         with suppress(PermissionError):
-            move()
+            action()
             return
         time.sleep(pause_s)
-    move()
+    action()
 
 
 def _create_like(target: Path, scratch: Path) -> None:

@@ -5,11 +5,12 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..export.formats import FORMATS, PRESETS
 from . import options
 from .terminal import progress_display, say, show_fields
 
 if TYPE_CHECKING:
-    from ..cohort.table import Row
+    from ..cohort.store.rows import Row
 
 
 def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
@@ -24,7 +25,7 @@ def add_parser(subparsers: options.Subparsers) -> argparse.ArgumentParser:
         metavar="KINDS",
         action="append",
         default=[],
-        help="also write these for each case: any of seg,rtstruct,sr,pages,stl,sectors,scan",
+        help=f"also write these: {', '.join([*FORMATS, *PRESETS])}; or scan, for nnU-Net and pyradiomics",
     )
     parser.add_argument(
         "--timeout", metavar="SECONDS", type=options.number, help="when to give up on a case (default: 600)"
@@ -46,8 +47,8 @@ def segment_and_show(arguments: argparse.Namespace) -> list["Row"]:
     parameters = options.read_parameters(arguments)
 
     from ..batch import segment_folder
-    from ..cohort.summary import INDEX, TABLE
-    from ..cohort.workers import TIMEOUT_S
+    from ..cohort.layout import INDEX, TABLE
+    from ..cohort.run.workers import TIMEOUT_S
 
     with progress_display() as progress:
         rows = segment_folder(

@@ -9,6 +9,7 @@ MARKER = ".prostate-seg-batch"
 TABLE, LESION_TABLE, SUMMARY, INDEX = "results.csv", "lesions.csv", "summary.json", "index.html"
 #: A folder for each case; and the scans and masks in flat folders, for nnU-Net and pyradiomics.
 CASES, DATASET = "cases", "nifti-export"
+OVERVIEW = (TABLE, LESION_TABLE, SUMMARY, INDEX, DATASET)
 
 GLAND, ZONES, THUMBNAIL, REPORT = "gland.nii.gz", "zones.nii.gz", "thumbnail.png", "report.html"
 JSON_REPORT, SCENE = "report.json", "scene.mrb"
@@ -16,10 +17,14 @@ JSON_REPORT, SCENE = "report.json", "scene.mrb"
 AUTOMATIC = "automatic.nii.gz"
 #: Begins the name of a further region's mask.
 REGION = "region-"
-#: The T2, and the ADC map on its grid. They lie in the case's folder only while the data set leaves the case out.
-SCAN, ADC = "scan.nii.gz", "adc.nii.gz"
+#: The T2. It lies in the case's folder only while the data set leaves the case out.
+SCAN = "scan.nii.gz"
+#: The aligned ADC map on the T2's grid, for the data set.
+ADC = "adc.nii.gz"
 #: The result in its stored form, and where its scan is.
-STORED_RESULT, SOURCE = ".case.json", ".source.json"
+STORED_RESULT, LOCATION = ".case.json", ".scan.json"
+#: What the case's files were made from. The copy is read if the first is damaged.
+RECORD, RECORD_COPY = ".record.json", ".record-copy.json"
 
 
 def folder_name(name: str) -> str:

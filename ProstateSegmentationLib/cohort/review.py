@@ -1,35 +1,34 @@
 """Reviewing a batch folder: listing its cases, loading one, and saving it corrected or approved.
 
-Opening and listing import nothing heavy, unless there is an edited mask to follow.
+Opening and listing import nothing heavy, unless there is an edit to follow.
 """
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
 
-from .._shared.files import PathLike
+from .._shared.files import PathLike, relative_path
 from .._shared.progress import Progress
 from ..errors import InputError
-from .cases import Case
-from .cases import ScanChangedError as ScanChangedError
-from .drafts import write_draft
-from .job import Job
-from .listing import Listing, publish, read_listing, relative_path
-from .running import failure_row
-from .sources import ScanNotFoundError as ScanNotFoundError
-from .sources import Source, find_source
-from .store import MARKER, Saved, Store
-from .summary import in_review_order
-from .table import Row
-from .work import scan_digest
+from .inputs.case import Case
+from .layout import MARKER
+from .overview.listing import LISTING, Listing, ensure_listing, read_listing, update_listing, with_latest_rows
+from .overview.order import in_review_order
+from .store.folder import Store
+from .store.records import CaseState, ScanChangedError, ScanNotFoundError, StaleRevisionError
+from .store.rows import Row, failure_row
 
 if TYPE_CHECKING:
     from ..result.case import Result
+    from .store.loading import FoundScan
 
-#: How long to wait for another reviewer's save.
-_WAIT_S = 10
+__all__ = ["Batch", "LoadedCase", "Row", "ScanChangedError", "ScanNotFoundError", "StaleRevisionError", "open_batch"]
+
+#: How often a case is read, if others keep writing it meanwhile.
+_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,15 @@ class LoadedCase:
 
     name: str
     result: "Result"
-    #: In ng/mL.
-    psa: float | None
     #: Changes whenever anybody changes the case.
     revision: str
-    #: What `Batch.keep` was given with this result, if anything.
-    history: Any = None
     #: Every DICOM file of its study.
     study_files: tuple[Path, ...] = ()
+
+    @property
+    def psa(self) -> float | None:
+        """In ng/mL."""
+        return self.result.psa.ng_per_ml if self.result.psa else None
 
 
 def open_batch(output: PathLike, scans: PathLike | None = None, *, follow_edits: bool = True) -> "Batch":
@@ -71,7 +71,7 @@ def open_batch(output: PathLike, scans: PathLike | None = None, *, follow_edits:
 
 
 class Batch:
-    """The cases of an output folder. Every method reads the folder anew, so several of these may be open at once.
+    """The cases of a batch folder. Every method reads the folder anew, so several of these may be open at once.
 
     Attributes
     ----------
@@ -85,11 +85,10 @@ class Batch:
         self.notes: list[str] = []
         self._scans = Path(scans).resolve() if scans else None
         self._store = Store(self.output)
+        #: By case, the `Result.revision` that it was last loaded with.
+        self._loads: dict[str, str] = {}
         if not (self.output / MARKER).is_file():
             raise InputError(f"{output} holds no results of a batch run; give the folder that has its results.csv.")
-        if self._store.unfinished():
-            with self._store.held(_WAIT_S):
-                pass
 
     def cases(self) -> list[Row]:
         """The rows of the table in the order for a review: doubtful ones first, and approved ones last.
@@ -99,69 +98,106 @@ class Batch:
         list of dict
             By column. A case can be loaded if it has a ``folder``. ``edited`` is true if `follow_edits` has yet to
             follow a `keep` or another program's edit. The case can be loaded then too, but has its earlier figures.
+            ``notes`` are the DICOM receiver's sentences on it.
         """
-        rows: list[Row] = [row | {"edited": self._store.is_changed(row["case"])} for row in self._listing().rows]
-        return in_review_order([row | {"review": self._review(row["case"])} if row["edited"] else row for row in rows])
+        listing, rows = self._listing(), []
+        for row in listing.rows:
+            # A case that a run has yet to reach can be reviewed as it is.
+            if row["status"] == "pending" and (record := self._store.record(row["case"])):
+                row = record.row | {"scan": row["scan"]}
+            row = row | {"edited": self._store.is_changed(row["case"]), "notes": listing.notes.get(row["case"], [])}
+            if row["edited"]:
+                with suppress(InputError):
+                    row["review"] = self._state(row["case"]).review
+            rows.append(row)
+        return in_review_order(rows)
+
+    def listing_stamp(self) -> object:
+        """A value that changes when the table gains or changes a case. It is quick enough to poll."""
+        with suppress(OSError):
+            status = (self.output / LISTING).stat()
+            return status.st_mtime_ns, status.st_size, status.st_ino
+        return None
+
+    def row(self, name: str) -> Row:
+        """The row of one case that has a result.
+
+        Returns
+        -------
+        dict
+            As in `cases`, without ``notes``. It also has the hashes of its ``files`` by name; the ``digest`` of the
+            result that they show; and ``touched``, true once a person has changed anything.
+        """
+        return _state_row(self._state(name))
+
+    def approved(self) -> dict[str, str]:
+        """The `Result.digest` of each approved case, by name. It hashes nothing, so it misses a mask just edited."""
+        digests = {}
+        for row in self._listing().rows:
+            with suppress(InputError):
+                draft = self._store.draft(row["case"])
+                if (draft.review if draft else row["review"]) == "approved":
+                    digests[row["case"]] = draft.digest if draft else row["digest"]
+        return digests
+
+    def copy_files(self, name: str, files: Iterable[str], target: PathLike) -> Row:
+        """Copy those of some files and folders that a case has, all of one writing, and return that one's `row`."""
+        self._state(name)
+        return _state_row(self._store.copy_files(name, list(files), Path(target)))
 
     def load(self, name: str, *, t2_only: bool = False) -> LoadedCase:
-        """Read a case's scan and masks. Nothing is segmented or written.
+        """Read a case's scan and result. Nothing is segmented or written.
 
         Parameters
         ----------
         name
             As in the column ``case``.
         t2_only
-            Whether to pass over the other series of a DICOM study. That is quicker, but the scan then has no ADC map.
+            Whether to pass over the other series of a DICOM study. That is quicker, but no ADC map can then be sought.
 
         Raises
         ------
         ScanNotFoundError, ScanChangedError
             If the scan that was segmented cannot be had.
         """
-        from .saved import read_history, read_likelihood, read_result
+        from .store.loading import read_result
 
-        saved = self._saved(name)
-        source = find_source(saved, self.output, self._scans, t2_only=t2_only)
-        result = replace(read_result(saved, source.scan), likelihood=read_likelihood(saved, source.scan))
-        history = read_history(saved, result)
-        return LoadedCase(
-            name, result, saved.psa, saved.revision, history and history["steps"], source.case.dicom_files
-        )
+        for _ in range(_TRIES):
+            state = self._state(name)
+            with suppress(StaleRevisionError):
+                try:
+                    found = self._find_scan(state, t2_only=t2_only)
+                    result = read_result(state, found.scan)
+                finally:
+                    self._store.check_unchanged(name, state)
+                self._loads[name] = f"{state.revision}/{os.urandom(6).hex()}"
+                result = replace(result, revision=self._loads[name])
+                return LoadedCase(name, result, state.revision, found.case.dicom_files)
+        raise StaleRevisionError(name)
 
     def revision(self, name: str) -> str:
         """The `LoadedCase.revision` that a case would have if it were loaded now."""
-        return self._saved(name).revision
+        return self._state(name).revision
 
     def is_changed(self, name: str) -> bool:
         """Whether `follow_edits` has anything to follow in a case."""
         return self._store.is_changed(name)
 
-    def keep(self, name: str, result: "Result", *, psa: float | None, revision: str, history: Any = None) -> str:
-        """Put a result safely on disk, quickly enough to follow every click, even while a run uses the folder.
+    def keep(self, name: str, result: "Result", *, psa: float | str | None = None, revision: str | None = None) -> str:
+        """Put a result safely on disk, quickly enough to follow every click.
 
-        It is the case's result from now on. The next `follow_edits` or run writes the case's files from it.
-
-        Parameters
-        ----------
-        name
-            As in the column ``case``.
-        result
-            On the grid of the loaded case.
-        psa
-            In ng/mL. If it is not the loaded case's, no later PSA list replaces it.
-        revision
-            From `load` or the last `keep`. Nothing is kept if the case was changed from elsewhere since.
-        history
-            An editor's account of its steps, as JSON values. `load` returns it for as long as the masks stay.
+        It is the case's result from now on. The next `follow_edits` or run writes the case's files from it. The
+        arguments and the refusals are those of `save`.
 
         Returns
         -------
         str
             The new revision.
         """
-        from .saved import packed
+        from .store.saving import Submission, write_draft
 
-        return write_draft(self._saved(name, revision).folder, psa, packed(result, history))
+        self._state(name)
+        return write_draft(self._store, name, Submission(result, psa, revision, self._loads.get(name)))
 
     def save(self, name: str, result: "Result", *, psa: float | str | None = None, revision: str | None = None) -> Row:
         """Replace a case's masks, reports, thumbnail and exports, all or none, and then its row and the index page.
@@ -171,28 +207,39 @@ class Batch:
         name
             As in the column ``case``.
         result
-            Of this case's scan, with its regions and placed lines.
+            Of this case's scan.
         psa
-            A new PSA in ng/mL, or "" for none. No later PSA list replaces it. By default the case keeps its own.
+            In ng/mL, or "" for none, in place of the result's own. No later PSA list replaces one that differs from
+            the case's. An approval that this save brings covers it; an earlier one is withdrawn.
         revision
-            That of the loaded case. If given, the save is refused once anyone else has written the case since.
+            The revision that the result is to replace. The default is the one that it was loaded at, or that any
+            save from the same load gave.
 
         Returns
         -------
         dict
             The new row, with the new ``revision``.
-        """
-        from ..result.psa import check_psa
-        from .saved import same_image
 
-        with self._store.held(_WAIT_S):
-            saved = self._saved(name, revision)
-            source = find_source(saved, self.output, self._scans)
-            if not same_image(result.scan.image, source.scan.image):
-                raise InputError(f"This outline is of another scan than that of {name}; load the case again.")
-            value = saved.psa if psa is None else None if psa == "" else check_psa(psa)
-            row = self._write(replace(result, scan=source.scan), saved, source, value, follows=False)
-            self._publish([row])
+        Raises
+        ------
+        StaleRevisionError
+            If anybody else has changed the case since. Nothing is written.
+        """
+        from .store.saving import Submission, save_case
+
+        submission = Submission(result, psa, revision, self._loads.get(name))
+        for tries_left in reversed(range(_TRIES)):
+            state = self._state(name)
+            submission.check(state)
+            ensure_listing(self._store)
+            try:
+                row = save_case(self._store, state, self._find_scan(state), submission)
+                break
+            except StaleRevisionError:
+                # The case's files may only have caught up with its draft.
+                if not tries_left:
+                    raise
+        self._publish([row])
         return row
 
     def follow_edits(self, progress: Progress | None = None, *, only: Collection[str] | None = None) -> list[Row]:
@@ -211,23 +258,21 @@ class Batch:
         Returns
         -------
         list of dict
-            The new rows of those cases.
+            The new rows of those cases, but for any that was changed again meanwhile.
         """
         listing = self._listing()
-        names = list(filter(self._store.is_changed, [row["case"] for row in listing.rows] if only is None else only))
-        is_finished = not any(row["status"] == "pending" for row in listing.rows)
-        rows: list[Row] = []
+        listed = {row["case"]: row for row in listing.rows}
+        names = [row["case"] for row in listing.rows if row["status"] != "missing"] if only is None else only
+        due = [name for name in names if self._store.is_changed(name) or listed.get(name, {}).get("retry")]
+        rows = []
+        for position, name in enumerate(due):
+            if progress:
+                progress(f"Measuring {name}", position / len(due))
+            with suppress(StaleRevisionError):
+                rows.append(self._follow(name))
         self.notes = []
-        try:
-            if names or (is_finished and listing.rows != listing.written):
-                with self._store.held(_WAIT_S if only else 0):
-                    for position, name in enumerate(names):
-                        if progress:
-                            progress(f"Measuring {name}", position / len(names))
-                        rows.append(self._follow(name))
-                    self._publish(rows)
-        except InputError as refusal:
-            self.notes = [str(refusal)]
+        if rows or (listing.is_behind and not any(row["status"] == "pending" for row in listing.rows)):
+            self._publish(rows)
         return rows
 
     def record_scene(self, name: str) -> None:
@@ -235,64 +280,65 @@ class Batch:
 
         A scene that has no such note, or was saved again since, is renamed instead.
         """
-        with self._store.held(_WAIT_S):
-            self._store.record_scene(name)
+        self._store.record_scene(name)
 
     def _listing(self) -> Listing:
-        """A stopped run or save may have left the listing behind the cases' own records."""
-        listing, rows = read_listing(self.output), []
-        for row in listing.rows:
-            may_have_result = row["folder"] or row["status"] == "pending" or row.get("retry")
-            record = self._store.record(row["case"]) if may_have_result else None
-            if record and record.row["revision"] != row["revision"] and not self._store.is_changed(row["case"]):
-                row = record.row | {"scan": row["scan"]}
-            rows.append(row)
-        return replace(listing, rows=rows)
+        return with_latest_rows(read_listing(self.output), self._store)
 
-    def _review(self, name: str) -> str:
-        """Of a case that people have changed since its files were written."""
-        with suppress(InputError):
-            if draft := self._saved(name).draft:
-                return str(draft.content["result"]["review"])
-        return "corrected"
-
-    def _saved(self, name: str, revision: str | None = None) -> Saved:
-        saved = self._store.saved(name)
-        if saved is None:
+    def _state(self, name: str) -> CaseState:
+        state = self._store.state(name)
+        if state is None:
             raise InputError(f"{self.output} has no result for the case {name!r}; run the batch to get one.")
-        if revision not in (None, saved.revision):
-            raise InputError(f"{name} was saved from elsewhere since it was loaded; load it again.")
-        return saved
+        return state
+
+    def _find_scan(self, state: CaseState, *, t2_only: bool = False) -> "FoundScan":
+        from .store.loading import find_scan, read_location
+
+        roots = [self._scans] if self._scans else self._likely_roots(state, read_location(state).place)
+        return find_scan(state, roots, t2_only=t2_only)
+
+    def _likely_roots(self, state: CaseState, place: str) -> list[Path]:
+        """Where the cohort's folder was, or would be if it had been moved along with the results."""
+        output, listing, depth = self.output, read_listing(self.output), len(Path(place).parts)
+        scan = next((row["scan"] for row in listing.rows if row["case"] == state.name), state.record.row["scan"])
+        # The path may have been written on another system, and this class takes the separators of both.
+        names = PureWindowsPath(scan).parts
+        roots = [output / listing.scans] if listing.scans else []
+        roots.append(Path(scan, *[".."] * depth))
+        roots += [output.parent / name for name in names[-depth - 1 :][:1]] + [output.parent]
+        return list(dict.fromkeys(Path(os.path.normpath(root)) for root in roots if root.is_absolute()))
 
     def _follow(self, name: str) -> Row:
-        from .saved import read_result
+        from .store.saving import follow_case
 
+        state = None
         try:
-            saved = self._saved(name)
-            source = find_source(saved, self.output, self._scans)
-            return self._write(read_result(saved, source.scan), saved, source, saved.psa, follows=True)
+            state = self._state(name)
+            ensure_listing(self._store)
+            return follow_case(self._store, state, self._find_scan(state)) if state.is_changed else state.record.row
+        except StaleRevisionError:
+            raise
         except InputError as refusal:
-            earlier = next(row for row in self._listing().rows if row["case"] == name)
-            case = Case(name, Path(earlier["scan"]), psa=earlier["psa"])
-            return failure_row(case, refusal) | {"scan": earlier["scan"], "retry": True}
+            if state:
+                self._store.check_unchanged(name, state)
+            record = self._store.record(name)
+            earlier = record.row if record else {"scan": "", "psa": None, "stamp": None}
+            row = failure_row(Case(name, Path(earlier["scan"]), psa=earlier["psa"]), refusal)
+            return row | {"scan": earlier["scan"], "stamp": earlier["stamp"], "retry": True}
 
-    def _write(self, result: "Result", saved: Saved, source: Source, psa: float | None, *, follows: bool) -> Row:
-        from .saved import write_result
-
-        record = saved.record
-        case = replace(source.case, psa=psa, reference=Path(record.reference) if record.reference else None)
-        case = replace(case, digest=scan_digest(case))
-        job = Job(case, source.root, self._store.stage(), None, saved, tuple(record.exports), record.labels)
-        cells = write_result(result, job, source.frame)
-        typed_psa = saved.typed_psa or psa != saved.psa
-        return job.commit(self._store, cells, typed_psa=typed_psa, follows=follows)
-
-    def _publish(self, changed: list[Row]) -> None:
+    def _publish(self, rows: list[Row]) -> None:
         """The cases are safe by now, so a table that is open elsewhere only waits for the next time."""
-        listing = self._listing()
-        rows = {row["case"]: row for row in (*listing.rows, *changed)}
-        scans = relative_path(self._scans, self.output) if self._scans else listing.scans
+
+        def change(listing: Listing) -> Listing:
+            scans = relative_path(self._scans, self.output) if self._scans else listing.scans
+            return replace(listing, scans=scans).with_rows(rows)
+
         try:
-            self.notes = publish(self.output, replace(listing, rows=list(rows.values()), scans=scans))
+            self.notes = update_listing(self._store, change)
         except InputError as refusal:
             self.notes = [f"The case is saved, but the table does not show it yet. {refusal}"]
+
+
+def _state_row(state: CaseState) -> Row:
+    extra = {"edited": state.is_changed, "touched": state.is_reviewed, "files": state.record.files}
+    return state.record.row | {"review": state.review} | extra

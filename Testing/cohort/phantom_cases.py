@@ -3,6 +3,9 @@
 import SimpleITK as sitk
 
 from ProstateSegmentationLib import Parameters
+from ProstateSegmentationLib.comparison.prior import with_prior
+from ProstateSegmentationLib.corrections.history import History
+from ProstateSegmentationLib.corrections.outline import Outline, Start, quantized
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
@@ -11,20 +14,24 @@ from ProstateSegmentationLib.result.case import Result
 from Testing.cohort.stand_ins import in_this_process
 
 PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
+#: What is bright in T2 diffuses freely.
+ADC = sitk.Cast(sitk.RescaleIntensity(PHANTOM.image, 300, 2800), sitk.sitkUInt16)
 
 
 def stand_in(monkeypatch):
     """Returns the list of the scans that are segmented from now on."""
     scans = []
 
-    def segment(scan, **options):
+    def segment(scan, prior=None, **options):
         scans.append(scan)
         zones = image_like(sitk.GetArrayFromImage(PHANTOM.zones), scan.image)
         flags = (Flag("uncertain", "It is uncertain."),) if scan.dicom_files else ()
         quality = Quality(0.9, bool(flags), flags, (5,), volume_range_ml=(40.0, 50.0))
-        return Result(
-            scan, zones != 0, zones, 0.8 * sitk.Cast(zones != 0, sitk.sitkFloat32), quality, {}, Parameters(), None, {}
+        start = Start(
+            Outline.of(zones != 0, zones), likelihood=quantized(0.8 * sitk.Cast(zones != 0, sitk.sitkFloat32))
         )
+        result = Result(scan, zones != 0, zones, quality, {}, Parameters(), None, {}, history=History.starting(start))
+        return with_prior(result, prior) if prior else result
 
     in_this_process(monkeypatch)
     monkeypatch.setattr("ProstateSegmentationLib.pipeline.automatic.segment", segment)

@@ -5,9 +5,12 @@ import os
 import tempfile
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 from ProstateSegmentationLib._shared.protocol import WorkerError
+from ProstateSegmentationLib.cohort.overview.listing import update_listing
+from ProstateSegmentationLib.cohort.store.folder import Store
 from ProstateSegmentationLib.errors import InputError
 
 
@@ -44,7 +47,7 @@ def work(job):
     """Stands in for `do_job`. The note differs on every segmentation, which shows whether a case was redone."""
     if job.earlier:
         mask, row = (job.earlier.folder / "gland.nii.gz").read_text(), job.earlier.record.row
-        cells = row if len(mask) == row["volume_ml"] else row | {"review": "corrected"}
+        cells = row | {"revision": None, "review": row["review"] if len(mask) == row["volume_ml"] else "corrected"}
     else:
         mask = "refuse" if job.settings.frame else job.case.path.read_text()
         status = "doubtful" if mask == "doubt" else "ok"
@@ -66,7 +69,11 @@ def in_this_process(monkeypatch):
         except KeyError:
             return WorkerError("Lost.")
 
-    monkeypatch.setattr("ProstateSegmentationLib.cohort.workers.Pool.call", call)
+    monkeypatch.setattr("ProstateSegmentationLib.cohort.run.workers.Pool.call", call)
+
+
+def publish(output, rows, caption=""):
+    return update_listing(Store(output), lambda listing: replace(listing, rows=rows, caption=caption))
 
 
 def read_table(output):

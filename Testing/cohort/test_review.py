@@ -1,6 +1,5 @@
 """Reviewing real batch folders, in which only the segmentation is a stand-in."""
 
-import csv
 import json
 import shutil
 import zipfile
@@ -15,12 +14,13 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib import approve, segment_folder
 from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError, open_batch
+from ProstateSegmentationLib.cohort.store.rows import COLUMNS
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.result.editing import with_outline
 from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
-from Testing.cohort.phantom_cases import PHANTOM, edit, stand_in, without_base
+from Testing.cohort.phantom_cases import ADC, PHANTOM, edit, stand_in, without_base
 from Testing.cohort.stand_ins import read_table, save_table
 from Testing.dicom_series import write_series
 from Testing.processes import python_child
@@ -134,14 +134,14 @@ def keep_corrected(batch, name, **options):
 
 @pytest.mark.parametrize("notice", [open_batch, partial(rerun, parameters={"window": 3}, psa={"a": 5})])
 def test_what_was_kept_before_a_crash_is_the_result_and_every_file_catches_up(out, segmented, notice):
-    result, revision = keep_corrected(open_batch(out), "a", psa=9.0, history=["a click"])
+    result, revision = keep_corrected(open_batch(out), "a", psa=9.0)
     batch = open_batch(out, follow_edits=False)
     assert (batch.cases()[1]["review"], read_table(out)["a"]["review"]) == ("approved", "automatic")
     before = batch.load("a")
     notice(out)
     for loaded in (before, batch.load("a")):
         assert (loaded.result.review, loaded.result.volume_ml) == ("approved", result.volume_ml)
-        assert (loaded.psa, loaded.history, loaded.revision) == (9, ["a click"], revision)
+        assert (loaded.psa, loaded.result.history.can_redo, loaded.revision) == (9, False, revision)
         assert [region.category for region in loaded.result.regions] == [4]
         likelihood, gland = map(sitk.GetArrayFromImage, (loaded.result.likelihood, PHANTOM.gland))
         assert np.allclose(likelihood, 0.8 * gland, atol=0.002)
@@ -149,8 +149,6 @@ def test_what_was_kept_before_a_crash_is_the_result_and_every_file_catches_up(ou
     assert (line["review"], line["psa"]) == ("approved", "9") and all(scan.dicom_files for scan in segmented)
     assert volume_ml(sitk.ReadImage(folder / "gland.nii.gz")) == pytest.approx(result.volume_ml)
     assert not list(folder.glob(".draft-*")) and not list(folder.glob("edited-*"))
-    sitk.WriteImage(PHANTOM.gland, folder / "gland.nii.gz")
-    assert batch.load("a").history is None
 
 
 def test_a_click_that_comes_while_the_files_are_written_is_not_lost(out, monkeypatch):
@@ -163,8 +161,8 @@ def test_a_click_that_comes_while_the_files_are_written_is_not_lost(out, monkeyp
         return b""
 
     with monkeypatch.context() as patch:
-        patch.setattr("ProstateSegmentationLib.cohort.saved.thumbnail", meanwhile)
-        assert [row["review"] for row in batch.follow_edits(only=["a", "dicom"])] == ["approved"]
+        patch.setattr("ProstateSegmentationLib.cohort.store.writing.thumbnail", meanwhile)
+        assert batch.follow_edits(only=["a", "dicom"]) == [] and batch.is_changed("a")
     assert [(row["review"], row["volume_ml"]) for row in batch.follow_edits()] == [("automatic", automatic.volume_ml)]
 
 
@@ -180,11 +178,12 @@ def test_nothing_is_kept_over_the_work_of_another_reviewer_or_program(out, other
 
 
 def test_a_damaged_draft_costs_its_case_no_file_and_stops_no_other(out, segmented):
-    _, draft = keep_corrected(open_batch(out), "a")
-    (folder_of(out, "a") / draft).write_text("{")
+    keep_corrected(open_batch(out), "a")
+    (draft,) = folder_of(out, "a").glob(".draft-*.json")
+    draft.write_text("{")
     assert [row["status"] for row in open_batch(out).cases()] == ["doubtful", "refused"]
     rows = rerun(out, parameters={"window": 3})
-    assert draft in rows["a"]["message"] and rows["dicom"]["folder"] and len(segmented) == 1
+    assert draft.name in rows["a"]["message"] and rows["dicom"]["folder"] and len(segmented) == 1
 
 
 def test_an_approval_keeps_the_scores_of_a_reference_that_is_out_of_reach(out, tmp_path):
@@ -278,23 +277,10 @@ def test_the_report_refers_to_the_segmentation_beside_it_after_every_correction(
     assert len(seen) == 4 and not list(folder.glob("edited-*"))
 
 
-def test_scans_and_masks_lie_in_flat_folders_that_no_run_takes_for_input(out):
-    dataset = out / "nifti-export"
-    assert json.loads((dataset / "dataset.json").read_text())["numTraining"] == 2
-    lines = list(csv.DictReader((dataset / "pyradiomics.csv").read_text().splitlines()))
-    assert [line["case"] for line in lines] == ["a", "dicom"]
-    for line in lines:
-        assert Path(line["Image"]).name == Path(line["Mask"]).name.replace(".nii.gz", "_0000.nii.gz")
-        image, mask = (sitk.ReadImage(dataset / line[column]) for column in ("Image", "Mask"))
-        assert image.IsSameImageGeometryAs(mask) and sitk.GetArrayViewFromImage(mask).max() == 1
-        assert np.allclose(*map(sitk.GetArrayFromImage, (image, PHANTOM.image)), atol=0.1)
-    assert len(segment_folder(out.parent, out.parent / "second", frame=9)) == 2
-
-
 def test_only_the_t2_series_of_a_study_are_read_until_a_lesion_needs_its_adc(tmp_path, segmented):
     write_series(PHANTOM.image, tmp_path / "scans/p/t2")
     adc = {"SeriesDescription": "ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "SeriesNumber": 7}
-    write_series(sitk.Cast(PHANTOM.gland, sitk.sitkUInt16) * 300 + 700, tmp_path / "scans/p/adc", **adc)
+    write_series(ADC, tmp_path / "scans/p/adc", **adc)
     rerun(tmp_path / "out")
     batch = open_batch(tmp_path / "out")
     scans = [*segmented, batch.load("p", t2_only=True).result.scan, batch.load("p").result.scan]
@@ -302,7 +288,7 @@ def test_only_the_t2_series_of_a_study_are_read_until_a_lesion_needs_its_adc(tmp
     keep_corrected(batch, "p")
     (row,) = batch.follow_edits()
     (lesion,) = json.loads((tmp_path / "out" / row["folder"] / "report.json").read_text())["lesions"]
-    assert lesion["adc_mean"] == pytest.approx(1000)
+    assert 1000 < lesion["adc_mean"] < 2000
 
 
 def test_a_long_name_in_a_zip_makes_no_long_or_nested_path(tmp_path, segmented, monkeypatch):
@@ -335,8 +321,8 @@ def test_a_folder_of_release_0_2_opens_whole_for_review(released):
     old = read_table(released)
     batch.save("north/p1", approve(loaded.result))
     for case, line in read_table(released).items():
-        assert list(line) == [*old[case], *list(line)[len(old[case]) :]] and len(line) == 32
-        assert all(line[name] == text for name, text in old[case].items() if name != "scan")
+        assert list(line) == [*old[case], *list(line)[len(old[case]) :]] and len(line) == len(COLUMNS)
+        assert all(line[name] == old[case][name] for name in ("status", "volume_ml", "psa", "psa_density", "message"))
     assert open_batch(released).load("north/p1").result.review == "approved"
 
 

@@ -1,0 +1,1 @@
+"""Running a cohort: what each case needs, and the processes that do it."""

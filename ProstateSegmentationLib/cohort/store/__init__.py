@@ -1,0 +1,1 @@
+"""The cases of a batch folder: their records, results and files."""
