@@ -11,6 +11,9 @@ from ..levelset.geometry import signed_distance
 from ..parameters import Parameters
 from .tracing import Example, Trace, Tracer
 
+#: The score learns what neighbouring labels suggest from the labelled slices between others, and needs two of those.
+_SLICES_FOR_HINTS = 4
+
 
 def slice_axis(partial: Array) -> int:
     """The axis along which a label was drawn: the one with the most gaps, or else the fewest slices."""
@@ -29,10 +32,10 @@ def slice_examples(
     labelled = _used_slices(partial).tolist()
     if any(partial[index].all() for index in labelled):
         raise InputError("A training label fills a whole slice; outline the structure alone.")
-    distances_mm = {index: signed_distance(0.5 - partial[index], spacing_mm) for index in labelled}
+    distances_mm = _distances_mm(partial, spacing_mm)
 
     def example(index: int, masks: Array) -> Example:
-        hint = interpolate_slices(distances_mm, index) if len(labelled) > 2 else None
+        hint = interpolate_slices(distances_mm, index) if len(labelled) >= _SLICES_FOR_HINTS else None
         if hint is not None and index in labelled:
             # A left-out slice has twice the gap to bridge, so its hint's bias is not that of the slices between.
             hint = hint - hint[np.abs(distances_mm[index]) < spacing_mm.min()].mean()
@@ -51,7 +54,11 @@ def trace_slices(
     learned_score: bool,
     progress: Progress,
 ) -> Trace:
-    """Trace each slice (first axis) that ``start`` touches. A labelled slice among them keeps its label."""
+    """Trace each slice (first axis) that ``start`` touches. A labelled slice among them keeps its label.
+
+    A score from under four slices mistakes unfamiliar parts for background. So between the labelled slices, the result
+    then keeps at least what their interpolation and the start share: a convex body holds all of that.
+    """
     training, starts = slice_examples(volume, partial, start, spacing_mm)
     if not starts:
         raise InputError("The start lies only on slices that are labelled already; draw it on the slices to be found.")
@@ -59,21 +66,30 @@ def trace_slices(
     mask, iterations, warnings = np.zeros(volume.shape, bool), list[int](), list[str]()
     touched = _used_slices(start)
     mask[touched] = partial[touched]
+    distances_mm = _distances_mm(partial, spacing_mm)
     for done, index in enumerate(starts):
+        if len(training) < _SLICES_FOR_HINTS:
+            mask[index] = (interpolate_slices(distances_mm, index) < 0) & start[index]
         progress("Evolving the contour", 0.5 + 0.5 * done / len(starts))
         try:
             trace = tracer.trace(starts[index])
         except VanishedError:
-            if not iterations and index == max(starts):
+            outcome = "it is interpolated" if mask[index].any() else "the slice is empty"
+            if index == max(starts) and not mask[list(starts)].any():
                 raise
-            warnings.append(f"Slice {index + 1}: The contour vanished, so the slice is empty.")
+            warnings.append(f"Slice {index + 1}: The contour vanished, so {outcome}.")
         except InputError as error:
             raise type(error)(f"Slice {index + 1}: {error}") from error
         else:
-            mask[index] = trace.mask
+            mask[index] |= trace.mask
             iterations.append(trace.iterations)
             warnings += [f"Slice {index + 1}: {warning}" for warning in trace.warnings]
-    return Trace(mask, max(iterations), tuple(warnings))
+    return Trace(mask, max(iterations, default=0), tuple(warnings))
+
+
+def _distances_mm(partial: Array, spacing_mm: Array) -> dict[int, Array]:
+    """The signed distance on each labelled slice."""
+    return {index: signed_distance(0.5 - partial[index], spacing_mm) for index in _used_slices(partial).tolist()}
 
 
 def _used_slices(mask: Array) -> Array:

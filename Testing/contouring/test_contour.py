@@ -105,6 +105,20 @@ def test_an_oblique_volume_is_outlined_in_3d_from_one_curve_and_an_example_in_an
     np.testing.assert_allclose(to_lps(result.mask, np.eye(3)), to_lps(scan, np.eye(3)))
 
 
+@pytest.mark.parametrize("labelled", [[7, 16], [7, 11, 16]])
+def test_two_or_three_labelled_slices_improve_on_their_interpolation(labelled):
+    scan, truth = volume(0, (48, 34, 40))
+    partial = shapes.image_of(voxels(truth) * np.isin(range(truth.GetDepth()), labelled)[:, None, None] > 0)
+    partial.CopyInformation(truth)
+    start = sitk.Image(partial)
+    for index in range(8, 16):
+        if index not in labelled:
+            start[:, :, index] = partial[:, :, 7] & partial[:, :, 16]
+    found = psl.contour(scan, start, train_slices=partial).mask
+    assert (voxels(found) >= voxels(start)).all()
+    assert dice(voxels(found)[7:17], voxels(truth)[7:17]) > 0.93 > dice(voxels(start)[7:17], voxels(truth)[7:17])
+
+
 @pytest.mark.parametrize("order", ["LPS", "SLP"])
 def test_labelled_slices_teach_the_others_along_whichever_axis_they_were_drawn(order):
     scan, truth = volume(0, (48, 34, 40))
