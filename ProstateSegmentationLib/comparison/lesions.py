@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.spatial import KDTree
 
 from .._shared.arrays import Array
 from ..errors import InputError
@@ -21,7 +20,7 @@ from ..structures import LESION
 
 #: Two lesions are one if the smaller lies, on average, this near to the larger. That allows for the registration.
 _NEAR_MM = 3.0
-_MOST_POINTS = 2000
+_MOST_POINTS = 400
 
 
 def pairing(result: Result) -> list[Region | None]:
@@ -59,7 +58,8 @@ def _points_lps(voxels: Array, first: tuple[int, ...], grid: sitk.Image) -> Arra
 
 
 def _apart_mm(one: Array, other: Array) -> float:
-    return float(min(KDTree(a).query(b)[0].mean() for a, b in ((one, other), (other, one))))
+    distances_mm = np.linalg.norm(one[:, None] - other, axis=-1)
+    return float(min(distances_mm.min(axis=axis).mean() for axis in (0, 1)))
 
 
 def tracking_uids(result: Result) -> dict[str, str]:

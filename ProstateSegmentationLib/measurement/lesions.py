@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +27,7 @@ OUTSIDE = "outside"
 #: A mean ADC is given only if the map has values in this share of the lesion.
 _LEAST_COVERED = 0.5
 #: In voxels of the ADC map: far more than the rounding of a header's positions.
-_NUDGES = tuple(product((-0.01, 0.01), repeat=3))
+_NARROWEST = 0.02
 #: Sectors that hold less of a lesion are counted in a report, not named.
 _LEAST_NAMED_SHARE = 0.05
 #: A lesion that is wider than this many slices must reach the next slice, so one slice does not give its volume.
@@ -254,9 +253,14 @@ def adc_mean_in(region: Region, adc: Adc | None) -> tuple[float | None, float]:
 
 
 def _adc_mean(region: Region, index: Array, adc: Adc | None) -> tuple[float | None, float]:
-    if adc is None or adc.image is None or (points_lps := _on_map(region, to_lps(region.mask, index), adc)) is None:
+    if adc is None or adc.image is None or adc.needs_proof:
         return None, 0.0
-    return _mean_at(adc.image, points_lps)
+    if (points_lps := _on_map(region, to_lps(region.mask, index), adc)) is None:
+        return None, 0.0
+    # A voxel that was drawn on the map lies in one of its voxels. Any other stands for the middle half of its own box.
+    steps = to_index(adc.image, to_lps(region.mask, np.eye(3))) - to_index(adc.image, region.mask.GetOrigin())
+    widths = np.zeros(3) if is_drawn_on(region, adc) else np.abs(steps).max(axis=0) / 2
+    return _mean_at(adc.image, points_lps, np.clip(widths, _NARROWEST, 1))
 
 
 def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> Diameter:
@@ -285,17 +289,19 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
     return Diameter(float(np.linalg.norm(last - first)), PLANES[axis], number, ends_lps)
 
 
-def _mean_at(adc: sitk.Image, points_lps: Array) -> tuple[float | None, float]:
-    """The mean of the voxels that hold the points, and the share of the points that have a value.
+def _mean_at(adc: sitk.Image, points_lps: Array, widths: Array) -> tuple[float | None, float]:
+    """The mean of the voxels under boxes of (z, y, x) ``widths`` at some points, and the share that has a value.
 
-    Interpolating would mix in the tissue around a small lesion. A point on a border counts for both sides.
+    Interpolating would mix in the tissue around a small lesion, and the nearest voxels alone would make the mean jump
+    when the map moves by half a slice.
     """
-    places, voxels, total, found = to_index(adc, points_lps), sitk.GetArrayViewFromImage(adc), 0.0, 0
-    for nudge in _NUDGES:
-        index = (places + nudge).round().astype(int)
-        values = voxels[tuple(index[((index >= 0) & (index < voxels.shape)).all(axis=1)].T)]
-        # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
-        values = values[values > 0]
-        total, found = total + float(values.sum(dtype=float)), found + len(values)
-    share = found / (len(_NUDGES) * len(places))
-    return (total / found if share >= _LEAST_COVERED else None), share
+    lower, fraction = np.divmod(to_index(adc, points_lps), 1)
+    places = (lower + np.clip((fraction - 0.5) / widths + 0.5, 0, 1)).T
+    # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
+    values = np.maximum(sitk.GetArrayViewFromImage(adc), 0)
+    total, found = (
+        ndimage.map_coordinates(voxels, places, float, order=1, mode="grid-constant").sum()
+        for voxels in (values, values > 0)
+    )
+    share = float(found / len(points_lps))
+    return (float(total / found) if share >= _LEAST_COVERED else None), share

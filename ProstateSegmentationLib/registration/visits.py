@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, ndimage
-from scipy.spatial.transform import Rotation
 
 from .._shared.arrays import Array, apply_matrices, bounding_box, smooth, smooth_within
 from ..imaging.grid import Grid, moments, resample
@@ -169,7 +168,8 @@ def _search(fixed: _Textures, moving: _Textures, start: Warp) -> Warp:
     wider = Grid(tuple(grid.shape + 2 * reach), grid.spacing_mm, grid.position_mm(-reach))
     other, found = moving.texture(_SEARCH), []
     for degrees in _TILTS_DEGREES:
-        matrix = start.matrix @ Rotation.from_rotvec([0, 0, degrees], degrees=True).as_matrix()
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        matrix = start.matrix @ [[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]
         warp = Warp(matrix, start.offset_mm + (start.matrix - matrix) @ grid.centre_mm)
         warped, inside = sample_at(other, moving.grid, warp.positions_mm(wider))
         scores = correlations(texture * weight, weight, warped * inside, inside)

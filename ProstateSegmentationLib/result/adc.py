@@ -1,6 +1,8 @@
 """Giving a case the ADC map that its lesions are measured on, aligned to its T2."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from ..errors import InputError
 from ..imaging.geometry import Geometry
 from ..io.adc import Adc, align_adc, find_adc, read_adc
 from ..io.reading import Scan, Source
-from ..registration.series import NO_SHIFT, as_shift, moved_by_voxels, shares_voxels
+from ..registration.series import NO_SHIFT, Shift, as_shift, moved_by_voxels, shares_voxels
 from .case import Result
 from .editing import reconcile
 from .region import Region
@@ -25,7 +27,7 @@ def adc_for(scan: Scan, source: AdcSource | None) -> Adc:
     return source if isinstance(source, Adc) else read_adc(source, scan)
 
 
-def with_adc(result: Result, source: AdcSource | None = None) -> Result:
+def with_adc(result: Result, source: AdcSource | None = None, shift_mm: Sequence[float] | None = None) -> Result:
     """A copy of a result with an ADC map, aligned to the T2. Another map withdraws the approval of any lesion.
 
     Parameters
@@ -34,9 +36,13 @@ def with_adc(result: Result, source: AdcSource | None = None) -> Result:
         Any result. If it has this very map already, the alignment stays as it is.
     source
         A file, a DICOM folder or an image. By default the map is sought in the scan's study.
+    shift_mm
+        The reader's own alignment, as in `with_adc_shift`.
     """
     adc = adc_for(result.scan, source)
-    if not (isinstance(source, Adc) and (adc.is_fitted or adc.reader_shift_mm)) and _has_map(result, adc):
+    if shift_mm is not None:
+        adc = replace(adc, reader_shift_mm=_checked(shift_mm))
+    if not (adc.is_fitted or adc.reader_shift_mm) and _has_map(result, adc):
         return reconcile(result)
     return _with_map(result, align_adc(adc, result.scan.image, result.gland))
 
@@ -62,12 +68,20 @@ def with_adc_shift(result: Result, shift_mm: Sequence[float] | None) -> Result:
         The LPS vector from where the map's header puts it, so (0, 0, 0) leaves it as it was acquired. None goes back
         to the automatic fit.
     """
-    adc = align_adc(adc_for(result.scan, result.adc), result.scan.image, result.gland)
+    adc = replace(adc_for(result.scan, result.adc), reader_shift_mm=None if shift_mm is None else _checked(shift_mm))
+    adc = align_adc(adc, result.scan.image, result.gland)
     if adc.image is None:
         raise InputError(f"There is no ADC map to move. {adc.note}")
-    if shift_mm is not None and not (np.shape(shift_mm) == (3,) and np.linalg.norm(shift_mm) <= _LONGEST_SHIFT_MM):
-        raise InputError(f"The ADC map's shift must be three numbers, of at most {_LONGEST_SHIFT_MM} mm in all.")
-    return _with_map(result, replace(adc, reader_shift_mm=None if shift_mm is None else as_shift(shift_mm)))
+    return _with_map(result, adc)
+
+
+def _checked(shift_mm: Sequence[float]) -> Shift:
+    with suppress(TypeError, ValueError):
+        if math.hypot(*(shift := as_shift(shift_mm))) <= _LONGEST_SHIFT_MM:
+            return shift
+    raise InputError(
+        f"The ADC map's shift is {shift_mm!r}; give three numbers, of at most {_LONGEST_SHIFT_MM} mm in all."
+    )
 
 
 def is_drawn_on(region: Region, adc: Adc | None) -> bool:

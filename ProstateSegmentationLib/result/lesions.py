@@ -111,7 +111,8 @@ def _read(
         if name is None:
             found = read_lesion_label(label, scan, labels, place.find)
             lesions = [
-                Region(one.structure, one.mask, one.category, tracking_uid=one.tracking_uid) for one in found.lesions
+                Region(one.structure, one.mask, one.category, one.comment, tracking_uid=one.tracking_uid)
+                for one in found.lesions
             ]
             warnings += found.warnings
         else:

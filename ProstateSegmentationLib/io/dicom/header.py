@@ -24,6 +24,12 @@ _KEYWORDS = """
     SpectrallySelectedSuppression RescaleType RealWorldValueMappingSequence RealWorldValueSlope RealWorldValueIntercept
     MeasurementUnitsCodeSequence CodeValue LossyImageCompression
 """
+#: Of the creator "Philips MR Imaging DD 005": the rescaling as it was before an export removed it.
+_PRIVATE = {
+    0x20051409: ("PhilipsRescaleIntercept", "DS"),
+    0x2005140A: ("PhilipsRescaleSlope", "DS"),
+    0x2005140B: ("PhilipsRescaleType", "LO"),
+}
 PIXEL_KEYWORDS = ("PixelData", "FloatPixelData")
 #: Objects that are no scan, by their modality.
 _OBJECTS = {
@@ -143,7 +149,8 @@ def _wanted() -> dict[Any, tuple[str, str]]:
     from pydicom.datadict import dictionary_VR
     from pydicom.tag import Tag
 
-    return {Tag(keyword): (keyword, dictionary_VR(keyword)) for keyword in _KEYWORDS.split()}
+    standard = {Tag(keyword): (keyword, dictionary_VR(keyword)) for keyword in _KEYWORDS.split()}
+    return standard | {Tag(number): meaning for number, meaning in _PRIVATE.items()}
 
 
 def _attributes(dataset: Any) -> dict[str, Any]:
@@ -157,7 +164,7 @@ def _attributes(dataset: Any) -> dict[str, Any]:
             if kind == "SQ":
                 found[keyword] = [_attributes(item) for item in dataset[tag].value]
             elif raw.is_raw and raw.value and (kind in _NUMBERS or _PLAIN_TEXT.fullmatch(raw.value)):
-                found[keyword] = _plain_value(raw._replace(value_tell=0), kind)
+                found[keyword] = _plain_value(raw._replace(value_tell=0, VR=kind if tag.is_private else raw.VR), kind)
             else:
                 found[keyword] = _value(dataset[tag], kind)
     return {keyword: value for keyword, value in found.items() if value}
