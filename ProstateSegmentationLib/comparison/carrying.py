@@ -1,6 +1,6 @@
 """Carrying masks from a patient's earlier scan over to today's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +8,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from .._shared.arrays import Array, bounding_box, largest_component, millilitres, smooth
+from ..corrections.outline import Outline, Start
 from ..imaging.compressed import CompressedImage
+from ..imaging.geometry import Geometry
 from ..imaging.grid import Grid, coverage, grid_around, resample
 from ..imaging.pieces import one_piece, without_specks, zones_without_specks
-from ..imaging.upright import turned_back
 from ..imaging.window import Window
 from ..registration.visits import MARGIN_MM, Visit, by_outlines, register_visits, sample_at
 from ..result.case import Result
@@ -81,7 +82,7 @@ class Carrier:
     def rigid(self) -> Array:
         """The 4 x 4 rigid motion, from the earlier scan's LPS mm to today's, that is nearest to the registration."""
         grid = self._found.grid
-        inside = self._from_today(self._today.gland, grid) > 0.2
+        inside = self._todays_gland(grid) > 0.2
         now = self.window.to_lps(grid.position_mm(np.argwhere(inside)))
         then = self.earlier.to_lps(self._warp.positions_mm(grid)[inside])
         left, _, right = np.linalg.svd((now - now.mean(axis=0)).T @ (then - then.mean(axis=0)))
@@ -92,17 +93,17 @@ class Carrier:
         """An earlier lesion on today's grid, and its centre in LPS mm. It is empty and None if it lies elsewhere."""
         carried = self.carry(self.earlier.read(mask) != 0)
         if carried.max() < 0.1:
-            return self.window.compressed(np.zeros(self.window.grid.shape)), None
+            return CompressedImage.of_voxels(np.zeros((1, 1, 1), np.uint8), Geometry.of(self.window.image)), None
         centre_lps = self.window.to_lps(self.grid.position_mm(np.array(ndimage.center_of_mass(carried))))
         own = self._own_grid(carried > 0)
         carried = resample(carried, self.grid, own)
         inside = (carried >= _level_for_volume(carried)).astype(np.uint8)
-        return CompressedImage.of(self._image(inside, own)), centre_lps
+        return self._compressed(inside, own), centre_lps
 
     @cached_property
     def blend(self) -> Blend:
         grid, coarse = self.grid, self._found.grid
-        today = self._from_today(self._today.gland, grid)
+        today = self._todays_gland(grid)
         carried = self.carry(self.earlier.read(self._prior.gland) != 0)
         if not self.is_alike or carried.max() < 0.5:
             return Blend(0.5 - today, np.zeros_like(today), self._today.volume_ml, 0.0)
@@ -121,19 +122,19 @@ class Carrier:
         share = float(weight[inside & ~ndimage.binary_erosion(inside)].mean())
         return Blend(level, weight, millilitres(np.count_nonzero(inside), grid.spacing_mm), share)
 
-    def outline(self) -> tuple[sitk.Image, sitk.Image | None, sitk.Image]:
+    def outline(self) -> Start:
         """The gland, zones and likelihood of the `blend`, on today's grid."""
-        blend, today = self.blend, self._today
-        assert today.likelihood is not None
-        likelihood = blend.weight * np.clip(0.5 - blend.level / 4, 0, 1)
-        likelihood += (1 - blend.weight) * self._from_today(today.likelihood, self.grid)
-        own = self._own_grid((blend.level < 0) | (likelihood > 0.01))
+        blend, start = self.blend, self._today.history.start
+        likelihood = 255 * blend.weight * np.clip(0.5 - blend.level / 4, 0, 1)
+        likelihood += (1 - blend.weight) * resample(self.window.read(start.likelihood), self.window.grid, self.grid)
+        own = self._own_grid((blend.level < 0) | (likelihood > 2))
         gland = largest_component(without_specks(resample(blend.level, self.grid, own) < 0, own.spacing_mm))
         zones, transition = None, self._transition(blend.weight)
         if transition is not None:
             labels = np.where(resample(transition, self.grid, own) > 0.5, TRANSITION.label, PERIPHERAL.label) * gland
-            zones = self._image(zones_without_specks(labels.astype(np.uint8), own.spacing_mm), own)
-        return self._image(gland.astype(np.uint8), own), zones, self._image(resample(likelihood, self.grid, own), own)
+            zones = self._compressed(zones_without_specks(labels.astype(np.uint8), own.spacing_mm), own)
+        likelihood = self._compressed(resample(likelihood, self.grid, own).round(), own)
+        return replace(start, outline=Outline(self._compressed(gland, own), zones), likelihood=likelihood)
 
     def _transition(self, weight: Array) -> Array | None:
         """The transition zone's share of the gland at each place, also a little beyond either outline."""
@@ -153,17 +154,17 @@ class Carrier:
             return then if now is None else now
         return np.asarray(weight * then + (1 - weight) * now)
 
-    def _from_today(self, image: sitk.Image, grid: Grid) -> Array:
-        voxels = self.window.read(image)
-        return resample(voxels if voxels.dtype.kind == "f" else voxels != 0, self.window.grid, grid)
+    def _todays_gland(self, grid: Grid) -> Array:
+        return resample(self.window.read(self._today.gland) != 0, self.window.grid, grid)
 
     def _own_grid(self, used: Array) -> Grid:
         """The box of today's own voxels that holds some of `grid`."""
         around, own = self.grid.crop(bounding_box(used, 1, self.grid.spacing_mm)), self.window.grid
         return own.crop(bounding_box(coverage(around, own), 0, own.spacing_mm))
 
-    def _image(self, voxels: Array, own: Grid) -> sitk.Image:
-        return turned_back(voxels, self.window.whole.index(own.start_mm).round().astype(int), self.window.image)
+    def _compressed(self, voxels: Array, own: Grid) -> CompressedImage:
+        first = self.window.whole.index(own.start_mm).round().astype(int)
+        return Window(self.window.image, tuple(map(slice, first, first + own.shape))).compressed(voxels)
 
 
 def _visit(window: Window, result: Result) -> Visit:

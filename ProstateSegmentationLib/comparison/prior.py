@@ -7,7 +7,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..corrections.history import History
-from ..corrections.outline import Outline, Start, quantized
 from ..errors import Flag, InputError
 from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop, volume_ml
 from ..io.reading import Scan
@@ -90,14 +89,15 @@ def with_prior_outline(result: Result, prior: Result, same_patient: bool = False
     result = _compared(result, prior, carrier, same_patient)
     if result.prior is None or not carrier.blend.share:
         return result
-    gland, zones, likelihood = carrier.outline()
+    start = carrier.outline()
+    gland, zones = start.outline.images()
     return replace(
         result,
         gland=gland,
         zones=zones,
         quality=_carried_quality(result, prior, gland, carrier.blend.share),
         prior=replace(result.prior, carried_share=carrier.blend.share, registered_ml=volume_ml(gland)),
-        history=History.starting(Start(Outline.of(gland, zones), likelihood=quantized(likelihood))),
+        history=History.starting(start),
     )
 
 
