@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, apply_matrices, bounding_box, interpolation_matrix, millilitres, smooth
+from .._shared.arrays import Array, bounding_box, millilitres, smooth
 from .._shared.progress import Stages
 from ..corrections.outline import LevelSetRun, Outline, Start
 from ..errors import InputError
@@ -150,9 +150,7 @@ def _steps(result: Result, start: Start, seed: Any) -> Iterator[LevelSetStep]:
     window = Window.around([start.likelihood], _MARGIN_MM, np.concatenate(curves_mm), on=scan.image)
     own = window.grid
     grid = grid_around(own.centre_mm, own.spacing_mm * own.shape, working_spacing_mm(own), own)
-    # It was worked out on such a grid, so averaging, as `resample` does, would only blur it.
-    samplers = [interpolation_matrix(*axis) for axis in zip(grid.indices_in(own), own.shape, strict=True)]
-    likelihood = apply_matrices(window.read(start.likelihood), samplers) / np.float32(255)
+    likelihood = resample(window.read(start.likelihood), own, grid) / np.float32(255)
 
     balls = [_ball(curve_mm, grid) for curve_mm in curves_mm]
     for _, disc in balls:

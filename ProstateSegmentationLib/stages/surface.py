@@ -16,6 +16,8 @@ from .likelihood import Estimate
 
 #: Far less than the general tool's, since fusion has smoothed the likelihood already.
 _CURVATURE_WEIGHT = 0.03
+#: From a seed, the log odds count this many times, or the front settles before it has filled the gland's corners.
+_SEED_CONTRAST = 3.0
 _LARGEST_OFFSET_MM = 0.3
 _MARGIN_MM = 12.0
 #: The background around the gland is then one piece, and too large to be taken for a pinhole.
@@ -77,7 +79,7 @@ def grow_surface(
     edge
         The `edge_level` of the likelihood.
     """
-    intensity = log_odds(likelihood) - log_odds(np.float32(edge))
+    intensity = _SEED_CONTRAST * (log_odds(likelihood) - log_odds(np.float32(edge)))
     for moved in evolution_steps(intensity, start, spacing_mm, **_settings(model, parameters)):
         yield _finished(moved, one_piece(edge - likelihood), spacing_mm) if moved.settled else moved
 
