@@ -4,6 +4,7 @@ Slicer --no-splash --no-main-window --python-script prostate_seg.py -- segment S
 Slicer --no-splash --no-main-window --python-script prostate_seg.py -- measure SCAN OUTLINE [--scene FILE.mrb]
 Slicer --no-splash --no-main-window --python-script prostate_seg.py -- batch FOLDER -o DIR [--scenes]
 
+Where there is no display, set QT_QPA_PLATFORM=offscreen.
 On Windows, end the line with ` 2>&1 | more`, or Slicer shows nothing of what is printed.
 The other options are those of `prostate-seg`. Slicer reads this file in the system's encoding: keep it ASCII.
 """

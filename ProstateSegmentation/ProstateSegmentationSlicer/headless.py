@@ -5,29 +5,23 @@ import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import slicer
 
-from ProstateSegmentationLib import cli
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib import InputError, Result, cli
 from ProstateSegmentationLib._shared.files import replacing, scratch_folder
 from ProstateSegmentationLib.cli import batch, measure, segment
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.cohort.layout import SCENE
+from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.io.reading import stem
 from ProstateSegmentationLib.io.writing import check_output_path
-from ProstateSegmentationLib.result.adc import adc_for
-from ProstateSegmentationLib.result.case import Result
 
-from . import tasks
-from .background import conversion
-from .background.exchange import Volume
 from .background.process import python_slicer
 from .logic import ProstateSegmentationLogic
-from .scene import adc, lesions, nodes, study, views
-from .scene.outline import Outline
+from .scene import views
+from .scene.case import add_case
 from .settings import Settings
-
-SCENE = "scene.mrb"
 
 
 def main(argv: Sequence[str]) -> int:
@@ -52,12 +46,10 @@ def _one_case(write: Callable[[argparse.Namespace], Result], arguments: argparse
             raise InputError(f"Cannot save a scene as {arguments.scene}; end the name with .mrb.")
     result = write(arguments)
     if arguments.scene:
-        _save_scene(arguments.scene, stem(arguments.scan), result, arguments.psa, arguments)
+        _save_scene(arguments.scene, stem(arguments.scan), result)
 
 
 def _batch(arguments: argparse.Namespace) -> int:
-    from ProstateSegmentationLib.cohort.review import open_batch
-
     arguments.python = python_slicer()
     rows = batch.segment_and_show(arguments)
     if arguments.scenes:
@@ -66,21 +58,16 @@ def _batch(arguments: argparse.Namespace) -> int:
         for row in rows:
             if row["folder"] and not (path := arguments.output / row["folder"] / SCENE).exists():
                 case = results.load(row["case"])
-                _save_scene(path, case.name, case.result, case.psa, arguments)
+                _save_scene(path, case.name, case.result)
                 results.record_scene(case.name)
     return batch.status(rows)
 
 
-def _save_scene(path: Path, name: str, result: Result, psa: Any, arguments: argparse.Namespace) -> None:
+def _save_scene(path: Path, name: str, result: Result) -> None:
     slicer.mrmlScene.Clear(0)
-    volume, settings = nodes.add_volume(Volume.of(result.scan.image), name), Settings(ProstateSegmentationLogic())
-    outline = Outline.create(volume, conversion.plain(result), library_file=tasks.absolute(arguments.library) or "")
-    study.add_study(volume, result.scan)
-    if lesions.ids(outline):
-        adc.add(volume, adc_for(result.scan, vars(arguments).get("adc")))
-    settings.choose(volume, outline)
-    settings.set_psa("" if psa is None else str(psa))
-    views.show(volume, outline)
+    outline = add_case(name, result, psl.aligned_companions(result.scan, result.gland))
+    Settings(ProstateSegmentationLogic()).choose(outline.volume, outline)
+    views.show(outline.volume, outline)
     # Slicer names the scene inside the bundle after its file, up to the first dot, so a scratch's name will not do.
     with replacing(path) as scratch, scratch_folder(path.parent, private=True) as folder:
         if not slicer.mrmlScene.WriteToMRB(str(folder / SCENE)):

@@ -2,30 +2,29 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib._shared.files import PathLike
 from ProstateSegmentationLib._shared.progress import Progress
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.export.formats import DICOM_FORMATS
+from ProstateSegmentationLib.io.markups import read_points
+from ProstateSegmentationLib.measurement.gland import Measurements
+from ProstateSegmentationLib.measurement.lesions import Lesion
 
 from . import tasks
-from .background.exchange import Array, Exported
+from .background.jobs import Exported
 from .background.worker import Worker, shared_worker
-from .scene import adc, lesions, nodes, other_outlines, segments
-from .scene.marks import Marks
+from .review import Review
+from .scene import adc, lesions, nodes, other_outlines, stages, views
+from .scene.level_set import Growth
 from .scene.nodes import FLIP, Node
-from .scene.outline import Outline, preload
-
-if TYPE_CHECKING:
-    from ProstateSegmentationLib.measurement.gland import Measurements
-    from ProstateSegmentationLib.measurement.lesions import Lesion
-
-    from .review import Review
+from .scene.outline import Outline
 
 
 class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
@@ -51,9 +50,12 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         curves: Node | Iterable[Node] = (),
         atlases: Iterable[str] | None = None,
         likelihood: bool = False,
+        level_set_seed: Node | Iterable[Node] = (),
+        prior: Outline | None = None,
+        same_patient: bool = False,
         progress: Progress | None = None,
     ) -> Outline:
-        """Segment a volume into new nodes, whatever the panel shows.
+        """Segment a volume into new nodes, whatever the panel shows. The volume's earlier results are hidden.
 
         Parameters
         ----------
@@ -69,6 +71,10 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
             Ids of the atlases to choose from. The default is all of them.
         likelihood
             Whether to add the likelihood map, as ``.likelihood``.
+        level_set_seed
+            Rough closed curve nodes in or around the gland, from which the level set grows to its edge.
+        prior, same_patient
+            As for `compare`. The prior's outline is carried over wherever the two scans match.
         progress
             Called with each stage's name and the share done, 0 to 1. An exception raised in it cancels the work.
 
@@ -77,14 +83,12 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Outline
             With ``.segmentation``, ``.labelmap``, ``.model``, ``.lines`` and ``.record``.
         """
-
-        def meanwhile(stage: str, done: float) -> None:
-            preload()
-            if progress:
-                progress(stage, done)
-
         options = tasks.method_options(library, parameters, atlases)
-        return self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), meanwhile)
+        if seed := tasks.read_curves(level_set_seed, volumeNode):
+            options["level_set_seed"] = seed
+        if prior:
+            options |= {"prior": prior, "same_patient": same_patient}
+        return _shown_alone(self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), progress))
 
     def fromOutline(self, volumeNode: Node, outlineNode: Node, *, labels: str | None = None) -> Outline:
         """Copy any outline into a new result, which is measured as it is and corrected like any other.
@@ -103,17 +107,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Outline
             Its review is "corrected". Named segments that are neither gland nor zone are copied too.
         """
-        from ProstateSegmentationLib.pipeline.supplied import from_outline
-
-        from .background import conversion, sources
-
-        scan = sources.scan_of(nodes.read_source(volumeNode))
-        if labels is None and Outline(outlineNode) in Outline.all():
-            label, labels = conversion.as_label(other_outlines.read_result(outlineNode, volumeNode))
-            kept = conversion.plain(from_outline(scan, label, labels=labels))
-            return Outline.create(volumeNode, replace(kept, added=segments.read_added(outlineNode, volumeNode)))
-        result = from_outline(scan, other_outlines.read_label(outlineNode, volumeNode), labels=labels)
-        return Outline.create(volumeNode, conversion.plain(result))
+        return _shown_alone(Outline.create(volumeNode, other_outlines.read_outline(outlineNode, volumeNode, labels)))
 
     def refine(
         self,
@@ -140,35 +134,84 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         apex_slice, base_slice
             The lowest and the highest slice of the gland, counted from 0 along ``outline.record["slice_axis"]``.
         progress
-            Called once, at the end.
+            As for `process`.
 
         Returns
         -------
         Outline
             The same outline.
         """
-        outline.follow_marks()
-        drawn = [curve.tolist() for curve in tasks.read_curves(curves, outline.volume)]
-        points = _read_edge_points(edge_points, outline.volume).tolist()
-        apex, base = (index.item() if isinstance(index, np.integer) else index for index in (apex_slice, base_slice))
-        marks = Marks(points, drawn, apex, base)
-        if not marks:
-            raise InputError("There is nothing to apply; give an edge point, an end slice or a curve.")
-        outline.correct(marks)
-        if progress:
-            progress("Applying the corrections", 1.0)
+        drawn, points = tasks.read_curves(curves, outline.volume), _read_edge_points(edge_points, outline.volume)
+        ends: dict[str, Any] = {"apex_slice": apex_slice, "base_slice": base_slice}
+        outline.change(lambda result: psl.refine(result, drawn, edge_points=points, progress=progress, **ends))
         return outline
 
-    def approve(self, outline: Outline) -> Outline:
-        """Record that a person has checked an outline as it is now, and return it. Any later edit withdraws this."""
-        outline.approve()
+    def growLevelSet(self, outline: Outline, seed: Node | Iterable[Node], *, iterations: int | None = None) -> Outline:
+        """Grow the level set from a rough curve to the gland's edge, as one step that ``outline.undo()`` takes back.
+
+        Parameters
+        ----------
+        outline
+            From `process`. It is changed in place, and its corrections are applied to the new surface.
+        seed
+            Closed curve nodes in or around the gland. One that lies off the gland is refused.
+        iterations
+            Stop at the first step that has run this many, if the level set has not settled by then.
+        """
+        growth = Growth(outline, tasks.read_curves(seed, outline.volume))
+        growth.advance()
+        while not growth.is_settled and (iterations is None or growth.steps[-1].iteration < iterations):
+            growth.advance()
+        growth.take()
+        return outline
+
+    def fuseAgain(self, outline: Outline, parameters: tasks.GivenParameters = None) -> list[str]:
+        """Run the fusion again with some parameters changed, and return the names of its maps and its atlases.
+
+        The outline is changed in place, and keeps its corrections. With no change, its stages are only fetched.
+        """
+        self.worker.run(tasks.fuse_again(outline, parameters))
+        return [name for some in stages.names(outline).values() for name in some]
+
+    def showStage(self, outline: Outline, name: str | None) -> Node:
+        """Lay one of the maps or atlases of `fuseAgain` over the scan, and return its volume node. None removes it."""
+        return stages.show(outline, name)
+
+    def stageDice(self, outline: Outline, referenceNode: Node) -> dict[str, float]:
+        """The Dice of each map of `fuseAgain` with the gland of a segmentation or labelmap node."""
+        return stages.dice(outline, referenceNode)
+
+    def compare(self, outline: Outline, prior: Outline | None = None, *, same_patient: bool = False) -> Any:
+        """Say what changed since the patient's earlier scan. The outline stays, but a new prior withdraws its approval.
+
+        Parameters
+        ----------
+        outline
+            Today's result.
+        prior
+            The result of the earlier scan, best approved. By default, the one that the outline has already.
+        same_patient
+            That both are of one person, whatever their DICOM identifiers and images say.
+
+        Returns
+        -------
+        Change or None
+            As from the library's `compare`. None if there is no prior, or the two scans' anatomy does not match.
+        """
+        if prior:
+            self.worker.run(tasks.compare(outline, prior, same_patient))
+        return psl.compare(outline.result())
+
+    def approve(self, outline: Outline, reader: str | None = None) -> Outline:
+        """Record that a person has checked a case as it is now, and return it. Any later edit withdraws this."""
+        outline.approve(reader)
         return outline
 
     def outlines(self, volumeNode: Node = None) -> list[Outline]:
         """The results in the scene, or those of one volume node, the oldest first."""
         return [outline for outline in Outline.all() if volumeNode is None or outline.volume is volumeNode]
 
-    def measure(self, outline: Outline, psa: float | str | None = None) -> "Measurements":
+    def measure(self, outline: Outline, psa: float | str | None = None) -> Measurements:
         """Measure an outline as it is now. Its other nodes are brought up to date too.
 
         Parameters
@@ -176,21 +219,23 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         outline
             Any result.
         psa
-            In ng/mL, for the PSA density.
+            In ng/mL, for the PSA density. The default is the one typed in the panel.
 
         Returns
         -------
         Measurements
-            Volumes in mL and lengths in mm. Only an automatic outline has ranges, and a cut-off one has no density.
+            Volumes in mL and lengths in mm. An approved outline has no ranges, and a cut-off one has no density.
         """
-        from ProstateSegmentationLib.measurement.gland import measure
-
-        outline.follow_marks()
-        outline.update()
-        return measure(outline.shown_result(), psa=psa)
+        return psl.measure(outline.result(), psa=psa)
 
     def addLesion(
-        self, outline: Outline, curves: Node | Iterable[Node] = (), *, name: str = "", category: int | None = None
+        self,
+        outline: Outline,
+        curves: Node | Iterable[Node] = (),
+        *,
+        name: str = "",
+        category: int | None = None,
+        comment: str = "",
     ) -> str:
         """Add a lesion to an outline, which loses any approval. A refusal adds nothing.
 
@@ -205,33 +250,37 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
             By default "Lesion 1", "Lesion 2" and so on.
         category
             The reader's PI-RADS category, 1 to 5.
+        comment
+            The reader's own words, for the report.
 
         Returns
         -------
         str
             The ID of its segment in ``outline.segmentation``, which can be edited like any other.
         """
-        outline.follow_marks()
-        drawn, segment = tasks.read_curves(curves, outline.volume), lesions.add(outline, name)
-        try:
-            lesions.set_category(outline, segment, category)
-            for points in drawn:
-                lesions.add_curve(outline, segment, points)
-            outline.follow_marks()
-        except InputError:
-            lesions.remove(outline, segment)
-            raise
-        return segment
+        return lesions.add(outline, tasks.read_curves(curves, outline.volume), name, category=category, comment=comment)
 
-    def measureLesions(self, outline: Outline) -> tuple["Lesion", ...]:
+    def addMargin(self, outline: Outline, margin_mm: float) -> str:
+        """Add the gland with a margin as a segment, and return its ID. It follows the gland until it is edited."""
+        return lesions.add_margin(outline, margin_mm)
+
+    def measureLesions(self, outline: Outline) -> tuple[Lesion, ...]:
         """Measure each lesion of an outline that is not empty, as it is now: size, zone, sectors and mean ADC."""
-        from ProstateSegmentationLib.measurement.lesions import measure_lesions
-
-        return measure_lesions(outline.result(), adc.read(outline.volume)) if lesions.ids(outline) else ()
+        return psl.measure_lesions(outline.result())
 
     def setAdc(self, volumeNode: Node, adcNode: Node) -> None:
-        """Measure a volume's lesions on another volume node, where that is displayed. None is the study's own map."""
+        """Measure a volume's lesions on another volume node. None is the study's own map.
+
+        It is aligned to the T2, unless it has a transform of its own: then it counts where it is displayed.
+        """
         adc.choose(volumeNode, adcNode)
+        for outline in self.outlines(volumeNode):
+            outline.update()
+
+    def setAdcShift(self, outline: Outline, shift_mm: Iterable[float] | None) -> None:
+        """Overrule the ADC map's alignment by an LPS vector. (0, 0, 0) leaves it as acquired, and None fits it again."""
+        outline.load_adc()
+        outline.change(lambda result: psl.with_adc_shift(result, None if shift_mm is None else tuple(shift_mm)))
 
     def sectorMap(self, outline: Outline) -> Node:
         """A labelmap node with the PI-RADS sectors, 1 to 38, which follows the outline's corrections."""
@@ -240,12 +289,12 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
 
     def reportText(self, outline: Outline, psa: float | str | None = None, case: str = "") -> str:
         """The report as plain text, for dictation. ``psa`` is in ng/mL, and ``case`` is its heading."""
-        return str(self.worker.run(tasks.report_text(outline, psa, case)))
+        return str(self.worker.run(tasks.report_text(outline, psa=psa, case=case)))
 
     def addToDicomDatabase(
         self,
         outline: Outline,
-        objects: Iterable[str] = tuple(tasks.DICOM_ENDINGS),
+        objects: Iterable[str] = DICOM_FORMATS,
         psa: float | str | None = None,
         case: str = "",
     ) -> Exported:
@@ -256,7 +305,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         outline
             The result of a volume that was loaded from DICOM.
         objects
-            Any of "dicom_seg", "rtstruct", "dicom_sr" and "dicom_report". The default is all four.
+            Any of "seg", "rtstruct", "sr" and "pages", or their keywords of `export`. The default is all four.
         psa, case
             For the reports, as in `export`.
 
@@ -279,7 +328,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         **outputs
             Keywords of the library's `Outputs`: the files ``gland``, ``zones``, ``sectors``, ``surface``,
             ``dicom_seg``, ``rtstruct``, ``dicom_sr`` and ``reports``, which are replaced if they exist; the folder
-            ``dicom_report``; and ``psa``, ``case`` and ``adc`` for the reports.
+            ``dicom_report``; and ``psa``, ``case``, ``adc`` and ``show_patient`` for the reports.
 
         Returns
         -------
@@ -289,7 +338,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         exported: Exported = self.worker.run(tasks.export(outline, outputs))
         return exported
 
-    def review(self, output: PathLike, scans: PathLike | None = None) -> "Review":
+    def review(self, output: PathLike, scans: PathLike | None = None) -> Review:
         """Open the results of a batch run, to bring its cases into the scene one at a time and save them back.
 
         Parameters
@@ -299,9 +348,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         scans
             The folder of the scans, if it is neither where it was nor has been moved along with the results.
         """
-        from .review import Review
-
-        return Review(output, scans)
+        return Review(self.worker, output, scans)
 
     def addToLibrary(self, outline: Outline, library: PathLike, *, replace: bool = False, note: str = "") -> str:
         """Add a scan and its outline to a library, and tune the library's networks on it.
@@ -325,11 +372,18 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         return str(self.worker.run(tasks.add_atlas(outline, library, replace=replace, note=note)))
 
 
+def _shown_alone(outline: Outline) -> Outline:
+    for other in Outline.all():
+        if other != outline and other.volume is outline.volume:
+            views.set_visible(other, False)
+    return outline
+
+
 def _read_edge_points(points: Any, volume: Node) -> Array:
     if isinstance(points, slicer.vtkMRMLMarkupsFiducialNode):
         return nodes.read_points(points, volume)
-    from ProstateSegmentationLib.io.markups import read_points
-
     if isinstance(points, str | slicer.vtkMRMLNode):
-        raise InputError("Edge points must be a point list node or an (n, 3) array; load a file into the scene first.")
+        raise psl.InputError(
+            "Edge points must be a point list node or an (n, 3) array; load a file into the scene first."
+        )
     return np.asarray(FLIP * nodes.moved(read_points(points), nodes.transform_between(None, volume)))

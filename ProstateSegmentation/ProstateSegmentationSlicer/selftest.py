@@ -5,9 +5,12 @@ import slicer
 import vtk
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleTest
 
-from .background.exchange import Volume
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.measurement.metrics import dice
+
 from .logic import ProstateSegmentationLogic
 from .scene import nodes
+from .scene.nodes import Volume
 
 
 class ProstateSegmentationTest(ScriptedLoadableModuleTest):
@@ -15,9 +18,6 @@ class ProstateSegmentationTest(ScriptedLoadableModuleTest):
         slicer.mrmlScene.Clear(0)
 
     def test_an_oblique_phantom_is_outlined_and_edits_are_measured(self) -> None:
-        from ProstateSegmentationLib.data.phantom import make_phantom
-        from ProstateSegmentationLib.measurement.metrics import dice
-
         self.delayDisplay("Segmenting an oblique synthetic scan")
         phantom, logic = make_phantom(tilt_degrees=15), ProstateSegmentationLogic()
         outline = logic.process(nodes.add_volume(Volume.of(phantom.image), "Self-test"))
@@ -25,7 +25,8 @@ class ProstateSegmentationTest(ScriptedLoadableModuleTest):
         self.assertGreater(dice(gland, Volume.of(phantom.gland).voxels), 0.75)
 
         self.delayDisplay("Checking the segments and the model against the labelmap")
-        self.assertTrue(np.array_equal(outline.labels().voxels != 0, gland != 0))
+        segment = slicer.util.arrayFromSegmentBinaryLabelmap(outline.segmentation, "Prostate", outline.volume)
+        self.assertTrue(np.array_equal(segment != 0, gland != 0))
         mass = vtk.vtkMassProperties()
         mass.SetInputData(outline.model.GetPolyData())
         volume_ml = logic.measure(outline).volume_ml

@@ -1,19 +1,23 @@
-"""What the user has chosen in the panel. It is kept in the scene, so it is saved and loaded with it."""
+"""What the user has chosen in the panel. It is stored in the scene, so it is saved and loaded with it."""
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import slicer
 
+from ProstateSegmentationLib import InputError
+
 from . import tasks
 from .logic import ProstateSegmentationLogic
-from .scene import nodes
+from .scene import attributes, typed_psa
+from .scene.migration import FORMAT_KEYS
 from .scene.nodes import Node
 from .scene.outline import Outline
 
 _LIBRARY, _OWN_LIBRARY = "ProstateSegmentation/Library", "ProstateSegmentation/OwnLibrary"
-_FORMATS = "ProstateSegmentation/Formats"
+_FORMATS, _READER = "ProstateSegmentation/Formats", "ProstateSegmentation/Reader"
 
 
 class Settings:
@@ -74,7 +78,8 @@ class Settings:
     @property
     def formats(self) -> list[str]:
         """The formats to export. A new scene starts with those last chosen."""
-        return list(self.get("formats", (slicer.app.userSettings().value(_FORMATS) or "reports gland").split()))
+        keys = self.get("formats", (slicer.app.userSettings().value(_FORMATS) or "report nrrd").split())
+        return [FORMAT_KEYS.get(key, key) for key in keys]
 
     def choose_formats(self, kinds: list[str]) -> None:
         self.set("formats", kinds)
@@ -87,24 +92,36 @@ class Settings:
 
     @property
     def psa(self) -> str:
-        return nodes.kept_text(self.volume, "psa") if self.volume else ""
+        return typed_psa.text(self.volume) if self.volume else ""
 
     def set_psa(self, text: str) -> None:
-        nodes.keep_text(self.volume, "psa", text.strip())
+        typed_psa.set_text(self.volume, text)
+        if outline := self.outline:
+            # The panel says why, if the result cannot be brought up to date.
+            with suppress(InputError):
+                outline.update()
+
+    @property
+    def reader(self) -> str:
+        """The name that approvals carry. It is remembered on this computer, and not in the scene."""
+        return str(slicer.app.userSettings().value(_READER) or "")
+
+    def set_reader(self, name: str) -> None:
+        slicer.app.userSettings().setValue(_READER, name.strip())
 
     @property
     def case(self) -> str:
         """The name on the reports."""
-        return str(nodes.kept(self.volume, "case") or "") if self.volume else ""
+        return str(attributes.value(self.volume, "case") or "") if self.volume else ""
 
     def set_case(self, text: str) -> None:
-        nodes.keep(self.volume, "case", text.strip())
+        attributes.set_value(self.volume, "case", text.strip())
 
     @property
     def curves(self) -> list[Node]:
         """The result's curves or, until there is a result, those that are to guide Segment."""
         outline = self.outline
-        return outline.curves if outline else nodes.all_linked(self.volume, "curve") if self.volume else []
+        return outline.curves if outline else attributes.all_linked(self.volume, "curve") if self.volume else []
 
     @property
     def drawn_curves(self) -> list[Node]:
@@ -115,4 +132,4 @@ class Settings:
         if outline := self.outline:
             outline.choose_curves(list(curves))
         else:
-            nodes.link_all(self.volume, "curve", curves)
+            attributes.link_all(self.volume, "curve", curves)

@@ -4,24 +4,24 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib._shared.files import PathLike
-from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.parameters import Parameters
+from ProstateSegmentationLib.export.formats import DICOM_FORMATS, FORMATS, OUTPUTS, paths_for
 
-from .background.exchange import Array, Exported, PlainResult
+from .background.jobs import Exported, Fused, SentCase, Stored
 from .background.process import python_slicer
 from .background.worker import Task
-from .scene import adc, database, lesions, nodes, study
-from .scene.marks import Marks
+from .scene import database, nodes, stages, study
 from .scene.nodes import Node
 from .scene.outline import Outline
+from .scene.priors import StoredPrior
 
-GivenParameters = Parameters | Mapping[str, Any] | None
-#: How the name of each DICOM object's file or folder ends, by the keyword of the library's `Outputs`.
-DICOM_ENDINGS = {"dicom_seg": ".seg.dcm", "rtstruct": ".rtstruct.dcm", "dicom_sr": ".sr.dcm", "dicom_report": "-pages"}
+GivenParameters = psl.Parameters | Mapping[str, Any] | None
+#: The format of each DICOM object, by its own key and by its keyword of the library's `Outputs`.
+_DICOM_OBJECTS = {name: key for key in DICOM_FORMATS for name in (key, FORMATS[key].files[0].keyword)}
 
 
 def absolute(path: PathLike | None) -> str | None:
@@ -35,7 +35,7 @@ def method_options(
     """The library's own keywords, checked and ready for JSON."""
     return {
         "library": absolute(library),
-        "parameters": Parameters.of(parameters).as_dict(),
+        "parameters": psl.Parameters.of(parameters).as_dict(),
         "atlases": None if atlases is None else [atlases] if isinstance(atlases, str) else list(atlases),
     }
 
@@ -49,51 +49,74 @@ def warm_up(library: PathLike | None) -> Task:
 
 
 def segment(volume: Node, curves: Node | Iterable[Node], options: dict[str, Any], likelihood: bool = False) -> Task:
-    source = nodes.read_source(volume)
-    grid, points = source.volume.grid, read_curves(curves, volume)
+    """``options`` are keywords of the library's `segment`. The task's value is the new `Outline`."""
+    source, revision = nodes.read_source(volume), nodes.revision_of(volume)
+    if options.get("prior"):
+        options = options | {"prior": _prior(options["prior"])}
 
-    def finish(kept: PlainResult) -> Outline:
-        if not nodes.read_volume(volume).lies_on(grid):
-            raise InputError("The volume was moved or resampled during the run; segment it again.")
-        return Outline.create(volume, kept, Marks(curves=[one.tolist() for one in points]), options["library"] or "")
+    def finish(stored: Stored) -> Outline:
+        if nodes.revision_of(volume) != revision:
+            raise psl.InputError("The volume was moved or resampled during the run; segment it again.")
+        return Outline.create(volume, psl.from_stored(stored, study.scan_of(volume)), likelihood=likelihood)
 
-    arguments = {"source": source, "seed_curves": points or None, "likelihood": likelihood}
-    return Task("segment", arguments | options, finish, needs=(volume,))
-
-
-def export(outline: Outline, *outputs: Mapping[str, Any]) -> Task:
-    """Each of ``outputs`` holds keywords of the library's `Outputs`. The task's value is an `Exported`."""
-    arguments = {
-        "kept": outline.plain(),
-        "source": study.read_with_study(outline.volume),
-        "inputs": list(filter(None, [nodes.stored_file(outline.volume), outline.library_file])),
-        "outputs": [{"adc": _adc_of(outline)} | _with_absolute_paths(**keywords) for keywords in outputs],
-    }
-    return Task("export", arguments, cancellable=False)
+    arguments = {"source": source, "seed_curves": read_curves(curves, volume) or None} | options
+    return Task("segment", arguments, finish, needs=(volume,), meanwhile=lambda: study.scan_of(volume).digest)
 
 
-def add_to_database(outline: Outline, kinds: Iterable[str], cleanup: ExitStack, **keywords: Any) -> Task:
-    """``kinds`` are keys of `DICOM_ENDINGS`. The caller closes ``cleanup`` when the task has ended."""
-    kinds = [kinds] if isinstance(kinds, str) else list(kinds)
-    if not kinds or set(kinds) - DICOM_ENDINGS.keys():
-        raise InputError(f"Name the objects to add, from {', '.join(DICOM_ENDINGS)}.")
-    folder = database.incoming_folder(cleanup)
+def fuse_again(outline: Outline, parameters: GivenParameters = None) -> Task:
+    """Run the fusion with other parameters, or only fetch its stages. The task's value is the same outline."""
+    case, revision = _sent(outline, with_study=False), outline.revision
+
+    def finish(fused: Fused) -> Outline:
+        earlier = outline.shown_result()
+        if fused.stored:
+            _take(outline, fused.stored, revision)
+        stages.hold(outline, fused, earlier if fused.stored else None)
+        return outline
+
+    arguments = {"case": case, "parameters": parameters, "known_atlases": stages.atlases_code(outline)}
+    return Task("fuse_again", arguments, finish, needs=(outline.volume, outline.segmentation))
+
+
+def compare(outline: Outline, prior: Outline | StoredPrior, same_patient: bool = False) -> Task:
+    """Compare an outline, which stays as it is, with the patient's earlier one. The task's value is the same outline."""
+    arguments = {"case": _sent(outline, with_study=False), "prior": _prior(prior), "same_patient": same_patient}
+    revision = outline.revision
+    needs = outline.volume, outline.segmentation
+    return Task("compare", arguments, lambda stored: _take(outline, stored, revision), needs=needs)
+
+
+def export(outline: Outline, outputs: Mapping[str, Any]) -> Task:
+    """``outputs`` holds keywords of the library's `Outputs`. The task's value is an `Exported`."""
+    if "likelihood" in outputs:
+        raise psl.InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
+    case, choice = _sent(outline), outline.shown_result().library_choice
+    paths = {name: _absolute_paths(given) for name, given in outputs.items() if given and name in (*OUTPUTS, "adc")}
+    inputs = [path for path in (nodes.stored_file(outline.volume), choice and choice.path) if path]
+    return Task("export", {"case": case, "inputs": inputs, "outputs": {**outputs, **paths}}, cancellable=False)
+
+
+def add_to_database(outline: Outline, objects: Iterable[str], cleanup: ExitStack, **keywords: Any) -> Task:
+    """``objects`` are DICOM formats. The caller closes ``cleanup`` when the task has ended."""
+    objects = [objects] if isinstance(objects, str) else list(objects)
+    if not objects or set(objects) - _DICOM_OBJECTS.keys():
+        raise psl.InputError(f"Name the objects to add, from {', '.join(DICOM_FORMATS)}.")
+    files = paths_for(dict.fromkeys(map(_DICOM_OBJECTS.__getitem__, objects)), database.incoming_folder(cleanup))
 
     def finish(written: Exported) -> Exported:
         return replace(written, files=database.add(written.files))
 
-    files = {kind: folder / f"prostate{DICOM_ENDINGS[kind]}" for kind in kinds}
     return replace(export(outline, files | keywords), finish=finish)
 
 
-def report_text(outline: Outline, psa: Any = None, case: str = "") -> Task:
-    arguments = {"kept": outline.plain(), "source": study.read_with_study(outline.volume), "adc": _adc_of(outline)}
-    return Task("report_text", arguments | {"psa": psa, "case": case})
+def report_text(outline: Outline, **keywords: Any) -> Task:
+    """``keywords`` are the ``psa``, the ``case`` and ``show_patient``, as for the library's `Outputs`."""
+    return Task("report_text", {"sent": _sent(outline), "keywords": keywords})
 
 
 def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False, note: str = "") -> Task:
-    arguments = {"path": absolute(library), "labels": outline.plain().labels, "replace": replace, "note": note}
-    return Task("add_atlas", arguments | {"source": nodes.read_source(outline.volume)})
+    case = _sent(outline, with_study=False)
+    return Task("add_atlas", {"path": absolute(library), "case": case, "replace": replace, "note": note})
 
 
 def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], **files: PathLike | None) -> Task:
@@ -102,22 +125,37 @@ def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], 
     return Task("segment_folder", paths | options | {"python": python_slicer()})
 
 
-def _adc_of(outline: Outline) -> object:
-    """The map that the panel measures on, so that every report has the same figures."""
-    return adc.read(outline.volume) if lesions.ids(outline) else None
-
-
-def _with_absolute_paths(
-    reports: Iterable[PathLike] = (), psa: Any = None, case: str = "", **files: PathLike
-) -> dict[str, Any]:
-    if "likelihood" in files:
-        raise InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
-    reports = [reports] if isinstance(reports, str | Path) else reports
-    paths = {kind: absolute(path) for kind, path in files.items() if path}
-    return paths | {"reports": tuple(map(absolute, reports)), "psa": psa, "case": case}
-
-
 def read_curves(curves: Node | Iterable[Node], volume: Node) -> list[Array]:
     """The control points of one closed curve node or several, in LPS in the volume's own coordinates."""
     given = [] if curves is None else curves if isinstance(curves, Iterable) else [curves]
     return [nodes.read_curve(curve, volume) for curve in given]
+
+
+def _sent(outline: Outline, *, with_study: bool = True) -> SentCase:
+    stored = psl.to_stored(outline.result())
+    return SentCase((study.read_with_study if with_study else nodes.read_source)(outline.volume), stored)
+
+
+def _prior(prior: Outline | StoredPrior) -> SentCase | StoredPrior:
+    if not isinstance(prior, Outline | StoredPrior):
+        raise psl.InputError("The prior must be a result in the scene; make one with fromOutline.")
+    return _sent(prior) if isinstance(prior, Outline) else prior
+
+
+def _take(outline: Outline, stored: Stored, revision: str) -> Outline:
+    """Replace a case by what the child process made of it, unless that would lose an edit."""
+
+    def replaced(result: psl.Result) -> psl.Result:
+        if outline.revision != revision:
+            raise psl.InputError("The result was edited meanwhile, so nothing was changed; try again.")
+        return replace(psl.from_stored(stored, result.scan), adc=result.adc)
+
+    outline.change(replaced)
+    return outline
+
+
+def _absolute_paths(given: Any) -> Any:
+    """One path stays one, and so does a list of one. An image stays as it is."""
+    if isinstance(given, list | tuple):
+        return tuple(map(absolute, given)) if len(given) > 1 else absolute(given[0])
+    return absolute(given) if isinstance(given, str | os.PathLike) else given

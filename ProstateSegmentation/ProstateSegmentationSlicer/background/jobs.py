@@ -1,115 +1,206 @@
 """Each job that Slicer can ask for: a call to the library, between plain arguments and a plain reply."""
 
+import uuid
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import SimpleITK as sitk
+
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.progress import Progress
+from ProstateSegmentationLib.cohort.layout import INDEX
+from ProstateSegmentationLib.corrections.history import History
+from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.export.formats import OUTPUTS
+from ProstateSegmentationLib.export.report import Report
+from ProstateSegmentationLib.imaging.compressed import CompressedImage
+from ProstateSegmentationLib.imaging.geometry import same_grid
+from ProstateSegmentationLib.io.companions import drawn_on
+from ProstateSegmentationLib.pipeline.stage_maps import StageMaps
+from ProstateSegmentationLib.result.adc import with_study_adc
+from ProstateSegmentationLib.result.approval import with_approval
+from ProstateSegmentationLib.result.stored import is_of_scan
 
-from .conversion import as_label, in_voxel_order_of, plain, result_of
-from .exchange import Exported, PlainResult, Source, Volume
-from .sources import dicom_scan, scan_of
+from .sources import Source, Volume
+
+#: A case in the library's stored form.
+Stored = dict[str, Any]
+
+
+#: The "result" that `fuse_again` last gave, and the "code" of its registration.
+_last_fused: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class SentCase:
+    """A result of the scene, on its way to the child process."""
+
+    source: Source
+    stored: Stored
+
+    def result(self) -> psl.Result:
+        return psl.from_stored(self.stored, self.source.scan())
+
+
+@dataclass(frozen=True)
+class StoredPrior:
+    """An earlier study in the DICOM database, and a SEG or RTSTRUCT of it."""
+
+    study_files: tuple[str, ...]
+    outline_file: str
+
+    def result(self) -> psl.Result:
+        try:
+            scan = psl.read_scan(self.study_files, drawn_on=drawn_on(self.outline_file))
+            return with_study_adc(psl.from_outline(scan, self.outline_file))
+        except psl.InputError as refusal:
+            raise psl.InputError(f"The prior cannot be used. {refusal}") from refusal
+
+
+@dataclass(frozen=True)
+class Fused:
+    """What running the fusion again gave. Its images are small, and have their own grids."""
+
+    #: None if no parameter was changed.
+    stored: Stored | None
+    maps: dict[str, sitk.Image]
+    #: Each registered atlas's image and gland; empty if Slicer has those of this code already.
+    atlases: dict[str, tuple[sitk.Image, sitk.Image]]
+    atlases_code: str
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What an export wrote."""
+
+    files: list[str]
+    #: Sentences on what was left out, such as an empty segment.
+    warnings: list[str]
 
 
 def demo(progress: Progress) -> Volume:
-    from ProstateSegmentationLib.data.phantom import make_phantom
-
     return Volume.of(make_phantom().image)
 
 
 def warm_up(library: str | None, progress: Progress) -> None:
     """Segment a small synthetic scan, so that the library and all the code are loaded before the user's first."""
-    import pydicom  # noqa: F401
-
-    from ProstateSegmentationLib.data.phantom import make_phantom
-
     psl.segment(make_phantom(shape=(20, 64, 64), spacing_mm=(3.5, 1.75, 1.75)).image, library=library)
 
 
-def segment(source: Source, likelihood: bool, progress: Progress, **options: Any) -> PlainResult:
-    return plain(psl.segment(scan_of(source), progress=progress, **options), likelihood=likelihood)
+def segment(source: Source, progress: Progress, prior: SentCase | StoredPrior | None = None, **options: Any) -> Stored:
+    earlier = {"prior": prior.result()} if prior else {}
+    return psl.to_stored(psl.segment(source.scan(), progress=progress, **earlier, **options))
 
 
-def export(
-    source: Source, kept: PlainResult, inputs: list[str], outputs: list[dict[str, Any]], progress: Progress
-) -> Exported:
-    """``outputs`` are the keywords of one `Outputs`, or of several if a mask is wanted in several formats."""
-    from ProstateSegmentationLib.export.outputs import Outputs
+def fuse_again(case: SentCase, parameters: Any, known_atlases: str, progress: Progress) -> Fused:
+    """The registration stays in this process, so that the next call for the same scan only fuses."""
+    last = _last_fused.get("result")
+    if last and is_of_scan(case.stored, last.scan):
+        result = replace(psl.from_stored(case.stored, last.scan), stages=last.stages)
+    else:
+        result = case.result()
+    fused = _last_fused["result"] = psl.fuse_again(result, parameters, progress=progress)
+    stages = fused.stages
+    assert isinstance(stages, StageMaps)
+    if getattr(result.stages, "registration", None) is not stages.registration:
+        _last_fused["code"] = uuid.uuid4().hex
+    code, atlases = _last_fused["code"], {}
+    if code != known_atlases:
+        atlases = {name: (stages.cropped(name), stages.cropped(f"{name}-outline")) for name in stages.atlases}
+    stored = psl.to_stored(fused) if fused.parameters != result.parameters else None
+    return Fused(stored, {name: stages.cropped(name) for name in stages.maps}, atlases, code)
 
-    every, scan = [Outputs(**keywords) for keywords in outputs], scan_of(source)
-    if source.dicom_files and any(one.dicom_seg or one.rtstruct or one.dicom_sr or one.dicom_report for one in every):
+
+def compare(case: SentCase, prior: SentCase | StoredPrior, same_patient: bool, progress: Progress) -> Stored:
+    progress("Comparing with the prior", 0.2)
+    return psl.to_stored(psl.with_prior(case.result(), prior.result(), same_patient))
+
+
+def export(case: SentCase, inputs: list[str], outputs: dict[str, Any], progress: Progress) -> Exported:
+    """``outputs`` are the keywords of `Outputs`."""
+    wanted, result, source = psl.Outputs(**outputs), case.result(), case.source
+    if source.dicom_files and any(outputs.get(keyword) for keyword, one in OUTPUTS.items() if one.needs_dicom):
         # The objects and the reports' slice numbers then follow the series, whatever Slicer's voxel order is.
-        scan = dicom_scan(source)
-        kept = in_voxel_order_of(scan.image, kept)
-    result, inputs = result_of(scan, kept), [*inputs, *source.dicom_files]
-    if any(one.dicom_sr for one in every):
+        result = _in_voxel_order_of(source.series(), result)
+    if wanted.dicom_sr:
         import highdicom  # noqa: F401 (its absence makes the panel offer to install it)
-    for one in every:
-        one.check(scan, inputs, result.regions)
-    findings = [one.write(result, inputs) for one in every]
-    warnings = dict.fromkeys(flag.message for one in findings for flag in one.warnings)
-    files = [str(file) for one in every for file in (*one.paths(result.regions), *one.pages())]
-    left = (file for one in every for file in one.leftovers(result.regions))
-    return Exported(files, [*warnings, *(f"{file} is not of this export; do not send it with it." for file in left)])
+    findings = wanted.write(result, [*inputs, *source.dicom_files])
+    files = [str(file) for file in (*wanted.paths(result.regions), *wanted.pages())]
+    left = [f"{file} is not of this export; do not send it with it." for file in wanted.leftovers(result.regions)]
+    return Exported(files, [*dict.fromkeys(flag.message for flag in findings.warnings), *left])
 
 
-def report_text(source: Source, kept: PlainResult, progress: Progress, **keywords: Any) -> str:
-    from ProstateSegmentationLib.export.findings import Findings
-    from ProstateSegmentationLib.export.report import Report
+def _in_voxel_order_of(series: psl.Scan, result: psl.Result) -> psl.Result:
+    """The same case, with any approval, on a series that lies in the same place but may have its axes in another order."""
+    if same_grid(series.image, result.scan.image):
+        return result
 
-    return Report(Findings(result_of(scan_of(source), kept), **keywords)).text()
+    def moved(image: sitk.Image) -> sitk.Image:
+        return sitk.Resample(image, series.image, sitk.Transform(), sitk.sitkNearestNeighbor)
+
+    normal = np.reshape(result.gland.GetDirection(), (3, 3))[:, result.quality.slice_axis]
+    cosines = normal @ np.reshape(series.image.GetDirection(), (3, 3))
+    axis = int(np.abs(cosines).argmax())
+    last = series.image.GetSize()[axis] - 1
+    slices = tuple(index if cosines[axis] > 0 else last - index for index in result.quality.review_slices)
+    prior = result.prior
+    if prior:
+        guides = (replace(one, guide=CompressedImage.of(moved(one.guide.image()))) for one in prior.lesions)
+        prior = replace(prior, lesions=tuple(guides))
+    turned = replace(
+        result,
+        scan=series,
+        gland=moved(result.gland),
+        zones=None if result.zones is None else moved(result.zones),
+        regions=tuple(replace(region, mask=moved(region.mask)) for region in result.regions),
+        quality=replace(result.quality, slice_axis=axis, review_slices=slices),
+        history=History(),
+        prior=prior,
+    )
+    return with_approval(turned, result.reader, result.approved_at) if result.is_approved else turned
+
+
+def report_text(sent: SentCase, keywords: dict[str, Any], progress: Progress) -> str:
+    # With no file named, this writes nothing.
+    return Report(psl.Outputs(**keywords).write(sent.result())).text()
 
 
 def new_library(path: str, progress: Progress) -> None:
-    from ProstateSegmentationLib.learning import editing
-
-    editing.new_library(path)
+    psl.new_library(path)
 
 
-def add_atlas(path: str, source: Source, labels: Volume, replace: bool, note: str, progress: Progress) -> str:
-    from ProstateSegmentationLib.learning import editing
-
+def add_atlas(path: str, case: SentCase, replace: bool, note: str, progress: Progress) -> str:
     if not Path(path).exists():
-        editing.new_library(path)
-    label, meaning = as_label(labels)
-    return editing.add_atlas(path, scan_of(source), label, meaning, replace=replace, note=note, progress=progress)
+        psl.new_library(path)
+    result = case.result()
+    label, meaning = (result.gland, "gland=1") if result.zones is None else (result.zones, "pz=1,tz=2")
+    return psl.add_atlas(path, result.scan, label, meaning, replace=replace, note=note, progress=progress)
 
 
 def measure_gain(path: str, progress: Progress) -> str:
     """In words; empty if the library has too few scans."""
-    from ProstateSegmentationLib.learning import validation
-
-    return str(validation.measure_gain(path, progress) or "")
+    return str(psl.measure_gain(path, progress) or "")
 
 
 def set_atlas_note(path: str, atlas_id: str, note: str, progress: Progress) -> None:
-    from ProstateSegmentationLib.learning import editing
-
-    editing.set_atlas_note(path, atlas_id, note)
+    psl.set_atlas_note(path, atlas_id, note)
 
 
 def remove_atlases(path: str, ids: list[str], progress: Progress) -> None:
-    from ProstateSegmentationLib.learning import editing
-
-    editing.remove_atlases(path, ids)
+    psl.remove_atlases(path, ids)
 
 
 def export_templates(path: str, output: str, progress: Progress) -> None:
-    from ProstateSegmentationLib.learning import editing
-
-    editing.export_templates(path, output, progress=progress)
+    psl.export_templates(path, output, progress=progress)
 
 
 def validate_library(path: str | None, progress: Progress) -> dict[str, tuple[float, bool]]:
-    from ProstateSegmentationLib.learning import validation
-
-    return {check.id: (check.dice, check.suspect) for check in validation.validate_library(path, progress)}
+    return {check.id: (check.dice, check.suspect) for check in psl.validate_library(path, progress)}
 
 
 def segment_folder(folder: str, output: str, progress: Progress, **options: Any) -> dict[str, Any]:
-    from ProstateSegmentationLib import batch
-    from ProstateSegmentationLib.cohort.summary import INDEX
-
     notes: list[str] = []
-    rows = batch.segment_folder(folder, output, progress=progress, notify=notes.append, **options)
+    rows = psl.segment_folder(folder, output, progress=progress, notify=notes.append, **options)
     return {"rows": rows, "notes": notes, "index": str(Path(output, INDEX))}

@@ -1,45 +1,87 @@
-"""The library's scan for a volume of the scene."""
+"""A scan as Slicer holds it, and the library's scan for it."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.io.reading import Scan, read_scan
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
+from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
 
-from .exchange import Source, Volume
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """The (z, y, x) voxels of a volume node, placed in LPS as SimpleITK places them. Unlike an image, it is no copy."""
+
+    voxels: Array
+    origin: tuple[float, ...]
+    spacing: tuple[float, ...]
+    direction: tuple[float, ...]
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Volume":
+        return cls(sitk.GetArrayFromImage(image), image.GetOrigin(), image.GetSpacing(), image.GetDirection())
+
+    def image(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.voxels)
+        image.SetOrigin(self.origin)
+        image.SetSpacing(self.spacing)
+        image.SetDirection(self.direction)
+        return image
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(self.voxels.shape[::-1], self.origin, self.spacing, self.direction)
+
+    @property
+    def steps_mm(self) -> Array:
+        """The LPS step of each index (i, j, k), as columns."""
+        return np.asarray(np.reshape(self.direction, (3, 3)) * self.spacing)
 
 
-def dicom_scan(source: Source) -> Scan:
-    """The series that a volume came from, or a refusal if the two no longer lie in the same place."""
-    files = source.dicom_files
-    series = read_scan(files if len(files) > 1 else files[0])
-    if not lie_together(series.image, source.volume.image()):
-        raise InputError("The volume was moved, cropped or resampled since it came from DICOM; load the series again.")
-    if series.dicom and len(source.study_files) > len(files):
-        # A fault in another series takes nothing from this one.
-        with suppress(InputError):
-            in_study = read_scan(source.study_files, series=series.dicom.series.uid)
-            if in_study.dicom and in_study.dicom_files == series.dicom_files:
-                return replace(series, dicom=in_study.dicom)
-    return series
+@dataclass(frozen=True)
+class Source:
+    """A scan, and the DICOM files that Slicer loaded it from, if any."""
+
+    volume: Volume
+    dicom_files: tuple[str, ...] = ()
+    #: Those and the files of the study's other series, if they are needed.
+    study_files: tuple[str, ...] = ()
+
+    def scan(self) -> psl.Scan:
+        """The volume as it is in Slicer, with its DICOM series and any doubts that the header raises."""
+        scan = psl.read_scan(self.volume.image())
+        if not self.dicom_files:
+            return scan
+        try:
+            series = self.series()
+        except psl.InputError as doubt:
+            note = f"The volume could not be matched with its DICOM files. {doubt}"
+            return replace(scan, notes=(*scan.notes, note))
+        return replace(scan, flags=tuple(dict.fromkeys(scan.flags + series.flags)), dicom=series.dicom)
+
+    def series(self) -> psl.Scan:
+        """The series that the volume came from, or a refusal if the two no longer lie in the same place."""
+        files = self.dicom_files
+        series = psl.read_scan(files if len(files) > 1 else files[0])
+        if not lie_together(series.image, self.volume.image()):
+            raise psl.InputError(
+                "The volume was moved, cropped or resampled since it came from DICOM; load the series again."
+            )
+        if series.dicom and len(self.study_files) > len(files):
+            # A fault in another series takes nothing from this one.
+            with suppress(psl.InputError):
+                in_study = psl.read_scan(self.study_files, series=series.dicom.series.uid)
+                if in_study.dicom and in_study.dicom_files == series.dicom_files:
+                    return replace(series, dicom=in_study.dicom)
+        return series
 
 
 def lie_together(image: sitk.Image, other: sitk.Image) -> bool:
-    """Whether two images have the same grid, in any voxel order."""
-    first, second = (Volume.of(sitk.DICOMOrient(one, "LPS")).grid for one in (image, other))
+    """Whether two images have the same grid in any voxel order, but for what two DICOM readers may differ by."""
+    if same_grid(image, other):
+        return True
+    first, second = (np.concatenate(Geometry.of(sitk.DICOMOrient(one, "LPS"))) for one in (image, other))
     return bool(np.allclose(first, second, rtol=0, atol=0.01))
-
-
-def scan_of(source: Source) -> Scan:
-    """The volume as it is in Slicer, with any doubts that its DICOM header raises."""
-    scan = read_scan(source.volume.image())
-    if not source.dicom_files:
-        return scan
-    try:
-        series = dicom_scan(source)
-    except InputError as doubt:
-        return replace(scan, notes=(*scan.notes, f"The volume could not be matched with its DICOM files. {doubt}"))
-    return replace(scan, flags=tuple(dict.fromkeys(scan.flags + series.flags)), dicom=series.dicom)

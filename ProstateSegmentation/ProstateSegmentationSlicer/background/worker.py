@@ -1,8 +1,9 @@
-"""Running one task at a time in a child process, which stays alive between tasks so that each is quick."""
+"""The one owner of the module's child processes. They stay alive between tasks, so that each is quick."""
 
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -39,15 +40,24 @@ class Task:
     needs: tuple[Any, ...] = ()
     #: A short task that writes the user's files is left to finish.
     cancellable: bool = True
+    #: Work of Slicer's own that `finish` needs. It is done at the first report of progress, beside the child's.
+    meanwhile: Callable[[], object] = lambda: None
 
 
 class Worker:
-    """The owner of a child process, which runs ``script`` when it starts."""
+    """Runs the user's tasks one at a time in one child process, and a review's reading and writing in another.
+
+    Each process runs ``script`` when it starts.
+    """
 
     def __init__(self, script: Path = SCRIPT) -> None:
         self._script = script
         self._process: Process | None = None
+        self._helper: Process | None = None
+        #: How many tasks the helper has yet to answer.
+        self._unanswered = 0
         self._warmed: object = None
+        self._prepared: Task | None = None
         #: The task in progress.
         self.task: Task | None = None
         self._finished: Finished = lambda value, error: None
@@ -97,6 +107,36 @@ class Worker:
             raise error
         return value
 
+    def send(self, task: Task, finished: Finished) -> None:
+        """Have the second process do a task, after any that it was sent before. The worker stays free."""
+
+        def heard(kind: str, content: Any) -> None:
+            if kind != "progress":
+                self._unanswered -= 1
+                finished(content, None) if kind == "value" else finished(None, content)
+
+        try:
+            if not (self._helper and self._helper.running):
+                self._helper = Process(SCRIPT)
+            self._helper.send(task.job, task.arguments, heard)
+            self._unanswered += 1
+        except WorkerError as error:
+            finished(None, error)
+
+    def wait_until(self, is_done: Callable[[], bool]) -> None:
+        """Hear the second process, for a limited time. No event loop runs, so no key press comes in between."""
+        deadline = time.monotonic() + _LONGEST_WRITE_S
+        while self._helper and self._unanswered and not is_done() and time.monotonic() < deadline:
+            self._helper.listen(50)
+
+    def end_helper(self) -> None:
+        """End the second process, once it has done what it was sent."""
+        self.wait_until(lambda: False)
+        helper, self._helper, self._unanswered = self._helper, None, 0
+        if helper:
+            helper.interrupt()
+            helper.join()
+
     def cancel(self, reason: str = "Cancelled.") -> None:
         """Stop the task in progress, if it may be stopped. It ends with `Cancelled`."""
         if self.task and self.task.cancellable:
@@ -109,6 +149,7 @@ class Worker:
         while self.task and self._process and time.monotonic() < deadline:
             self._process.listen(100)
         self._stop("Cancelled.")
+        self.end_helper()
         for process in self._stopping:
             process.join()
 
@@ -139,6 +180,11 @@ class Worker:
         if kind == "progress":
             if progress:
                 progress(*content)
+            if task is not self._prepared:
+                self._prepared = task
+                # The child process meets the same refusal.
+                with suppress(InputError):
+                    task.meanwhile()
         elif kind == "error":
             if isinstance(content, WorkerError) and content.details:
                 logging.error("ProstateSegmentation worker: %s", content.details)
@@ -154,6 +200,7 @@ class Worker:
     def _end(self, value: Any, error: Exception | None) -> None:
         if self.task:
             finished, self.task, self._finished = self._finished, None, lambda value, error: None
+            self._prepared = None
             self.changed()
             finished(value, error)
 

@@ -1,16 +1,17 @@
-"""Approving a result, and teaching the library with it."""
+"""Approving a result, and adding it to the user's own library."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib import DuplicateScanError, InputError
+from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
 
 from .. import tasks
 from ..background.worker import Cancelled, Task
 from ..scene import views
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import agreed, column, emphasise, main_button, row
+from .widgets import agreed, button, column, emphasise, line_edit, main_button, row, set_text
 
 _ADD = "Add to my library"
 
@@ -20,39 +21,52 @@ class ApprovalSection:
         """``approved`` leads the user to the next step."""
         self._state, self._settings, self._approved = state, state.settings, approved
         self.activity = state.new_activity()
+        self.reader = line_edit(
+            "Reader's name", "Your name, for the report. It is remembered on this computer.", self._settings.set_reader
+        )
         self.approve = main_button(
             "Approve", "Record that you have checked every slice. Any later edit withdraws it.", self._approve
         )
-        self.add = main_button(
-            _ADD,
-            "Keep this scan and its outline as an atlas, so that later scans from your scanner come out better.",
-            self._add,
-        )
-        self.widget = column(row(self.approve, self.add, stretch=self.approve), self.activity.widget)
+        self.widget = column(self.activity.widget, row(self.reader, self.approve))
 
     def redraw(self) -> None:
         outline = self._state.outline
         self.widget.visible = bool(outline)
         if not outline:
             return
-        approved = outline.review == "approved"
-        self.approve.text = "Approved" if approved else "Approve"
-        self.approve.enabled = bool(outline.measurements) and not approved
-        emphasise(self.approve, not approved)
-        self.add.enabled = self._state.idle
+        set_text(self.reader, self._settings.reader)
+        approval = outline.last_result.approval if outline.review == "approved" else None
+        # Another reader may approve what has been approved, and so may one who forgot to give their name.
+        is_own = bool(approval) and " ".join(self._settings.reader.split()) in ("", approval and approval.reader)
+        self.approve.text = "Approved" if is_own else "Approve"
+        self.approve.enabled = bool(outline.measurements) and not is_own
+        emphasise(self.approve, not approval)
 
     def _approve(self) -> None:
         def approve(outline: Outline) -> None:
             views.stop_placing()
-            outline.approve()
+            outline.approve(self._settings.reader)
             self._approved()
 
         if outline := self._state.outline:
             self.activity.attempt(lambda: approve(outline))
 
-    def _add(self) -> None:
-        from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE
 
+class TeachingSection:
+    def __init__(self, state: PanelState) -> None:
+        self._state, self._settings = state, state.settings
+        self.activity = state.new_activity()
+        self.add = button(
+            _ADD,
+            "Keep this scan and its outline as an atlas, so that later scans from your scanner come out better.",
+            self._add,
+        )
+        self.widget = column(self.add, self.activity.widget)
+
+    def redraw(self) -> None:
+        self.add.enabled = self._state.idle and bool(self._state.outline)
+
+    def _add(self) -> None:
         outline, settings = self._state.outline, self._settings
         if not outline:
             return
@@ -82,8 +96,6 @@ class ApprovalSection:
             self._show_gain(path, f"{'Replaced in' if replace else 'Added to'} {path.name} as {atlas}.")
 
         def failed(error: Exception) -> None:
-            from ProstateSegmentationLib.learning.editing import DuplicateScanError
-
             if not isinstance(error, DuplicateScanError) or replace:
                 return
             self.activity.say(f"{path.name} keeps its earlier outline of this scan, {error.atlas_id}.")

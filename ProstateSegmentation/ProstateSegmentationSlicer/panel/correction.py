@@ -2,20 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import slicer
 
-from ProstateSegmentationLib.errors import InputError
+import ProstateSegmentationLib as psl
 
-from ..scene import editor, nodes, views
-from ..scene.marks import Marks
+from ..scene import editor, level_set, nodes, study, views
 from ..scene.outline import Outline
 from ..scene.result_nodes import add_seed_curve
 from .state import PanelState
 from .widgets import Table, button, label, row, say, section
-
-#: Curves that change the outline to a Dice below this show that the atlases were misplaced.
-_FAR_OFF_DICE = 0.7
 
 
 class CorrectionSection:
@@ -38,7 +35,9 @@ class CorrectionSection:
             for end, which in (("apex", "lowest"), ("base", "highest"))
         }
         self.undo = button(
-            "Undo", "Take back the last point, curve, end or line. Brush edits stay.", partial(self._do, Outline.undo)
+            "Undo",
+            "Take back the last point, curve, end, line or level set. Brush edits stay.",
+            partial(self._do, Outline.undo),
         )
         self.redo = button("Redo", "Apply again what Undo took back.", partial(self._do, Outline.redo))
         self.draw = button(
@@ -64,6 +63,7 @@ class CorrectionSection:
         outline, volume = self._state.outline, self._settings.volume
         taken = [curve for other in Outline.all() if other != outline for curve in other.curves]
         taken += [curve for other in Outline.all() for curve in other.lesion_curves]
+        taken += map(level_set.seed_of, study.scans())
         curves = [curve for curve in nodes.nodes_of_class("vtkMRMLMarkupsClosedCurveNode") if curve not in taken]
         chosen = self._settings.curves
         listed = [curve for curve in curves if volume and (curve in chosen or curve.GetDisplayVisibility())]
@@ -86,13 +86,10 @@ class CorrectionSection:
         if not outline:
             return
         try:
-            curves = outline.marks.curves
             if not outline.follow_marks():
                 return
             self.activity.clear()
-            if outline.marks.without(Marks(curves=curves)).curves and outline.overlap_with_start() < _FAR_OFF_DICE:
-                self.activity.say("The first outline was far off. Press Segment to start again from the curves.")
-        except InputError as refusal:
+        except psl.InputError as refusal:
             self.activity.say(str(refusal), "error")
         self._state.changed()
 
@@ -112,9 +109,8 @@ class CorrectionSection:
             return "Click the true edge where the outline is wrong. Right-click to stop; you can then drag a point."
         if short := [curve.GetName() for curve in curves if curve.GetNumberOfDefinedControlPoints() in (1, 2)]:
             return f"{short[0]} has fewer than three points, so the outline does not follow it."
-        marks = outline.marks
-        ends = {"Apex": marks.apex_slice, "Base": marks.base_slice}
-        stated = [f"{name} on slice {index + 1}." for name, index in ends.items() if index is not None]
+        scan, ends = outline.last_result.scan, outline.corrections.ends
+        stated = [f"{end.capitalize()} on {psl.slice_name(scan, index)}." for end, index in ends.items()]
         return " ".join(stated) or "Scroll through the slices. Check both ends first, then the edge."
 
     def _do(self, action: Callable[[Outline], object]) -> None:
@@ -130,8 +126,8 @@ class CorrectionSection:
 
     def _end_here(self, end: str) -> None:
         def correct(outline: Outline) -> None:
-            index = views.slice_on_show(outline)
-            outline.correct(Marks(apex_slice=index) if end == "apex" else Marks(base_slice=index))
+            ends: dict[str, Any] = {f"{end}_slice": views.slice_on_show(outline)}
+            outline.change(partial(psl.refine, **ends))
 
         self._do(correct)
 

@@ -1,71 +1,97 @@
-"""Lesions: drawing them, their figures and categories, and the ADC and sector maps that they are read against."""
+"""Lesions and margins: drawing them, their figures, and the reader's category and comment."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import qt
 
-from ProstateSegmentationLib.errors import InputError
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
+from ProstateSegmentationLib.export.findings import Findings
+from ProstateSegmentationLib.export.report import wording
+from ProstateSegmentationLib.imaging.geometry import volume_ml
 
-from ..scene import adc, editor, lesions, nodes, segments, study, views
-from ..scene.nodes import Node
+from ..scene import editor, lesions, margins, nodes, views
 from ..scene.outline import Outline
+from .diffusion import DiffusionControls
 from .state import PanelState
-from .widgets import Table, agreed, button, check_box, column, label, row, say, section, set_items
+from .widgets import (
+    Table,
+    agreed,
+    button,
+    check_box,
+    column,
+    combo_box,
+    label,
+    line_edit,
+    row,
+    say,
+    section,
+    set_items,
+    set_text,
+)
 
 _CATEGORIES = ["No category", *(f"PI-RADS {category}" for category in range(1, 6))]
 _DRAWING = "Click around the lesion in one slice, on the T2 or the ADC, and right-click to finish."
 _ONE_SLICE = "It is outlined on one slice. For its volume, add a curve in the sagittal view, or on its end slices."
+#: The rows of the report that have controls of their own here.
+_READERS_ROWS = ("PI-RADS category", "Comment")
+_USUAL_MARGIN_MM = 3.0
+
+
+class _Figures(NamedTuple):
+    """What is shown of a lesion that is not empty."""
+
+    cells: list[str]
+    details: str
+    centre_lps: Array
 
 
 class LesionSection:
     def __init__(self, state: PanelState) -> None:
         self._state = state
         self.activity = state.new_activity()
+        self.diffusion = DiffusionControls(state, self.activity)
         self.add = button("Add lesion", "Outline a lesion that you have found. The module finds none.", self._add)
         self.margin = button(
-            "Add margin",
-            "Grow a copy of the gland in Segment Editor. The gland's own volume stays as it is.",
-            partial(self._do, editor.start_margin),
+            "Add margin", "Add the gland with this margin as a structure of its own. The gland stays.", self._add_margin
         )
-        self.show_adc = check_box("Show ADC", "Show the ADC map over the T2 in the axial view.", self._show_adc)
+        self.margin_mm = qt.QDoubleSpinBox()
+        self.margin_mm.setRange(margins.SMALLEST_MM, margins.LARGEST_MM)
+        self.margin_mm.decimals, self.margin_mm.suffix, self.margin_mm.value = 1, " mm", _USUAL_MARGIN_MM
+        self.margin_mm.toolTip = "The size of the margin."
         self.show_sectors = check_box(
-            "Show sectors",
+            "Sectors",
             "Show the PI-RADS sectors. Slicer's Data Probe names the one under the mouse. Only the border between "
             "the zones follows the scan; the others are geometric.",
             self._show_sectors,
         )
         self.table = Table(["Lesion", "PI-RADS", "Diameter", "Volume", "Zone"], 80, picked=self._pick)
-        self.category = qt.QComboBox()
-        self.category.toolTip = "Your own assessment. The module suggests none."
-        self.category.connect("activated(int)", self._set_category)
+        self.category = combo_box("Your own assessment. The module suggests none.", self._set_category)
         self.draw = button("Add curve", "Outline this lesion in a further slice or view.", self._draw)
-        self.brush = button("Brush", "Paint or erase this lesion in Segment Editor.", self._brush)
-        self.delete = button("Delete", "Delete this lesion and its curves.", self._delete)
-        self.hint, self.details, self.adc_doubt = label(), label(), label()
-        self.adc = qt.QComboBox()
-        self.adc.toolTip = "The map on which the lesions' mean ADC is measured."
-        self.adc.connect("activated(int)", self._choose_adc)
-        self._maps: list[Node] = []
+        self.brush = button("Brush", "Paint or erase this one in Segment Editor.", self._brush)
+        self.delete = button("Delete", "Delete this one and its curves.", self._delete)
+        self.comment = line_edit("Comment", "Your own words on this lesion, for the report.", self._set_comment)
+        self.hint, self.details = label(), label()
         self._lesion_controls = column(
-            self.table.widget, row(self.category, self.draw, self.brush, self.delete), self.details
+            self.table.widget,
+            row(self.draw, self.brush, self.delete),
+            row(self.category, self.comment, stretch=self.comment),
+            self.details,
         )
-        self._adc_row = row(label("ADC map:", wrap=False), self.adc, stretch=self.adc)
-        #: The ID of the selected lesion's segment.
+        #: The ID of the selected segment.
         self._selected = ""
-        #: For each lesion that is not empty, by its segment's ID: its cells, its figures in words, and a point in it.
-        self._figures: dict[str, tuple[list[str], str, np.ndarray]] = {}
-        self._adc_name = ""
-        #: What those were last worked out from.
-        self._shown: object = None
+        #: By segment ID, with the result that they were worked out from.
+        self._figures: dict[str, _Figures] = {}
+        self._measured: psl.Result | None = None
         self.widget = section(
             "Lesions",
-            row(self.add, self.margin, self.show_adc, self.show_sectors),
+            row(self.add, self.margin, self.margin_mm),
+            row(label("Show:", wrap=False), self.diffusion.show_adc, self.diffusion.show_high_b, self.show_sectors),
             self.hint,
             self._lesion_controls,
-            self._adc_row,
-            self.adc_doubt,
+            self.diffusion.widget,
             self.activity.widget,
         )
         self.widget.connect("contentsCollapsed(bool)", state.changed)
@@ -74,32 +100,26 @@ class LesionSection:
         outline = self._state.outline
         self.widget.visible = bool(outline)
         if not outline:
+            self._measured = None
             return
         ids = lesions.ids(outline)
         self.widget.text = f"Lesions ({len(ids)})" if ids else "Lesions"
         if self.widget.collapsed:
             return
-        self._measure(outline, ids)
-        self._selected = self._selected if self._selected in ids else ids[-1] if ids else ""
-        names = segments.added_structures(outline.segmentation)
-        categories = {one: segments.category(outline.segmentation, one) for one in ids}
-        sizes = {one: self._figures[one][0] if one in self._figures else ["empty", "", ""] for one in ids}
-        self.table.fill({one: [names[one].name, str(categories[one] or ""), *sizes[one]] for one in ids})
+        self._measure(outline)
+        listed = {name: one for name, one in outline.regions.items() if name in ids or margins.is_margin(one)}
+        self._selected = self._selected if self._selected in listed else next(reversed(listed), "")
+        self.table.fill({name: self._cells(region) for name, region in listed.items()})
         self.table.select(self._selected)
-        set_items(self.category, _CATEGORIES, categories.get(self._selected) or 0)
-        say(self.details, self._figures[self._selected][1] if self._selected in self._figures else "")
+        self._lesion_controls.visible = bool(listed)
+        if selected := listed.get(self._selected):
+            set_items(self.category, _CATEGORIES, selected.category or 0)
+            set_text(self.comment, selected.comment)
+            self.category.enabled = self.comment.enabled = self.draw.enabled = selected.structure.is_lesion
+        say(self.details, self._figures[self._selected].details if self._selected in self._figures else "")
         say(self.hint, _DRAWING if nodes.being_placed() in outline.lesion_curves else "")
-        self._lesion_controls.visible = bool(ids)
-
-        volume, chosen = outline.volume, adc.chosen(outline.volume)
-        # A map that was loaded for another volume has no DICOM files to show that it is another patient's.
-        loaded = [node for node in study.scans() if nodes.kept(node, "adc")]
-        unfit = (volume, *loaded, outline.likelihood, *study.companions(volume).values())
-        self._maps = [None, *(node for node in study.scans() if node not in unfit or node is chosen)]
-        own = self._adc_name if self._adc_name and not chosen else "The study's own"
-        set_items(self.adc, [own, *(node.GetName() for node in self._maps[1:])], self._maps.index(chosen))
-        self._adc_row.visible = bool(ids or self._maps[1:])
-        self.show_adc.checked, self.show_sectors.checked = views.shows_adc(volume), views.shows_sectors(outline)
+        self.show_sectors.checked = views.shows_sectors(outline)
+        self.diffusion.redraw(outline, has_lesions=bool(ids))
 
     def follow_curves(self) -> None:
         """Apply what the user has done to the lesions' curves."""
@@ -107,38 +127,35 @@ class LesionSection:
             if (outline := self._state.outline) and outline.follow_lesion_curves():
                 self.activity.clear()
                 self._state.changed()
-        except InputError as refusal:
+        except psl.InputError as refusal:
             self.activity.say(str(refusal), "error")
 
-    def _measure(self, outline: Outline, ids: list[str]) -> None:
-        from ProstateSegmentationLib.export.findings import Findings
-        from ProstateSegmentationLib.export.report import wording
+    def _cells(self, region: psl.Region) -> list[str]:
+        sizes = self._figures[region.key].cells if region.key in self._figures else ["empty", "", ""]
+        return [region.structure.name, str(region.category or ""), *sizes]
 
-        if self._shown == self._inputs(outline, ids):
+    def _measure(self, outline: Outline) -> None:
+        result = outline.last_result if outline.measurements else None
+        if result and self._measured and _inputs(result) == _inputs(self._measured):
             return
-        self._figures, self._adc_name, self._shown = {}, "", None
-        say(self.adc_doubt, "")
-        if ids and outline.measurements:
-            try:
-                result = outline.shown_result(with_added=True)
-                findings = Findings(result, adc=adc.read(outline.volume))
-            except InputError as refusal:
-                self.activity.say(str(refusal), "error")
-                return
-            regions = zip(segments.added_structures(outline.segmentation), result.regions, strict=True)
-            outlined = [one for one, region in regions if one in ids and not region.is_empty]
-            for one, lesion, words in zip(outlined, findings.lesions, wording.lesions(findings), strict=True):
-                cells = [f"{lesion.diameter_mm:.1f} mm", f"{lesion.volume_ml:.2f} mL", lesion.zone or ""]
-                lines = [f"{name}: {text}" for name, text in words.rows if name != "PI-RADS category"]
-                flat = [_ONE_SLICE] * (len(lesions.curves(outline, one)) == 1 and lesions.is_as_drawn(outline, one))
-                self._figures[one] = cells, "\n".join(lines + flat), np.mean(lesion.axial.ends, axis=0)
-            self._adc_name = findings.adc.name
-            say(self.adc_doubt, "\n".join(flag.message for flag in findings.adc_doubts), "warning")
-        self._shown = self._inputs(outline, ids)
-
-    @staticmethod
-    def _inputs(outline: Outline, ids: list[str]) -> object:
-        return outline.segmentation, outline.revision, ids, study.scans(), adc.state(outline.volume)
+        self._figures, self._measured = {}, result
+        if not (result and result.regions):
+            return
+        findings = Findings(result)
+        try:
+            for lesion in findings.lesions:
+                volume = "" if lesion.volume_ml is None else f"{lesion.volume_ml:.2f} mL"
+                rows = wording.lesion_section(findings, lesion).rows
+                lines = [f"{name}: {text}" for name, text in rows if name not in _READERS_ROWS]
+                if lesion.volume_ml is None:
+                    lines.append(_ONE_SLICE)
+                cells = [f"{lesion.diameter_mm:.1f} mm", volume, lesion.zone or ""]
+                self._figures[lesion.region.key] = _Figures(cells, "\n".join(lines), np.mean(lesion.axial.ends, axis=0))
+        except psl.InputError as refusal:
+            self.activity.say(str(refusal), "error")
+        for region in filter(margins.is_margin, findings.others):
+            centre_lps = np.mean((outline.measurements or {})["lines"]["width"], axis=0)
+            self._figures[region.key] = _Figures(["", f"{volume_ml(region.mask):.1f} mL", ""], "", centre_lps)
 
     def _do(self, action: Callable[[Outline], object]) -> None:
         """Act on the result, after finishing any curve that is being drawn."""
@@ -154,12 +171,18 @@ class LesionSection:
     def _add(self) -> None:
         def add(outline: Outline) -> None:
             self._selected = lesions.add(outline)
-            views.place_in(lesions.add_curve(outline, self._selected))
+            views.place_in(outline.add_lesion_curve(self._selected))
+
+        self._do(add)
+
+    def _add_margin(self) -> None:
+        def add(outline: Outline) -> None:
+            self._selected = lesions.add_margin(outline, self.margin_mm.value)
 
         self._do(add)
 
     def _draw(self) -> None:
-        self._do(lambda outline: views.place_in(lesions.add_curve(outline, self._selected)))
+        self._do(lambda outline: views.place_in(outline.add_lesion_curve(self._selected)))
 
     def _brush(self) -> None:
         self._do(lambda outline: editor.open_on(outline, self._selected, "Paint"))
@@ -168,41 +191,30 @@ class LesionSection:
         segment = self._selected
 
         def delete(outline: Outline) -> None:
-            name = segments.added_structures(outline.segmentation)[segment].name
-            is_empty = not segments.read_segment(outline.segmentation, outline.volume, segment).any()
-            if is_empty or agreed(f"Delete {name}? This cannot be undone.", "Delete"):
+            region = outline.regions[segment]
+            if region.is_empty or agreed(f"Delete {region.structure.name}? This cannot be undone.", "Delete"):
                 lesions.remove(outline, segment)
-                outline.update()
 
         self._do(delete)
 
     def _set_category(self, index: int) -> None:
-        if outline := self._state.outline:
-            lesions.set_category(outline, self._selected, index or None)
-            self.activity.attempt(outline.update)
+        self._do(lambda outline: lesions.describe(outline, self._selected, category=index or None))
+
+    def _set_comment(self, text: str) -> None:
+        self._do(lambda outline: lesions.describe(outline, self._selected, comment=text.strip()))
 
     def _pick(self, segment: str) -> None:
         self._selected = segment
         if (outline := self._state.outline) and segment in self._figures:
-            views.jump_to_point(outline, self._figures[segment][2])
+            views.jump_to_point(outline, self._figures[segment].centre_lps)
         self._state.changed()
-
-    def _choose_adc(self, index: int) -> None:
-        if outline := self._state.outline:
-            shown = views.shows_adc(outline.volume)
-            views.show_adc(outline.volume, False)
-            adc.choose(outline.volume, self._maps[index])
-            self._show_adc(shown)
-
-    def _show_adc(self, visible: bool) -> None:
-        def show(volume: Node) -> None:
-            if visible and (found := adc.read(volume)).image is None and not adc.chosen(volume):
-                raise InputError(f"{found.note} Load the map into Slicer, and choose it as the ADC map.")
-            views.show_adc(volume, visible)
-
-        if outline := self._state.outline:
-            self.activity.attempt(lambda: show(outline.volume))
 
     def _show_sectors(self, visible: bool) -> None:
         if outline := self._state.outline:
             self.activity.attempt(lambda: views.show_sectors(outline, visible))
+
+
+def _inputs(result: psl.Result) -> list[object]:
+    """All that the figures depend on. Images and maps count by identity, as a result never changes one."""
+    regions = [(one.key, one.structure, one.category, id(one.mask)) for one in result.regions]
+    return [id(result.gland), id(result.zones), id(result.adc), result.flags, regions]

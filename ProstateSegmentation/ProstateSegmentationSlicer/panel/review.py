@@ -1,23 +1,37 @@
 """The bar at the top of the panel that steps through a batch folder, while one is open."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
 import slicer
 
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib import InputError
+from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError
 
+from ..review import NotSavedError, Review
 from ..scene import views
 from .approval import ApprovalSection
 from .correction import CorrectionSection
 from .scan import ScanSection
 from .state import PanelState
-from .widgets import Widget, agreed, button, column, emphasise, label, main_button, row, say, set_items, timer
-
-if TYPE_CHECKING:
-    from ..review import Review
+from .widgets import (
+    Widget,
+    agreed,
+    button,
+    column,
+    combo_box,
+    emphasise,
+    faint,
+    label,
+    main_button,
+    row,
+    say,
+    set_items,
+    timer,
+)
 
 #: The folder last reviewed on this computer, and the hash of its case last shown.
 _FOLDER, _CASE = "ProstateSegmentation/ReviewFolder", "ProstateSegmentation/ReviewCase"
@@ -40,10 +54,8 @@ class ReviewSection:
         self._scan, self._approval = scan, approval
         self.review: Review | None = None
         self.activity = state.new_activity()
-        self.cases = qt.QComboBox()
-        self.cases.toolTip = "The cases, doubtful ones first."
-        self.cases.minimumContentsLength, self.cases.maxVisibleItems = 12, 25
-        self.cases.connect("activated(int)", self._pick)
+        self.cases = combo_box("The cases, doubtful ones first. Those that arrive are added at the end.", self._pick)
+        self.cases.maxVisibleItems = 25
         self.previous = button("Previous", "Go back one case (Page Up).", partial(self._step, -1))
         self.next = button("Next", "Go on without approving (Page Down).", partial(self._step, 1))
         self.approve = main_button(
@@ -53,17 +65,10 @@ class ReviewSection:
         self.locate = button("Find the scans…", "Choose the folder that the scans are in now.", self._locate)
         self.locate.visible = False
         self.progress, self.warning = label(), label()
-        keys = label(_KEYS)
-        keys.styleSheet = "QLabel { color: gray }"
-        self.widget = column(
-            row(label("Case:", wrap=False), self.cases, self.close, stretch=self.cases),
-            row(self.previous, self.approve, self.next, stretch=self.approve),
-            self.progress,
-            keys,
-            self.warning,
-            self.activity.widget,
-            self.locate,
-        )
+        #: The panel pins the first at its top and the last at its foot.
+        self.widget = column(row(label("Case:", wrap=False), self.cases, self.close, stretch=self.cases), self.progress)
+        self.notes = column(self.warning, self.activity.widget, self.locate, faint(label(_KEYS)))
+        self.buttons = row(self.previous, self.approve, self.next, stretch=self.approve)
         controls = {
             "Ctrl+Return": self.approve,
             "Ctrl+Enter": self.approve,
@@ -99,11 +104,11 @@ class ReviewSection:
 
     def redraw(self) -> None:
         review = self.review = self.review if self.review and self.review.is_open else None
-        self.widget.visible = bool(review)
+        self.widget.visible = self.notes.visible = self.buttons.visible = bool(review)
         if not review:
             self._hide_others(False)
             return
-        warnings = self._keep(review) + review.notes
+        warnings = self._save(review) + review.notes
         outline, names = self._state.outline, list(review.rows)
         is_on_show = bool(outline and review.outline and outline.volume is review.outline.volume)
         if review.outline and not is_on_show:
@@ -127,10 +132,14 @@ class ReviewSection:
         lacking = len(review.without_result)
         failed = f" {lacking} more {'has' if lacking == 1 else 'have'} no result." if lacking else ""
         saved = "" if warnings else " Every change is saved."
-        say(self.progress, f"{approved} of {len(names)} approved.{failed}{saved}", "good" * (approved == len(names)))
+        say(
+            self.progress,
+            f"{approved} of {len(names)} approved.{failed}{saved}",
+            "good" if approved == len(names) else "",
+        )
 
     def _hide_others(self, hidden: bool) -> None:
-        self._approval.approve.visible = self._scan.demo.visible = not hidden
+        self._approval.approve.visible = not hidden
         # An outline that is far off is best made again, from a curve.
         self._scan.segment.visible = not hidden or bool(self._settings.curves)
 
@@ -142,7 +151,7 @@ class ReviewSection:
         shortcut.connect("activated()", lambda: control.click())
         return shortcut
 
-    def _keep(self, review: "Review") -> list[str]:
+    def _save(self, review: Review) -> list[str]:
         """The panel is redrawn after each change, also from another module, so this puts every one on disk."""
         try:
             if outline := self._state.outline:
@@ -154,12 +163,10 @@ class ReviewSection:
 
     def _leave(self, action: Callable[[], object]) -> bool:
         """Do something that takes the case out of the scene, unless that would lose what the user wants to keep."""
-        from ..review import NotKeptError
-
         views.stop_placing()
         try:
             action()
-        except NotKeptError as refusal:
+        except NotSavedError as refusal:
             if not agreed(f"{refusal}\n\nGo on without that change?", "Review"):
                 return False
             if self.review:
@@ -168,9 +175,7 @@ class ReviewSection:
         return True
 
     def _go(self, name: str) -> None:
-        from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError
-
-        def show(review: "Review") -> None:
+        def show(review: Review) -> None:
             try:
                 outline = review.show(name)
             except (ScanNotFoundError, ScanChangedError):
@@ -197,10 +202,10 @@ class ReviewSection:
             self._go(names[index])
 
     def _approve(self) -> None:
-        def approve(review: "Review") -> None:
+        def approve(review: Review) -> None:
             views.stop_placing()
             if outline := self._state.outline:
-                outline.approve()
+                outline.approve(self._settings.reader)
                 review.choose(outline)
                 review.keep()
             if following := review.next_to_approve():
@@ -224,12 +229,10 @@ class ReviewSection:
 
 
 def _title(number: int, case: dict[str, Any]) -> str:
-    states = [case["status"]] * (case["status"] == "doubtful") + [case["review"]] * (case["review"] != "automatic")
+    states = [state for state in (case["status"], case["review"]) if state in ("doubtful", "corrected", "approved")]
     return f"{number}. {case['case']}" + (f" ({', '.join(states)})" if states else "")
 
 
 def _hashed(name: str) -> str:
     """A case's name may identify a patient, so it stays out of Slicer's settings."""
-    from ProstateSegmentationLib.cohort.store import digest_of
-
-    return digest_of(name)[:16]
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]

@@ -42,6 +42,6 @@ class PanelState:
         return Activity(self.logic.worker, self.changed)
 
     def set(self, name: str, value: Any) -> None:
-        """Keep a choice that the user has made."""
+        """Store a choice that the user has made."""
         if self.listening:
             self.settings.set(name, value)

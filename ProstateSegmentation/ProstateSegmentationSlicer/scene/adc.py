@@ -1,98 +1,158 @@
-"""The ADC map that a volume's lesions are measured on: the study's own, or a volume that the user has chosen."""
+"""A result's ADC map in the scene.
+
+It is read from the study, or from a volume that the user has chosen. One node of the module's own shows it where it is
+measured. If the user moves that node, the map counts where it is then displayed.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from ProstateSegmentationLib.errors import InputError
+import numpy as np
+import SimpleITK as sitk
 
-from ..background.exchange import Volume
-from . import nodes, study
-from .nodes import Node
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
+from ProstateSegmentationLib.io.adc import Adc, find_adc, read_adc
+from ProstateSegmentationLib.registration.series import NO_SHIFT
 
-if TYPE_CHECKING:
-    from ProstateSegmentationLib.io.adc import Adc
+from ..background.sources import lie_together
+from . import attributes, nodes, study
+from .nodes import Node, Volume
+from .result_nodes import ResultNodes
 
 #: In 10^-6 mm²/s. The same for every patient, so that equal values look alike.
 _WINDOW = (0, 2400)
+_SAME_SHIFT_MM = 0.01
+#: The purpose of the aid that shows the high-b series.
+HIGH_B = "high b"
 
 
 def choose(volume: Node, other: Node) -> None:
     """Take another volume as this one's ADC map. None goes back to the study's own."""
     if other:
         nodes.read_volume(other)
-    nodes.link(volume, "chosen_adc", other)
+    attributes.link(volume, "chosen_adc", other)
+    attributes.set_value(volume, "adc_choices", (attributes.value(volume, "adc_choices") or 0) + 1)
 
 
 def chosen(volume: Node) -> Node:
-    return nodes.linked(volume, "chosen_adc")
+    return attributes.linked(volume, "chosen_adc")
 
 
 def node_of(volume: Node) -> Node:
-    """The volume node with the map, or None if none has been chosen or found."""
-    return chosen(volume) or nodes.linked(volume, "adc")
+    """The volume node that shows the map, or None if none has been chosen or found."""
+    return attributes.linked(volume, "adc") or chosen(volume)
 
 
-def state(volume: Node) -> tuple[object, ...]:
-    """Changes whenever the map in the scene does, or its place beside the volume."""
-    both = [node for node in (volume, node_of(volume)) if node and node.GetImageData()]
-    parents = [node.GetParentTransformNode() for node in both]
-    return (
-        *((node, node.GetImageData().GetMTime(), *nodes.read_volume(node).grid) for node in both),
-        *((parent, parent and parent.GetTransformToWorldMTime()) for parent in parents),
-    )
+def nodes_of(volume: Node) -> list[Node]:
+    """The nodes whose place decides where the map counts."""
+    return [node for node in (attributes.linked(volume, "adc"), chosen(volume)) if node]
 
 
-def add(volume: Node, found: "Adc") -> None:
-    """Put a map that the library has read into the scene, in 10^-6 mm²/s, as the volume's own."""
-    if found.image is not None:
-        node = study.add_series(Volume.of(found.image), volume, "ADC")
-        node.GetDisplayNode().AutoWindowLevelOff()
-        node.GetDisplayNode().SetWindowLevelMinMax(*_WINDOW)
-        nodes.keep(node, "adc", {"name": found.name, "note": found.note, "report_name": found.report_name})
-        nodes.link(volume, "adc", node)
-        nodes.keep(volume, "adc_grid", nodes.read_volume(volume).grid)
+def is_map(node: Node) -> bool:
+    """Whether a node is the module's own copy of some volume's map."""
+    return bool(attributes.text(node, "adc"))
 
 
-def read(volume: Node) -> "Adc":
-    """The map where it is displayed, or the reason why there is none. The study's own is loaded at first need."""
-    from ProstateSegmentationLib.io.adc import Adc
-
-    if chosen(volume):
-        return _read_chosen(volume, state(volume))
-    if not nodes.linked(volume, "adc"):
-        found = _find(volume, state(volume), tuple(study.study_files(volume)))
-        if found.image is None:
-            return found
-        add(volume, found)
-    node = nodes.linked(volume, "adc")
-    if not nodes.read_volume(volume).lies_on(nodes.kept(volume, "adc_grid")):
-        return Adc(None, "", "The T2 volume was moved or resampled, so the study's ADC map may not line up with it.")
-    return Adc(nodes.read_as_displayed(node, volume).image(), **nodes.kept(node, "adc"))
+def source_revision(volume: Node) -> object:
+    """Changes with the user's choice, and with the chosen volume's voxels and place."""
+    return attributes.value(volume, "adc_choices"), _place(chosen(volume), volume)
 
 
-@lru_cache(maxsize=1)
-def _find(volume: Node, *_key: object) -> "Adc":
-    from ProstateSegmentationLib.io.adc import find_adc
-
-    from ..background.sources import scan_of
-
-    return find_adc(scan_of(study.read_with_study(volume)))
-
-
-@lru_cache(maxsize=1)
-def _read_chosen(volume: Node, _key: object) -> "Adc":
-    """Its DICOM files know the units and the patient. They give the voxels too, unless it has been moved since."""
-    from ProstateSegmentationLib.io.adc import read_adc
-
-    from ..background.sources import lie_together, scan_of
-
-    node, scan = chosen(volume), scan_of(nodes.read_source(volume))
-    image = nodes.read_as_displayed(node, volume).image()
+def read_source(volume: Node) -> Adc:
+    """The chosen map or else the study's own, not yet aligned; or the reason why there is none."""
+    node = chosen(volume)
+    if not node:
+        return find_adc(study.scan_of(volume, with_new_series=True))
+    scan, image = study.scan_of(volume), nodes.read_as_displayed(node, volume).image()
     if files := nodes.dicom_files(node):
-        with suppress(InputError):
+        # Its DICOM files know the units and the patient.
+        with suppress(psl.InputError):
             found = read_adc(files if len(files) > 1 else files[0], scan)
             if found.image is None or lie_together(found.image, image):
                 return found
-    return replace(read_adc(image, scan), name=node.GetName())
+    try:
+        return as_placed(replace(read_adc(image, scan), name=node.GetName()), node, volume)
+    except psl.InputError as refusal:
+        return Adc(None, node.GetName(), str(refusal))
+
+
+def as_placed(adc: Adc, node: Node, volume: Node) -> Adc:
+    """A map that was read from a node. If that has a transform of its own, the reader has aligned it."""
+    has_transform = node.GetParentTransformNode() is not volume.GetParentTransformNode()
+    return replace(adc, reader_shift_mm=NO_SHIFT) if has_transform else adc
+
+
+def place_revision(outline: ResultNodes) -> object:
+    """Changes when the node that shows a result's map is moved. None if no node shows it."""
+    node = attributes.linked(outline.volume, "adc")
+    return _place(node, outline.volume) if node and attributes.linked(node, "result") is outline.segmentation else None
+
+
+def with_map_as_displayed(outline: ResultNodes, result: psl.Result) -> psl.Result:
+    """A result whose map lies where its node is displayed."""
+    adc = result.adc
+    if adc is None or adc.image is None:
+        return result
+    displayed = nodes.read_as_displayed(attributes.linked(outline.volume, "adc"), outline.volume).image()
+    if same_grid(displayed, _as_measured(adc)):
+        return result
+    shift_mm = np.subtract(displayed.GetOrigin(), adc.image.GetOrigin())
+    if Geometry.of(adc.image)._replace(origin=displayed.GetOrigin()).matches(Geometry.of(displayed)):
+        is_fit = adc.fitted_shift_mm and np.allclose(shift_mm, adc.fitted_shift_mm, rtol=0, atol=_SAME_SHIFT_MM)
+        return psl.with_adc_shift(result, None if is_fit else tuple(shift_mm.tolist()))
+    turned = replace(adc, image=displayed, reader_shift_mm=NO_SHIFT, fitted_shift_mm=None, is_fitted=False)
+    return psl.with_adc(result, turned)
+
+
+def draw(outline: ResultNodes, adc: Adc | None) -> None:
+    """Show a result's map where it is measured, in 10^-6 mm²/s. A node that is there already keeps its transform."""
+    volume = outline.volume
+    node = attributes.linked(volume, "adc")
+    if adc is None or adc.image is None:
+        if node and adc:
+            nodes.remove(node)
+        return
+    image = _as_measured(adc)
+    if not node:
+        node = study.add_series(Volume.of(image), volume, "ADC")
+        node.GetDisplayNode().AutoWindowLevelOff()
+        node.GetDisplayNode().SetWindowLevelMinMax(*_WINDOW)
+        attributes.set_value(node, "adc", True)
+        attributes.link(volume, "adc", node)
+    elif not (node.GetImageData() and _shows(node, volume, Volume.of(image))):
+        nodes.write_volume(node, Volume.of(image))
+        node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    attributes.link(node, "result", outline.segmentation)
+
+
+def high_b(outline: ResultNodes, result: psl.Result) -> Node:
+    """A node with the study's high-b series, moved as the ADC map is. A study that has none is refused."""
+    scan, node = study.scan_of(outline.volume, with_new_series=True), outline.aid(HIGH_B)
+    found = psl.aligned_high_b(scan, result.gland, result.adc)
+    if found is None:
+        raise psl.InputError("No high-b series was found in this DICOM study; load it, and show it as a foreground.")
+    if node:
+        nodes.write_volume(node, Volume.of(found.image))
+    else:
+        node = outline.add_aid(HIGH_B, nodes.add_volume(Volume.of(found.image), f"{outline.volume.GetName()} high b"))
+    attributes.set_text(node, "warning", found.warning and found.warning.message)
+    return node
+
+
+def _as_measured(adc: Adc) -> sitk.Image:
+    """A map with no fit is shown as it was acquired, for the reader to align."""
+    return adc.image if adc.aligned is None else adc.aligned
+
+
+def _shows(node: Node, volume: Node, wanted: Volume) -> bool:
+    displayed = nodes.read_as_displayed(node, volume)
+    return displayed.geometry.matches(wanted.geometry) and np.array_equal(displayed.voxels, wanted.voxels)
+
+
+def _place(node: Node, volume: Node) -> object:
+    if not (node and node.GetImageData()):
+        return None
+    parents = [one.GetParentTransformNode() for one in (node, volume)]
+    moves = [] if parents[0] is parents[1] else [(one, one and one.GetTransformToWorldMTime()) for one in parents]
+    return nodes.revision_of(node), moves

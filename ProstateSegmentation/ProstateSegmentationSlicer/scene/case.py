@@ -1,56 +1,32 @@
-"""The nodes of one case of a cohort, which are in the scene only while it is reviewed."""
+"""A whole case from the library in the scene: its scan, its result, and the study's other planes."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
 
-import slicer
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.io.companions import Companion
 
-from ProstateSegmentationLib import __version__
-
-from . import nodes, study
+from . import level_set, nodes, study
 from .nodes import Node
 from .outline import Outline
 
-if TYPE_CHECKING:
-    from ..background.review import PlainCase
+
+def add_case(
+    name: str, result: psl.Result, companions: Mapping[str, Companion], study_files: list[str] | None = None
+) -> Outline:
+    """``study_files`` are all the DICOM files of the study, if the result's scan does not know them."""
+    volume = study.add_scan(result.scan, name, study_files)
+    try:
+        study.add_companions(volume, companions)
+        return Outline.create(volume, result)
+    except Exception:
+        remove_case(volume)
+        raise
 
 
-def add_case(case: "PlainCase") -> tuple[Outline, list[Node]]:
-    """Add a case, with the marks and the Undo of an earlier review. Returns its result and its volumes, T2 first."""
-    volume = nodes.add_volume(case.scan, case.name)
-    nodes.keep(volume, "case", case.name)
-    nodes.keep_text(volume, "psa", "" if case.psa is None else str(case.psa).removesuffix(".0"))
-    if case.study_files:
-        nodes.keep(volume, "dicom_files", case.dicom_files)
-        nodes.keep(volume, "study_files", case.study_files)
-    outline = Outline.create(volume, case.kept)
-    for plane, companion in case.companions.items():
-        nodes.link(volume, plane, study.add_series(companion, volume, plane))
-    if case.companions:
-        nodes.keep(volume, "companions_grid", case.scan.grid)
-        nodes.keep(outline.segmentation, "motion", case.motion)
-    if case.history and case.history["version"] == __version__:
-        nodes.keep(outline.segmentation, "history", case.history["history"])
-        outline.show_marks()
-    return outline, [volume, *study.added_series(volume)]
-
-
-def history_of(outline: Outline) -> dict[str, Any]:
-    """What `add_case` needs to bring back the marks and the Undo."""
-    return {"version": __version__, "history": nodes.kept(outline.segmentation, "history")}
-
-
-def remove_case(first: Outline, volumes: list[Node]) -> None:
-    """Remove what `add_case` returned, and any later result of the scan, as far as the user has not."""
-    scene = slicer.mrmlScene
-    hierarchy = scene.GetSubjectHierarchyNode()
-    outlines = [outline for outline in Outline.all() if outline == first or outline.volume is volumes[0]]
-    folders = [nodes.folder_of(outline.segmentation) for outline in outlines]
-    own = [node for outline in outlines for node in outline.nodes]
-    for node in (*own, *study.added_series(volumes[0]), *volumes):
-        displays = [node.GetNthDisplayNode(number) for number in range(node.GetNumberOfDisplayNodes())]
-        for part in (node, *displays, node.GetStorageNode()):
-            if part and scene.IsNodePresent(part):
-                scene.RemoveNode(part)
-    for folder in folders:
-        if folder != hierarchy.GetSceneItemID() and not hierarchy.GetNumberOfItemChildren(folder):
-            hierarchy.RemoveItem(folder)
+def remove_case(volume: Node, known: tuple[Outline, ...] = ()) -> None:
+    """Remove a volume with its results and series, as far as the user has not. ``known`` are results that it had."""
+    for outline in Outline.all():
+        if outline in known or outline.volume is volume:
+            outline.remove()
+    for node in filter(None, (level_set.seed_of(volume), *study.added_series(volume), volume)):
+        nodes.remove(node)

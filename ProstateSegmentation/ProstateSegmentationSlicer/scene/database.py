@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+import ctk
+import pydicom
 import slicer
 
 from ProstateSegmentationLib._shared.files import scratch_folder
@@ -22,9 +24,6 @@ def incoming_folder(cleanup: ExitStack) -> Path:
 
 def add(files: list[str]) -> list[str]:
     """Copy files into the database, and return the copies."""
-    import ctk
-    import pydicom
-
     database, indexer = slicer.app.dicomDatabase(), ctk.ctkDICOMIndexer()
     indexer.addListOfFiles(database, files, True)
     indexer.waitForImportFinished()

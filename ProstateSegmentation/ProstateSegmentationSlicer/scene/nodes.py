@@ -1,7 +1,8 @@
 """Reading and writing single nodes. Slicer's coordinates are RAS and the library's are LPS."""
 
-import json
+import uuid
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -10,66 +11,51 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib import InputError
+from ProstateSegmentationLib._shared.arrays import Array
 
-from ..background.exchange import Array, Source, Volume
+from ..background.sources import Source
+from ..background.sources import Volume as Volume
+from . import attributes
+from .attributes import Node as Node
+from .attributes import nodes_of_class as nodes_of_class
 
-Node = Any
 #: Multiplies a point to take it from RAS to LPS, or back.
 FLIP = np.array([-1.0, -1.0, 1.0])
-#: Begins the name of every attribute and reference that the module gives a node.
-_KEY = "ProstateSegmentation."
 _MOST_CURVE_POINTS = 200
+_CODE_LENGTH = 6
 
 
-def kept_text(node: Node, name: str) -> str:
-    """Text that is saved and deleted with a node, or ""."""
-    return node.GetAttribute(_KEY + name) or ""
+def free_name(name: str) -> str:
+    """A name that no node has now. Slicer cannot load a scene again if a node with a file has an ampersand in it."""
+    name = name.replace("&", "+")
+    numbered = (f"{name}_{number}" if number else name for number in count())
+    return next(one for one in numbered if not slicer.mrmlScene.GetFirstNodeByName(one))
 
 
-def keep_text(node: Node, name: str, text: str | None) -> None:
-    node.SetAttribute(_KEY + name, text)
+def name_for(name: str, volume: Node) -> str:
+    """The name for a node that belongs to a volume. It ends in a code of the volume's own.
 
-
-def kept(node: Node, name: str) -> Any:
-    """A JSON value that is saved and deleted with a node, or None."""
-    return json.loads(kept_text(node, name) or "null")
-
-
-def keep(node: Node, name: str, value: Any) -> None:
-    keep_text(node, name, None if value is None else json.dumps(value))
-
-
-def linked(node: Node, role: str) -> Node:
-    """The node that has a role for another, or None. Slicer keeps the link true when scenes are merged."""
-    return node.GetNodeReference(_KEY + role)
-
-
-def link(node: Node, role: str, other: Node) -> None:
-    node.SetNodeReferenceID(_KEY + role, other.GetID() if other else None)
-
-
-def all_linked(node: Node, role: str) -> list[Node]:
-    found = (node.GetNthNodeReference(_KEY + role, n) for n in range(node.GetNumberOfNodeReferences(_KEY + role)))
-    return [other for other in found if other]
-
-
-def link_all(node: Node, role: str, others: Iterable[Node]) -> None:
-    ids = [other.GetID() for other in others]
-    node.RemoveNodeReferenceIDs(_KEY + role)
-    for other in ids:
-        node.AddNodeReferenceID(_KEY + role, other)
-
-
-def _saveable(name: str) -> str:
-    """Slicer cannot load a scene again if the name of a node with a file holds an ampersand."""
-    return name.replace("&", "+")
+    Slicer names each file after its node, and offers one folder for all scenes. Without the code, two patients'
+    lesions would share a file.
+    """
+    if not attributes.text(volume, "code"):
+        attributes.set_text(volume, "code", uuid.uuid4().hex[:_CODE_LENGTH])
+    return free_name(f"{name} {attributes.text(volume, 'code')}")
 
 
 def add_node(kind: str, name: str) -> Node:
-    node = slicer.mrmlScene.AddNewNodeByClass(kind, _saveable(name))
+    node = slicer.mrmlScene.AddNewNodeByClass(kind, free_name(name))
     node.CreateDefaultDisplayNodes()
     return node
+
+
+def remove(node: Node) -> None:
+    """Delete a node with its display and storage nodes, as far as they are still in the scene."""
+    displays = [node.GetNthDisplayNode(number) for number in range(node.GetNumberOfDisplayNodes())]
+    for part in (node, *displays, node.GetStorageNode()):
+        if part and slicer.mrmlScene.IsNodePresent(part):
+            slicer.mrmlScene.RemoveNode(part)
 
 
 def add_markups(kind: str, name: str, colour: tuple[float, float, float], glyph_scale: float) -> Node:
@@ -106,16 +92,17 @@ def folder_of(node: Node) -> int:
     return int(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID())
 
 
+def remove_if_empty(folder: int) -> None:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if folder != hierarchy.GetSceneItemID() and not hierarchy.GetNumberOfItemChildren(folder):
+        hierarchy.RemoveItem(folder)
+
+
 def strings(texts: Iterable[str]) -> Any:
     array = vtk.vtkStringArray()
     for text in texts:
         array.InsertNextValue(text)
     return array
-
-
-def nodes_of_class(kind: str) -> list[Node]:
-    scene = slicer.mrmlScene
-    return [scene.GetNthNodeByClass(index, kind) for index in range(scene.GetNumberOfNodesByClass(kind))]
 
 
 def read_volume(node: Node) -> Volume:
@@ -169,11 +156,16 @@ def read_as_displayed(node: Node, volume: Node) -> Volume:
 def add_volume(volume: Volume, name: str) -> Node:
     """The voxels go in first, since the display node sets its window from them."""
     node = slicer.vtkMRMLScalarVolumeNode()
-    node.SetName(slicer.mrmlScene.GetUniqueNameByString(_saveable(name)))
+    node.SetName(free_name(name))
     write_volume(node, volume)
     slicer.mrmlScene.AddNode(node)
     node.CreateDefaultDisplayNodes()
     return node
+
+
+def revision_of(node: Node) -> tuple[object, ...]:
+    """Changes with a volume node's voxels or grid."""
+    return node, node.GetImageData().GetMTime(), read_volume(node).geometry
 
 
 def stored_file(node: Node) -> str:
@@ -188,7 +180,7 @@ def dicom_files(node: Node) -> tuple[str, ...]:
     if uids and database and database.isOpen:
         files = [database.fileForInstance(uid) for uid in uids]
     else:
-        files = kept(node, "dicom_files") or [
+        files = attributes.value(node, "dicom_files") or [
             file for file in [stored_file(node)] if file.lower().endswith((".dcm", ".ima"))
         ]
     return tuple(files) if all(file and Path(file).is_file() for file in files) else ()

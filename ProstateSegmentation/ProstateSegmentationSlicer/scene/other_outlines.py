@@ -1,19 +1,19 @@
 """Segmentations and labelmaps that the module did not make, as labels for the library to read."""
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
+import SimpleITK as sitk
 import slicer
 
-from ProstateSegmentationLib.errors import InputError
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib import InputError
+from ProstateSegmentationLib.imaging.masks import fit_zones
+from ProstateSegmentationLib.io.labels.outline import read_outline as read_outline_file
 from ProstateSegmentationLib.structures import CATEGORY_TAG, FURTHER_TAG
 
-from ..background.exchange import Volume
-from . import nodes, segments
+from . import attributes, nodes, segments, study
 from .nodes import Node
 from .outline import Outline
-
-if TYPE_CHECKING:
-    import SimpleITK as sitk
 
 _KINDS = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
 
@@ -29,13 +29,38 @@ def in_scene() -> list[Node]:
     return [node for node in found if node not in own and not node.GetHideFromEditors()]
 
 
-def read_result(node: Node, volume: Node) -> Volume:
-    """The labels of a result's segmentation on any volume's grid. Its zones may not have been cut to its gland yet."""
-    is_known = nodes.kept_text(node, "history") and nodes.read_volume(volume).lies_on(nodes.kept(node, "shown")["grid"])
-    return segments.read_labels(node, volume, nodes.kept(node, "written") if is_known else "")
+def read_outline(node: Node, volume: Node, labels: str | None = None) -> psl.Result:
+    """A segmentation or a labelmap as a result of a volume. ``labels`` says what its values or segments mean."""
+    scan = study.scan_of(volume)
+    if labels is not None or not attributes.is_result(node):
+        return psl.from_outline(scan, read_label(node, volume), labels=labels)
+    # One of the module's own, whose zones may not have been cut to its gland yet.
+    masks = segments.read_all(node, volume)
+    if not masks[segments.OWN_IDS[0]]:
+        raise InputError(f"{node.GetName()} marks no prostate on this volume; choose another segmentation.")
+    gland, zones = segments.combine(masks, {}, scan.image)
+    zones = fit_zones(gland, zones)
+    result = (
+        psl.from_outline(scan, gland, labels="gland=1")
+        if zones is None
+        else psl.from_outline(scan, zones, labels="pz=1,tz=2")
+    )
+    added = {name: node.GetSegmentation().GetSegment(name) for name in segments.added_ids(node)}
+    regions = (
+        psl.Region(segments.structure_of(segment), masks[name].image(scan.image), segments.category(segment))
+        for name, segment in added.items()
+    )
+    return replace(result, regions=tuple(regions))
 
 
-def read_label(node: Node, volume: Node) -> "sitk.Image":
+def read_gland(node: Node, volume: Node) -> sitk.Image:
+    """The gland of a segmentation or a labelmap, on a volume's grid."""
+    if attributes.is_result(node):
+        return segments.read(node, volume, segments.OWN_IDS[0]).image(study.scan_of(volume).image)
+    return read_outline_file(read_label(node, volume), study.scan_of(volume))[0]
+
+
+def read_label(node: Node, volume: Node) -> sitk.Image:
     """A node's voxels as they are displayed, in the volume's own coordinates. The node is not changed."""
     if not any(isinstance(node, getattr(slicer, kind)) for kind in _KINDS):
         raise InputError("There is no outline to start from; choose a segmentation or a labelmap.")
@@ -44,10 +69,8 @@ def read_label(node: Node, volume: Node) -> "sitk.Image":
     return nodes.read_as_displayed(node, volume).image()
 
 
-def _read_segmentation(node: Node, volume: Node) -> "sitk.Image":
+def _read_segmentation(node: Node, volume: Node) -> sitk.Image:
     """The layers and fields of the node's .seg.nrrd file."""
-    import SimpleITK as sitk
-
     carrier, converter = slicer.vtkMRMLSegmentationNode(), slicer.vtkSegmentationConverter
     copy = carrier.GetSegmentation()
     copy.DeepCopy(node.GetSegmentation())

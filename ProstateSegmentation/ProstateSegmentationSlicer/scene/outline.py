@@ -1,377 +1,446 @@
-"""One result in the scene, on its way from automatic, through corrected, to approved.
+"""One result in the scene: a case of the library, and the nodes that show it and take the user's edits."""
 
-The library's numerical code is imported at first need, since Slicer loads this file at every start.
-"""
-
+import re
+import uuid
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ProstateSegmentationLib.errors import InputError
+import numpy as np
 
-from ..background.exchange import PlainResult, Volume
-from . import lesions, nodes, sectors, segments, study, upgrade
-from .history import History, Start
-from .marks import Marks
-from .nodes import Node
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
+from ProstateSegmentationLib.corrections.history import History
+from ProstateSegmentationLib.corrections.outline import Outline as Voxels
+from ProstateSegmentationLib.corrections.outline import Start
+from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
+from ProstateSegmentationLib.imaging.masks import fit_zones
+from ProstateSegmentationLib.quality.assessment import without_approval
+from ProstateSegmentationLib.result.editing import reconcile
+from ProstateSegmentationLib.result.record import as_record
+from ProstateSegmentationLib.structures import GLAND, ZONES
+
+from . import adc, attributes, drawing, margins, markups, nodes, segments, storage, study, typed_psa
+from .markups import Edit
+from .nodes import Node, Volume
 from .result_nodes import ResultNodes
+from .segments import Mask
+from .storage import OpenCase
 
-if TYPE_CHECKING:
-    from ProstateSegmentationLib.result.case import Result
-
-    from .replay import Replay
-
-#: More new points than this were pasted or imported, and are one step.
-_MOST_CLICKS_AT_ONCE = 10
+_GLAND = segments.segment_id(GLAND)
 _EMPTY = "The Prostate segment is empty or deleted; undo that edit, or segment the scan again."
+_OTHER_VOXELS = Flag(
+    "uncertain", "The volume's voxels have changed since this outline was made; check that it is the same scan."
+)
 
 
 class Outline(ResultNodes):
-    """A result's nodes, with its record and the history of its corrections."""
+    """Its properties are those of the last `update`, which every method begins with."""
 
     @classmethod
     def all(cls) -> list["Outline"]:
         """Every result in the scene, the oldest first."""
-        found = nodes.nodes_of_class("vtkMRMLSegmentationNode")
-        return [cls(node) for node in found if nodes.kept_text(node, "record")]
+        return [cls(node) for node in nodes.nodes_of_class("vtkMRMLSegmentationNode") if attributes.is_result(node)]
 
     @classmethod
-    def create(cls, volume: Node, kept: PlainResult, marks: Marks | None = None, library_file: str = "") -> "Outline":
+    def create(cls, volume: Node, result: psl.Result, *, likelihood: bool = False) -> "Outline":
         """New nodes for a result. Earlier results stay in the scene, so no edit is ever overwritten.
 
         Parameters
         ----------
         volume
             The scan's node.
-        kept
-            The result, on the volume's grid. It stays approved if it is.
-        marks
-            Curves that the result already follows.
-        library_file
-            The library that made it, which no export may replace.
+        result
+            Of that scan. If it has no PSA, it takes the one that was typed for the volume.
+        likelihood
+            Whether to add the likelihood map as a volume.
         """
-        outline = cls.add_for(volume, kept.likelihood)
-        outline._keep("origin", {"notes": kept.notes, "library_file": library_file})
-        nodes.keep_text(outline.segmentation, "packed_likelihood", kept.packed_likelihood)
-        marks = replace(marks or Marks(), lines=kept.record.get("placed_lines", {}))
-        history = History.starting(kept.labels.grid, Start(kept.labels.as_text(), _unapproved(kept.record), marks))
-        outline._write_segments(kept.labels)
-        segments.write_added(outline.segmentation, kept.added)
-        outline._keep("history", history.as_json())
-        outline.write_marks(marks)
-        outline._show(kept.labels, outline._replay.result(kept.labels, kept.record), tidy=True)
+        outline = cls.add_for(volume)
+        if result.psa:
+            typed_psa.set_text(volume, repr(result.psa.ng_per_ml).removesuffix(".0"))
+        if likelihood and result.likelihood is not None:
+            node = nodes.add_volume(Volume.of(result.likelihood), f"{outline.segmentation.GetName()} likelihood")
+            attributes.link(outline.segmentation, "likelihood", outline.adopt(node))
+        result = _with_segment_ids(reconcile(result))
+        case = storage.open_cases()[outline.segmentation] = OpenCase(result, result)
+        case.adc_source = adc.source_revision(volume) if result.adc else None
+        try:
+            outline._commit(result)
+            outline.update()
+        except Exception:
+            outline.remove()
+            raise
         return outline
+
+    def remove(self) -> None:
+        """Delete the result's nodes, and their folder if it then is empty."""
+        folder = nodes.folder_of(self.segmentation)
+        for node in self.nodes:
+            nodes.remove(node)
+        nodes.remove_if_empty(folder)
 
     @property
     def record(self) -> dict[str, Any]:
         """Its review, doubts, parameters, library and contributions, named as in the JSON report, and ``notes``."""
-        upgrade.upgrade(self)
-        return dict(self._kept("record"), notes=self._kept("origin")["notes"])
+        case = self._case
+        if case.record is None:
+            case.record = as_record(case.result) | {"review": self.review, "notes": list(case.result.scan.notes)}
+        return case.record
 
     @property
     def review(self) -> str:
-        """As of the last `update`: "automatic", "corrected" or "approved"."""
-        return str(self.record["review"])
+        """Either "automatic", "corrected" or "approved"."""
+        case = self._case
+        if case.result.approval and not case.is_erased:
+            return "approved"
+        return "corrected" if case.result.corrected or case.is_erased else "automatic"
 
     @property
     def measurements(self) -> dict[str, Any] | None:
-        """As of the last `update`. None if the user has erased the whole gland."""
-        return self._kept("shown")["measurements"]
+        """None if the user has erased the whole gland."""
+        return self._case.measurements
 
     @property
-    def library_file(self) -> str:
-        upgrade.upgrade(self)
-        return str(self._kept("origin")["library_file"])
+    def corrections(self) -> psl.Corrections:
+        """The points, curves, end slices and strokes that the outline follows."""
+        return self._case.result.corrections
 
     @property
-    def motion_warnings(self) -> list[str]:
-        """What `find_companions` found, if the patient moved between the series."""
-        return list(self._kept("motion") or []) if study.companions(self.volume) else []
-
-    @property
-    def revision(self) -> str:
-        """Changes whenever the figures or the record do."""
-        return "".join(nodes.kept_text(self.segmentation, name) for name in ("shown", "record"))
-
-    @property
-    def segments_revision(self) -> tuple[str, str]:
-        """Changes with any voxel of the gland or of an added segment, as of the last `update`."""
-        shown = self._kept("shown")
-        return shown.get("labels", ""), shown.get("added", "")
-
-    @property
-    def marks(self) -> Marks:
-        """The points, curves, end slices and placed lines that the outline follows."""
-        return self._history.step.marks
+    def regions(self) -> dict[str, psl.Region]:
+        """The lesions and other added structures, empty ones too, by the ID of their segment."""
+        return {region.key: region for region in self._case.result.regions}
 
     @property
     def can_undo(self) -> bool:
-        return self._history.position > 0
+        return self._case.result.history.can_undo
 
     @property
     def can_redo(self) -> bool:
-        history = self._history
-        return history.position < len(history.steps) - 1
+        return self._case.result.history.can_redo
 
-    def labels(self) -> Volume:
-        """The gland and its zones as their segments are now, on the volume's grid."""
-        nodes.read_volume(self.volume)
-        upgrade.upgrade(self)
-        self._follow_transform(self._kept("shown")["grid"])
-        return segments.read_labels(self.segmentation, self.volume, self._kept("written"))
+    @property
+    def centre_index(self) -> Array:
+        """The (i, j, k) index nearest the gland's centre."""
+        gland = self._case.result.history.outline.gland
+        return np.asarray(np.round(np.argwhere(gland.cropped()).mean(axis=0) + gland.first)[::-1])
 
-    def plain(self) -> PlainResult:
-        """The result as it is now, with the segments that the user has added. An empty outline is refused."""
+    @property
+    def revision(self) -> str:
+        """Changes with anything in the case."""
+        return self._case.revision
+
+    @property
+    def segments_revision(self) -> int:
+        """Changes with any voxel of any segment."""
+        return self._case.mask_changes
+
+    @property
+    def motion_warnings(self) -> list[str]:
+        """A sentence for each of the study's other planes that could not be aligned to the axial one."""
+        return study.alignment_sentences(self.volume, "warning")
+
+    @property
+    def alignment_notes(self) -> list[str]:
+        """A sentence for each of those planes that was moved to fit it."""
+        return study.alignment_sentences(self.volume, "note")
+
+    @property
+    def last_result(self) -> psl.Result:
+        """As `shown_result`, but with the outline from before the gland was erased, if it was."""
+        return self._case.result
+
+    def shown_result(self) -> psl.Result:
+        """The library's `Result` as of the last `update`. It reads no node. An erased gland is refused."""
+        case = self._case
+        if case.is_erased:
+            raise psl.InputError(_EMPTY)
+        return case.result
+
+    def result(self) -> psl.Result:
+        """The library's `Result`, with all that has been done to the nodes so far."""
         self.follow_marks()
-        labels = self._whole(self.update(tidy=True))
-        return PlainResult(labels, self._kept("record"), segments.read_added(self.segmentation, self.volume))
+        return self._tidy_result()
 
-    def result(self) -> "Result":
-        """The library's `Result`, as it is now."""
-        from ..background import conversion
+    def update(self, *, tidy: bool = False) -> None:
+        """Take over what has been done to the volume, the segments, the PSA and the ADC map, and redraw.
 
-        return conversion.result_of(self._replay.scan, self.plain())
-
-    def shown_result(self, *, with_added: bool = False) -> "Result":
-        """The library's `Result` as of the last `update`. It reads no segment, but for the added ones if asked to."""
-        from ..background import conversion
-
-        labels = nodes.read_volume(self.volume).from_text(self._kept("shown")["labels"])
-        if labels is None:
-            raise InputError("The volume was resampled; open the module again to measure it.")
-        added = segments.read_added(self.segmentation, self.volume) if with_added else ()
-        return conversion.result_of(self._replay.scan, PlainResult(self._whole(labels), self._kept("record"), added))
-
-    def update(self, *, tidy: bool = False) -> Volume:
-        """Bring the record and the other nodes up to date with the segments, and return their labels.
-
-        Any change withdraws the approval. ``tidy`` also fits the zones' segments to the gland's, which must not
-        happen while the user paints.
+        ``tidy`` also fits the zones' segments and the margins to the gland, which must not happen while the user
+        paints.
         """
-        from ..background import conversion
+        case = self._case
+        result = self._with_segments(self._on_present_scan(case.result))
+        if not case.is_erased:
+            result = self._with_adc(self._with_typed_psa(result))
+        is_on_volume = self.segmentation.GetTransformNodeID() == self.volume.GetTransformNodeID()
+        if tidy and is_on_volume and not (case.is_erased or case.is_tidy):
+            self._commit(result)
+        else:
+            self._draw(result)
 
-        labels, shown = self.labels(), self._kept("shown")
-        if not labels.voxels.any():
-            if shown["measurements"]:
-                self._show(labels, None)
-            return labels
-        regridded = not labels.lies_on(self._history.grid)
-        if regridded:
-            self._begin_again(labels, regridded=True)
-        if regridded or labels.as_text() != shown["labels"]:
-            self._show(labels, self._with_lines(self._replay.edited(self._history, labels)))
-        elif segments.added_digest(self.segmentation, self.volume) != shown["added"]:
-            self._show(labels, self._replay.result(labels, _unapproved(self._kept("record"))), tidy=shown["tidy"])
-        shown = self._kept("shown")
-        has_zones = shown["measurements"]["peripheral_ml"] is not None
-        on_volume = self.segmentation.GetTransformNodeID() == self.volume.GetTransformNodeID()
-        if tidy and not shown["tidy"] and has_zones and on_volume:
-            labels = conversion.labels_of(self.shown_result())
-            self._write_segments(labels)
-            self._keep("shown", shown | {"labels": labels.as_text(), "tidy": True})
-        return labels
+    def change(self, edit: Edit) -> None:
+        """Replace the case by what one of the library's functions makes of it. A refusal changes nothing."""
+        self._commit(edit(self.result()))
 
-    def correct(self, added: Marks, removed: Marks | None = None) -> None:
-        """Add and remove marks, as one step that `undo` takes back. A refusal changes nothing."""
-        history = self._with_strokes()
-        history.add(self._replay.next_step(history, added, removed or Marks()))
-        self._apply(history)
+    def undo(self) -> None:
+        """Take back the last point, curve, end, line or lesion curve. Brush edits stay."""
+        self.change(psl.undo)
+
+    def redo(self) -> None:
+        """Apply again what `undo` took back."""
+        self.change(psl.redo)
+
+    def approve(self, reader: str | None = None) -> None:
+        """Record that a person has checked the case as it is now."""
+        typed_psa.ng_per_ml(self.volume)
+        self.change(lambda result: psl.approve(result, reader))
 
     def follow_marks(self) -> bool:
         """Apply whatever was done to the nodes of the points, curves and lines. Returns whether anything was.
 
-        What is refused is put back, and a refused curve stays in the scene unused.
+        What is refused is put back, and a refused curve of the gland stays in the scene unused.
         """
-        redrawn = self.follow_lesion_curves()
-        known, drawn_lines = self.marks, (self.measurements or {}).get("lines", {})
-        marks = self._read_marks(known, drawn_lines)
-        added, removed = marks.without(known), known.without(marks)
-        if not (added or removed):
-            self._draw_lines(drawn_lines)
-            return redrawn
-        # Clicks that came in a burst are undone one at a time, and one that is refused spoils no other.
-        burst = added.edge_points[1:] if len(added.edge_points) <= _MOST_CLICKS_AT_ONCE else []
-        changes = [(added.without(Marks(burst)), removed), *((Marks([point]), Marks()) for point in burst)]
-        refusals = []
-        for change in changes:
-            try:
-                self.correct(*change)
-            except InputError as refusal:
-                refusals.append(refusal)
-                self.show_marks()
-        if refusals:
-            raise refusals[0]
-        return True
+        redrawn, lines = self.follow_lesion_curves(), self._measured_lines
+        if edits := markups.gland_edits(self, self._case.result, lines):
+            self._apply(edits)
+        else:
+            markups.show_lines(self, lines)
+        return redrawn or bool(edits)
 
     def follow_lesion_curves(self) -> bool:
         """The part of `follow_marks` that concerns the lesions."""
-        if not self._is_on_its_grid():
+        if self._has_left_its_scan() or set(segments.added_ids(self.segmentation)) - self.regions.keys():
             self.update()
-        if redrawn := lesions.follow_curves(self):
-            self.update()
-        return redrawn
+        edits = markups.lesion_edits(self, self._case.result)
+        self._apply(edits)
+        return bool(edits)
+
+    def show_marks(self) -> None:
+        """Make the points, curves and lines show what the case holds, whatever was done to their nodes."""
+        result = self._case.result
+        markups.show_corrections(self, result.corrections, delete=False)
+        markups.show_lesion_curves(self, result.regions)
+        markups.show_lines(self, self._measured_lines)
+
+    def load_adc(self) -> None:
+        """Seek the ADC map, even if there is no lesion to measure yet."""
+        self.change(lambda result: self._with_adc(result, is_wanted=True))
 
     def sector_map(self) -> Node:
         """`sectors`, which is made if need be. From then on it follows the outline."""
-        labels = self._whole(self.update())
+        self.update()
+        result = self.shown_result()
         if not self.sectors:
-            sectors.add(self)
-            sectors.draw(self, labels, self.shown_result())
+            drawing.add_sectors(self)
+            drawing.draw_sectors(self, result)
         return self.sectors
 
-    def show_marks(self) -> None:
-        """Make the points, curves and lines show what the outline follows, whatever was done to their nodes."""
-        self.write_marks(self.marks, discard=False)
-        self._draw_lines((self.measurements or {}).get("lines", {}))
-
-    def undo(self) -> None:
-        """Take back the last point, curve, end or line. Brush edits stay."""
-        self._move(-1, "There is no correction to undo.")
-
-    def redo(self) -> None:
-        """Apply again what `undo` took back."""
-        self._move(1, "There is no correction to redo.")
-
-    def restore(self) -> None:
-        """Take back the last correction. A second call brings it back."""
-        self.redo() if self.can_redo else self.undo()
-
-    def approve(self) -> None:
-        """Record that a person has checked the outline as it is now."""
-        from ProstateSegmentationLib.result.approval import approve
-
-        labels = self.plain().labels
-        self._show(labels, approve(self.shown_result()), tidy=True)
-
-    def overlap_with_start(self) -> float:
-        """The Dice of the gland with the one that its corrections started from."""
-        from ProstateSegmentationLib.measurement.metrics import dice
-
-        grid, history = nodes.read_volume(self.volume), self._history
-        start, now = (grid.from_text(text) for text in (history.start.labels, history.applied))
-        return dice(start.voxels != 0, now.voxels != 0) if start and now else 1.0
-
     def find_companions(self) -> dict[str, Node]:
-        """The study's own "sagittal" and "coronal" T2, which are loaded if need be, and checked for motion."""
-        before, found = study.companions(self.volume), study.link_companions(self.volume)
-        if found and self.measurements and (found != before or self._kept("motion") is None):
-            self._keep("motion", study.motion_warnings(self.volume, self.shown_result().gland))
-        return found
+        """The study's own "sagittal" and "coronal" T2, which are loaded if need be, and aligned to the volume."""
+        return study.link_companions(self.volume, self._case.result.gland)
 
     @property
-    def _history(self) -> History:
-        upgrade.upgrade(self)
-        return History.from_json(self._kept("history"))
+    def _case(self) -> OpenCase:
+        return storage.open_cases().get(self.segmentation) or self._open()
 
     @property
-    def _replay(self) -> "Replay":
-        grid = nodes.read_volume(self.volume).grid
-        return _replay_of(self.volume, self.volume.GetImageData().GetMTime(), tuple(grid))
+    def _measured_lines(self) -> dict[str, Any]:
+        return dict((self.measurements or {}).get("lines", {}))
 
-    def _is_on_its_grid(self) -> bool:
-        grid = nodes.read_volume(self.volume)
-        same_parent = nodes.linked(self.segmentation, "transform") is self.volume.GetParentTransformNode()
-        return same_parent and grid.lies_on(self._history.grid)
+    def _open(self) -> OpenCase:
+        """Every node but the segmentation is drawn anew, since its file may have been replaced by another scene's."""
+        nodes.read_volume(self.volume)
+        result = storage.load(self)
+        case = storage.open_cases()[self.segmentation] = OpenCase(result, result, _masks_of(result))
+        case.adc_source = adc.source_revision(self.volume) if result.adc else None
+        is_in_place = Geometry.of(result.gland).matches(nodes.read_volume(self.volume).geometry)
+        if is_in_place:
+            markups.show_corrections(self, result.corrections, delete=False)
+            markups.show_lesion_curves(self, result.regions)
+        self.update()
+        return case
 
-    def _with_strokes(self) -> History:
-        """The history, with all that the brush has done so far."""
-        labels = self._whole(self.update(tidy=True))
-        history = self._replay.with_strokes(self._history, labels)
-        if history is None:
-            self._begin_again(labels)
-        return history or self._history
+    def _tidy_result(self) -> psl.Result:
+        self.update(tidy=True)
+        return self.shown_result()
 
-    def _move(self, steps: int, refusal: str) -> None:
-        history = self._with_strokes()
-        history.position += steps
-        if not 0 <= history.position < len(history.steps):
-            raise InputError(refusal)
-        self._apply(history)
+    def _apply(self, edits: list[Edit]) -> None:
+        refusals = []
+        for edit in edits:
+            try:
+                self._commit(edit(self._tidy_result()))
+            except psl.InputError as refusal:
+                refusals.append(refusal)
+        if refusals:
+            self.show_marks()
+            raise refusals[0]
 
-    def _apply(self, history: History) -> None:
-        from ..background import conversion
+    def _has_left_its_scan(self) -> bool:
+        parent = attributes.linked(self.segmentation, "transform")
+        is_same_scan = study.scan_of(self.volume) is self._case.result.scan
+        return not is_same_scan or parent is not self.volume.GetParentTransformNode()
 
-        result = self._replay.outline(history, nodes.kept_text(self.segmentation, "packed_likelihood"))
-        result = replace(result, lines=_placed_lines(history.step.marks))
-        labels = conversion.labels_of(result)
-        self._show(labels, result, tidy=True)
-        self._write_segments(labels)
-        self._keep("history", replace(history, applied=self._kept("written")).as_json())
-        self.write_marks(history.step.marks)
+    def _on_present_scan(self, result: psl.Result) -> psl.Result:
+        """The case after its volume was hardened, resampled or filtered. On a new grid, it begins a new history."""
+        case, scan = self._case, study.scan_of(self.volume)
+        is_regridded = not same_grid(scan.image, result.scan.image)
+        self.follow_transform(hardened=is_regridded)
+        if scan is result.scan:
+            return result
+        has_other_voxels = scan.digest != result.scan.digest
+        if not (is_regridded or has_other_voxels):
+            return replace(result, scan=scan)
+        quality = without_approval(result.quality)
+        if has_other_voxels:
+            quality = replace(quality, doubtful=True, flags=tuple(dict.fromkeys([*quality.flags, _OTHER_VOXELS])))
+        result = replace(result, scan=scan, quality=replace(quality, volume_range_ml=None), approval=None, prior=None)
+        if is_regridded:
+            result = self._regridded(result)
+        case.written = result
+        return result
 
-    def _begin_again(self, labels: Volume, *, regridded: bool = False) -> None:
-        """Take the outline as it is for the start of a new history, since the earlier steps no longer lead to it."""
-        record, marks = _unapproved(self._kept("record")), Marks(lines=self.marks.lines)
-        if regridded:
-            # The marks moved with the volume, and the outline follows them still. The range was of the old voxels.
-            marks = self._read_marks(Marks(), {name: [] for name in marks.lines})
-            record["volume_range_ml"] = None
-            nodes.keep_text(self.segmentation, "packed_likelihood", None)
-        self._keep("history", History.starting(labels.grid, Start(labels.as_text(), record, marks)).as_json())
-        self.write_marks(marks)
-
-    def _with_lines(self, result: "Result") -> "Result":
-        return replace(result, lines=_placed_lines(self.marks))
-
-    def _write_segments(self, labels: Volume) -> None:
-        segments.write_labels(self.segmentation, self.volume, labels)
-        nodes.link(self.segmentation, "transform", self.volume.GetParentTransformNode())
-        self._keep("written", labels.as_text())
-
-    def _show(self, labels: Volume, result: "Result | None", *, tidy: bool = False) -> None:
-        """Draw and keep ``result``, which the segments give as ``labels``. None is an erased gland."""
-        from ProstateSegmentationLib.export.surfaces import surface
-        from ProstateSegmentationLib.measurement.gland import measure
-        from ProstateSegmentationLib.result.record import as_record
-
-        text, shown = labels.as_text(), self._kept("shown") or {}
-        measurements = measure(result).as_dict() if result else None
-        if text != shown.get("labels") or not labels.lies_on(shown["grid"]):
-            self._draw(labels, surface(result.gland) if result else None)
-            if self.sectors:
-                sectors.draw(self, labels, result)
-        self._draw_lines(measurements["lines"] if measurements else {})
-        added = segments.added_digest(self.segmentation, self.volume)
-        self._keep(
-            "shown", {"labels": text, "grid": labels.grid, "added": added, "tidy": tidy, "measurements": measurements}
+    def _regridded(self, result: psl.Result) -> psl.Result:
+        """The segments and the marks were moved with the volume, and the outline follows them still."""
+        image, masks = result.scan.image, segments.read_all(self.segmentation, self.volume)
+        if not masks[_GLAND]:
+            raise psl.InputError("The volume no longer lies where its outline does; undo that, or segment it again.")
+        self.use_grid_of_volume()
+        self._case.masks, self._case.is_tidy, self._case.stages = masks, False, None
+        gland, zones = segments.combine(masks, {}, image)
+        zones = fit_zones(gland, zones)
+        corrections, lines, regions = markups.as_displayed(self, result)
+        return replace(
+            result,
+            gland=gland,
+            zones=zones,
+            lines=lines,
+            regions=tuple(replace(one, mask=masks.get(one.key, segments.NOTHING).image(image)) for one in regions),
+            history=History.starting(Start(Voxels.of(gland, zones), result.corrected), corrections),
         )
-        self._keep("record", as_record(result) if result else _unapproved(self._kept("record")))
 
-    @staticmethod
-    def _whole(labels: Volume) -> Volume:
-        if not labels.voxels.any():
-            raise InputError(_EMPTY)
-        return labels
+    def _with_segments(self, result: psl.Result) -> psl.Result:
+        case, masks = self._case, segments.read_all(self.segmentation, self.volume)
+        regions = tuple(self._region(name, masks[name], result) for name in segments.added_ids(self.segmentation))
+        if list(map(id, regions)) != list(map(id, result.regions)):
+            result = reconcile(replace(result, regions=regions))
+        case.is_erased = not masks[_GLAND]
+        if not case.is_erased and any(masks[name] != case.masks.get(name) for name in segments.OWN_IDS):
+            painted = segments.combine(masks, segments.own_masks(case.written.history.outline), result.scan.image)
+            result = psl.with_outline(case.before_strokes(result), *painted)
+            case.is_tidy = False
+        self._note_masks(masks)
+        return result
 
-    def _kept(self, name: str) -> Any:
-        return nodes.kept(self.segmentation, name)
+    def _region(self, name: str, mask: Mask, result: psl.Result) -> psl.Region:
+        """An added segment. It is the result's own region if nothing of it has changed."""
+        segment = self.segmentation.GetSegmentation().GetSegment(name)
+        known = next((region for region in result.regions if region.key == name), None)
+        structure, category = segments.structure_of(segment, known and known.structure), segments.category(segment)
+        if not known:
+            return psl.Region(structure, mask.image(result.scan.image), category, identifier=name)
+        if mask != self._case.masks.get(name):
+            known = replace(known, mask=mask.image(result.scan.image))
+        is_same = (structure, category) == (known.structure, known.category)
+        return known if is_same else replace(known, structure=structure, category=category)
 
-    def _keep(self, name: str, value: Any) -> None:
-        nodes.keep(self.segmentation, name, value)
+    def _with_typed_psa(self, result: psl.Result) -> psl.Result:
+        """Text that is no PSA changes nothing, and `approve` refuses it."""
+        with suppress(psl.InputError):
+            if (psa := typed_psa.ng_per_ml(self.volume)) != (result.psa and result.psa.ng_per_ml):
+                return psl.with_psa(result, psa)
+        return result
+
+    def _with_adc(self, result: psl.Result, *, is_wanted: bool = False) -> psl.Result:
+        case, source = self._case, adc.source_revision(self.volume)
+        is_needed = is_wanted or any(case.masks.get(one.key) for one in result.regions if one.structure.is_lesion)
+        if result.adc is None:
+            is_stale = is_needed
+        else:
+            is_sought_again = is_wanted and result.adc.image is None
+            is_stale = source != case.adc_source or is_sought_again
+        if is_stale:
+            result, case.adc_source = psl.with_adc(result, adc.read_source(self.volume)), source
+        elif case.adc_place and (place := adc.place_revision(self)) and place != case.adc_place:
+            result, case.adc_place = adc.with_map_as_displayed(self, result), place
+        return result
+
+    def _commit(self, result: psl.Result) -> None:
+        """Make a result the case, and write it to the segments, the points and the curves."""
+        case, result = self._case, _with_segment_ids(result)
+        is_new = not case.masks
+        if result.adc and not case.result.adc:
+            case.adc_source = adc.source_revision(self.volume)
+        if result.history.outline.gland != case.written.history.outline.gland:
+            result = margins.following(result, case.written.gland)
+        self._write_segments(result)
+        earlier, case.written, case.is_tidy = case.result, result, True
+        if is_new or result.corrections is not earlier.corrections:
+            markups.show_corrections(self, result.corrections)
+        curves = {} if is_new else {region.key: region.curves for region in earlier.regions}
+        markups.show_lesion_curves(self, [one for one in result.regions if one.curves != curves.get(one.key)])
+        self._draw(self._with_adc(result))
+
+    def _write_segments(self, result: psl.Result) -> None:
+        case, segmentation = self._case, self.segmentation
+        known = {region.key: region.mask for region in case.result.regions if region.key in case.masks}
+        masks = segments.own_masks(result.history.outline)
+        for region in result.regions:
+            is_same = known.get(region.key) is region.mask
+            masks[region.key] = case.masks[region.key] if is_same else Mask.of_image(region.mask)
+        segments.bring_onto(segmentation, self.volume)
+        for name in known.keys() - masks.keys():
+            segmentation.RemoveSegment(name)
+            for curve in self.curves_of(name):
+                nodes.remove(curve)
+        structures = {segments.segment_id(own): own for own in (GLAND, *ZONES) if masks[segments.segment_id(own)]}
+        for name, structure in (structures | {region.key: region.structure for region in result.regions}).items():
+            segments.add(segmentation, name, structure)
+        for name, mask in masks.items():
+            if mask != case.masks.get(name, segments.NOTHING):
+                segments.write(segmentation, self.volume, name, mask)
+        for region in result.regions:
+            segments.set_category(segmentation.GetSegmentation().GetSegment(region.key), region.category)
+        self._note_masks(masks)
+
+    def _note_masks(self, masks: dict[str, Mask]) -> None:
+        case = self._case
+        case.mask_changes += masks != case.masks
+        case.masks = masks
+
+    def _draw(self, result: psl.Result) -> None:
+        """Make a result the case, and redraw the nodes that are not read back."""
+        case, drawn = self._case, self._case.drawn
+        case.result, shown = result, None if case.is_erased else result
+        if not (drawn and drawn.adc is result.adc and adc.place_revision(self)):
+            adc.draw(self, result.adc)
+            case.adc_place = adc.place_revision(self)
+        if shown is drawn and case.is_drawn:
+            return
+        case.record, case.measurements = None, psl.measure(shown).as_dict() if shown else None
+        case.revision = uuid.uuid4().hex
+        # Whoever observes the node hears of the change, and Slicer knows that the scene is unsaved.
+        attributes.set_text(self.segmentation, "revision", case.revision)
+        case.drawn, case.is_drawn = shown, True
+        markups.show_lines(self, self._measured_lines)
+        drawing.draw(self, shown, drawn)
 
 
-def preload() -> None:
-    """Import what showing and correcting a result needs, ahead of that need."""
-    results = (f"ProstateSegmentationLib.export.{name}" for name in ("surfaces", "report.wording"))
-    for name in (".replay", "pydicom", *results):
-        import_module(name, __package__)
+def _masks_of(result: psl.Result) -> dict[str, Mask]:
+    return segments.own_masks(result.history.outline) | {one.key: Mask.of_image(one.mask) for one in result.regions}
 
 
-def _unapproved(record: dict[str, Any]) -> dict[str, Any]:
-    return record | {"review": "corrected" if record["corrected"] else "automatic"}
+def _with_segment_ids(result: psl.Result) -> psl.Result:
+    """A result whose regions' identifiers serve as the IDs of their segments. The history knows them by these."""
+    taken, regions = set(segments.OWN_IDS), []
+    for region in result.regions:
+        is_fit = region.key not in taken and re.fullmatch(r"[\w .-]+", region.key, re.ASCII)
+        name = region.key if is_fit else new_segment_id()
+        taken.add(name)
+        regions.append(region if region.identifier == name else replace(region, identifier=name))
+    is_same = list(map(id, regions)) == list(map(id, result.regions))
+    return result if is_same else replace(result, regions=tuple(regions))
 
 
-def _placed_lines(marks: Marks) -> dict[str, Any]:
-    return {name: tuple(map(tuple, ends)) for name, ends in marks.lines.items()}
-
-
-@lru_cache(maxsize=1)
-def _replay_of(volume: Node, _modified: int, _grid: tuple[float, ...]) -> "Replay":
-    """The scan is read once, and again when it changes or another is worked on."""
-    from ProstateSegmentationLib.io.reading import read_scan
-
-    from .replay import Replay
-
-    voxels = nodes.read_volume(volume)
-    return Replay(read_scan(voxels.image()), voxels)
+def new_segment_id() -> str:
+    """Never that of a deleted segment, whose shapes the history may still hold."""
+    return f"Segment_{uuid.uuid4().hex[:8]}"

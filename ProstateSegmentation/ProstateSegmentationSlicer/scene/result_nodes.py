@@ -1,23 +1,16 @@
-"""The nodes of one result.
+"""The nodes of one result. Its segmentation node, which is what the user edits, links to the others."""
 
-The segmentation node is what the user edits, and the labelmap, the model and the measuring lines are drawn from it.
-It links to the others and keeps all else that is known in its attributes, which are saved and deleted with it.
-"""
+from typing import Self
 
-from typing import Any, Self
-
-import numpy as np
 import slicer
 
 from ProstateSegmentationLib.structures import GLAND
 
-from ..background.exchange import Array, Volume
-from . import nodes, segments, study
-from .marks import Marks, Points, among, same
+from . import attributes, nodes, segments, study
 from .nodes import Node
 
 LINES = ("width", "height", "length")
-_LINE_COLOUR, _MARK_COLOUR = (0.35, 1.0, 0.55), (1.0, 0.35, 0.85)
+_LINE_COLOUR, _CORRECTION_COLOUR = (0.35, 1.0, 0.55), (1.0, 0.35, 0.85)
 
 
 class ResultNodes:
@@ -28,20 +21,21 @@ class ResultNodes:
         self.segmentation = segmentation
 
     @classmethod
-    def add_for(cls, volume: Node, likelihood: Volume | None) -> Self:
+    def add_for(cls, volume: Node) -> Self:
         """Empty nodes, in a new folder beside a volume."""
-        name = slicer.mrmlScene.GetUniqueNameByString(f"{volume.GetName()} prostate")
+        name = nodes.name_for(f"{volume.GetName()} prostate", volume)
         new = cls(nodes.add_node("vtkMRMLSegmentationNode", name))
         made = {
             "volume": volume,
+            "transform": volume.GetParentTransformNode(),
             "labelmap": nodes.add_node("vtkMRMLLabelMapVolumeNode", f"{name} label"),
             "model": nodes.add_node("vtkMRMLModelNode", f"{name} model"),
-            "likelihood": likelihood and nodes.add_volume(likelihood, f"{name} likelihood"),
-            **{line: _add_line(line.capitalize()) for line in LINES},
+            **{line: _add_line(nodes.name_for(line.capitalize(), volume)) for line in LINES},
         }
         for role, node in made.items():
-            nodes.link(new.segmentation, role, node)
+            attributes.link(new.segmentation, role, node)
         new.model.GetDisplayNode().SetColor(segments.colour(GLAND))
+        new.use_grid_of_volume()
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
         folder = hierarchy.CreateFolderItem(nodes.folder_of(volume), name)
         for node in new.nodes:
@@ -55,47 +49,52 @@ class ResultNodes:
     @property
     def volume(self) -> Node:
         """The scan."""
-        return nodes.linked(self.segmentation, "volume")
+        return attributes.linked(self.segmentation, "volume")
 
     @property
     def labelmap(self) -> Node:
         """The gland as 0 and 1, on the volume's grid."""
-        return nodes.linked(self.segmentation, "labelmap")
+        return attributes.linked(self.segmentation, "labelmap")
 
     @property
     def model(self) -> Node:
         """The gland's smooth surface."""
-        return nodes.linked(self.segmentation, "model")
+        return attributes.linked(self.segmentation, "model")
 
     @property
     def likelihood(self) -> Node:
         """The likelihood map, if one was asked for."""
-        return nodes.linked(self.segmentation, "likelihood")
+        return attributes.linked(self.segmentation, "likelihood")
 
     @property
     def lines(self) -> dict[str, Node]:
         """The measuring lines, by "width", "height" and "length"."""
-        return {name: node for name in LINES if (node := nodes.linked(self.segmentation, name))}
+        return {name: node for name in LINES if (node := attributes.linked(self.segmentation, name))}
 
     @property
     def edge_points(self) -> Node:
         """The point list on the gland's edge, once there is one."""
-        return nodes.linked(self.segmentation, "edge_points")
+        return attributes.linked(self.segmentation, "edge_points")
 
     @property
     def curves(self) -> list[Node]:
         """The closed curves that the outline follows."""
-        return nodes.all_linked(self.segmentation, "curve")
+        return attributes.all_linked(self.segmentation, "curve")
 
     @property
     def lesion_curves(self) -> list[Node]:
         """The closed curves that its lesions follow."""
-        return nodes.all_linked(self.segmentation, "lesion_curve")
+        return attributes.all_linked(self.segmentation, "lesion_curve")
 
     @property
     def sectors(self) -> Node:
         """The sector map, once it has been asked for."""
-        return nodes.linked(self.segmentation, "sectors")
+        return attributes.linked(self.segmentation, "sectors")
+
+    @property
+    def aids(self) -> list[Node]:
+        """Nodes that are only there to be looked at, such as a stage's map or the place of an earlier lesion."""
+        return attributes.all_linked(self.segmentation, "aid")
 
     @property
     def mark_nodes(self) -> list[Node]:
@@ -106,98 +105,71 @@ class ResultNodes:
     def nodes(self) -> list[Node]:
         """Every node but the volume."""
         every = (self.segmentation, self.labelmap, self.model, self.likelihood, self.sectors, *self.lines.values())
-        return [node for node in every if node] + self.mark_nodes
+        return [node for node in every if node] + self.mark_nodes + self.aids
+
+    def adopt(self, node: Node) -> Node:
+        """Put a node into the result's folder, and under its volume's transform."""
+        nodes.put_beside(node, self.segmentation)
+        node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
+        return node
+
+    def aid(self, purpose: str) -> Node:
+        """The one of `aids` that has a purpose, or None."""
+        return next((node for node in self.aids if attributes.text(node, "aid") == purpose), None)
+
+    def add_aid(self, purpose: str, node: Node) -> Node:
+        """Make a node one of `aids`. It is not saved with the scene."""
+        attributes.set_text(node, "aid", purpose)
+        for part in (node, node.GetDisplayNode()):
+            part.SetSaveWithScene(False)
+        attributes.link_all(self.segmentation, "aid", [*self.aids, node])
+        return self.adopt(node)
+
+    def remove_aid(self, purpose: str) -> None:
+        if node := self.aid(purpose):
+            nodes.remove(node)
+
+    def use_grid_of_volume(self) -> None:
+        """Have Segment Editor paint the volume's own voxels."""
+        self.segmentation.SetReferenceImageGeometryParameterFromVolumeNode(self.volume)
 
     def choose_curves(self, curves: list[Node]) -> None:
         """Make these closed curves the outline's. It follows them at its next `follow_marks`."""
-        nodes.link_all(self.segmentation, "curve", curves)
+        attributes.link_all(self.segmentation, "curve", curves)
 
     def add_curve(self) -> Node:
         """A new, empty curve of this outline."""
-        curve = add_seed_curve(self.volume)
-        nodes.put_beside(curve, self.segmentation)
+        curve = self.adopt(add_seed_curve(self.volume))
         self.choose_curves([*self.curves, curve])
+        return curve
+
+    def curves_of(self, segment: str) -> list[Node]:
+        """The closed curves of one lesion."""
+        return [curve for curve in self.lesion_curves if attributes.text(curve, "segment") == segment]
+
+    def add_lesion_curve(self, segment: str) -> Node:
+        """A new, empty curve of a lesion."""
+        lesion = self.segmentation.GetSegmentation().GetSegment(segment)
+        curve = self.adopt(add_closed_curve(f"{lesion.GetName()} curve", self.volume, lesion.GetColor(), 1.2))
+        attributes.set_text(curve, "segment", segment)
+        attributes.link_all(self.segmentation, "lesion_curve", [*self.lesion_curves, curve])
         return curve
 
     def point_list(self) -> Node:
         """`edge_points`, which is made if need be."""
         if not self.edge_points:
-            points = nodes.add_markups("vtkMRMLMarkupsFiducialNode", "Edge points", _MARK_COLOUR, 2.0)
+            name = nodes.name_for("Edge points", self.volume)
+            points = nodes.add_markups("vtkMRMLMarkupsFiducialNode", name, _CORRECTION_COLOUR, 2.0)
             points.GetDisplayNode().SetPointLabelsVisibility(False)
-            points.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
-            nodes.put_beside(points, self.segmentation)
-            nodes.link(self.segmentation, "edge_points", points)
+            attributes.link(self.segmentation, "edge_points", self.adopt(points))
         return self.edge_points
 
-    def _read_marks(self, known: Marks, drawn_lines: dict[str, Points]) -> Marks:
-        """The marks as the nodes have them. ``known`` supplies what no node holds.
-
-        A line is placed once it has left its ``drawn_lines``, and is so no more when one of its ends is deleted.
-        """
-        points, lines = known.edge_points, dict(known.lines)
-        if self.edge_points:
-            points = nodes.read_points(self.edge_points, self.volume).tolist()
-        for name, line in self.lines.items():
-            ends = nodes.read_points(line, self.volume).tolist()
-            if len(ends) < 2:
-                lines.pop(name, None)
-            elif name in drawn_lines and not same(ends, drawn_lines[name]):
-                lines[name] = ends
-        curves = list(self._finished_curves().values())
-        return Marks(points, curves, known.apex_slice, known.base_slice, lines)
-
-    def _finished_curves(self) -> dict[Node, Points]:
-        finished = (curve for curve in self.curves if curve is not nodes.being_placed())
-        return {
-            curve: nodes.read_curve(curve, self.volume).tolist()
-            for curve in finished
-            if curve.GetNumberOfDefinedControlPoints() >= 3
-        }
-
-    def write_marks(self, marks: Marks, *, discard: bool = True) -> None:
-        """Make the point list and the curves show ``marks``.
-
-        A curve that is left over is no longer the outline's. It is deleted if the module made it, and ``discard``.
-        """
-        present = nodes.read_points(self.edge_points, self.volume).tolist() if self.edge_points else []
-        if not same(present, marks.edge_points):
-            nodes.write_points(self.point_list(), self.volume, marks.edge_points)
-        drawn = self._finished_curves()
-        spare = [curve for curve, points in drawn.items() if not among(points, marks.curves)]
-        for points in marks.curves:
-            if not among(points, drawn.values()):
-                curve = spare.pop() if spare else self.add_curve()
-                curve.SetCurveTypeToCardinalSpline()
-                nodes.write_points(curve, self.volume, points)
-        if spare:
-            self.choose_curves([curve for curve in self.curves if curve not in spare])
-        for curve in spare:
-            if discard and nodes.kept(curve, "ours"):
-                slicer.mrmlScene.RemoveNode(curve)
-
-    def _draw(self, labels: Volume, surface: tuple[Array, Array] | None) -> None:
-        if self.labelmap:
-            nodes.write_volume(self.labelmap, labels.holding(labels.voxels != 0))
-        if self.model:
-            nodes.write_model(self.model, *(surface or (np.zeros((0, 3)), np.zeros((0, 3), int))))
-        for node in filter(None, (self.labelmap, self.model)):
-            node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
-
-    def _draw_lines(self, ends: dict[str, Any]) -> None:
-        for name, line in self.lines.items():
-            if not same(nodes.read_points(line, self.volume).tolist(), ends.get(name, [])):
-                nodes.write_points(line, self.volume, ends.get(name, []))
-
-    def _follow_transform(self, grid: list[float]) -> None:
-        """Keep the nodes, and the series loaded for the volume, on it when its transform is changed or hardened.
-
-        ``grid`` is the one that the volume had before.
-        """
-        old, new = nodes.linked(self.segmentation, "transform"), self.volume.GetParentTransformNode()
+    def follow_transform(self, *, hardened: bool) -> None:
+        """Keep the nodes, and the series loaded for the volume, on it when its transform is changed or hardened."""
+        old, new = attributes.linked(self.segmentation, "transform"), self.volume.GetParentTransformNode()
         if old is new:
             return
-        nodes.link(self.segmentation, "transform", new)
-        hardened = not nodes.read_volume(self.volume).lies_on(grid)
+        attributes.link(self.segmentation, "transform", new)
         for node in (*self.nodes, *study.added_series(self.volume)):
             if node.GetParentTransformNode() is old:
                 if hardened:
@@ -205,14 +177,18 @@ class ResultNodes:
                 node.SetAndObserveTransformNodeID(self.volume.GetTransformNodeID())
 
 
-def add_seed_curve(volume: Node) -> Node:
+def add_closed_curve(name: str, volume: Node, colour: tuple[float, float, float], glyph_scale: float) -> Node:
     """An empty closed curve that moves with a volume."""
-    name = slicer.mrmlScene.GetUniqueNameByString("Seed curve")
-    curve = nodes.add_markups("vtkMRMLMarkupsClosedCurveNode", name, _MARK_COLOUR, 2.0)
+    curve = nodes.add_markups("vtkMRMLMarkupsClosedCurveNode", nodes.name_for(name, volume), colour, glyph_scale)
     curve.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     curve.GetDisplayNode().SetPropertiesLabelVisibility(False)
-    nodes.keep(curve, "ours", True)
+    attributes.set_value(curve, "ours", True)
     return curve
+
+
+def add_seed_curve(volume: Node) -> Node:
+    """An empty curve for the gland's edge."""
+    return add_closed_curve("Edge curve", volume, _CORRECTION_COLOUR, 2.0)
 
 
 def _add_line(name: str) -> Node:

@@ -1,0 +1,121 @@
+"""The nodes that are drawn from a result and never read back: the labelmap, the models and the sector map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.corrections.outline import Outline
+from ProstateSegmentationLib.export.surfaces import whole_surface
+from ProstateSegmentationLib.imaging.geometry import Geometry
+from ProstateSegmentationLib.measurement.sectors import SECTORS
+from ProstateSegmentationLib.structures import LESION
+
+from . import attributes, nodes, segments
+from .nodes import Node, Volume
+from .result_nodes import ResultNodes
+
+_LESIONS = "lesions"
+_NO_SURFACE = (np.zeros((0, 3)), np.zeros((0, 3), int))
+
+
+def draw(outline: ResultNodes, result: psl.Result | None, earlier: psl.Result | None) -> None:
+    """Redraw what differs from an ``earlier`` result, or everything. A ``result`` of None is an erased gland."""
+    new, old = (one and one.history.outline for one in (result, earlier))
+    if new and old and new.gland.geometry != old.gland.geometry:
+        old = None
+    if not (new and old and new.gland == old.gland):
+        _draw_labelmap(outline, new, old)
+        if outline.model:
+            nodes.write_model(outline.model, *(psl.surface(result.gland) if result else _NO_SURFACE))
+    if outline.sectors and not (new and new == old):
+        draw_sectors(outline, result)
+    lesions, earlier_lesions = (
+        [one.mask for one in some.regions if one.structure.is_lesion] if some else [] for some in (result, earlier)
+    )
+    if list(map(id, lesions)) != list(map(id, earlier_lesions)):
+        _draw_lesions(outline, lesions)
+    for node in filter(None, (outline.labelmap, outline.model, outline.sectors)):
+        node.SetAndObserveTransformNodeID(outline.volume.GetTransformNodeID())
+
+
+def _draw_labelmap(outline: ResultNodes, new: Outline | None, old: Outline | None) -> None:
+    """If the node has the old gland, only the two boxes are written."""
+    node, grid = outline.labelmap, nodes.read_volume(outline.volume)
+    if not node:
+        return
+    has_grid = node.GetImageData() and nodes.read_volume(node).geometry.matches(grid.geometry)
+    if not (old and has_grid):
+        voxels = new.gland.voxels() if new else np.zeros(grid.voxels.shape, np.uint8)
+        nodes.write_volume(node, Volume(voxels, grid.origin, grid.spacing, grid.direction))
+        return
+    voxels = nodes.read_volume(node).voxels
+    voxels[old.gland.box] = 0
+    if new:
+        voxels[new.gland.box] = new.gland.cropped()
+    node.GetImageData().GetPointData().GetScalars().Modified()
+    node.GetImageData().Modified()
+
+
+def _draw_lesions(outline: ResultNodes, masks: list[sitk.Image]) -> None:
+    """For the 3D view alone. The slice views draw the lesions' segments."""
+    is_visible = outline.segmentation.GetDisplayVisibility()
+    display = draw_contour(outline, _LESIONS, masks, segments.colour(LESION)).GetDisplayNode()
+    display.SetVisibility2D(False)
+    display.SetOpacity(1)
+    display.SetVisibility(is_visible)
+
+
+def draw_contour(outline: ResultNodes, purpose: str, masks: Sequence[sitk.Image], colour: Sequence[float]) -> Node:
+    """Show some masks, on any grids, as lines in the slice views and a faint surface. Returns the model, an aid."""
+    node = outline.aid(purpose)
+    if not node:
+        node = outline.add_aid(
+            purpose, nodes.add_node("vtkMRMLModelNode", f"{outline.segmentation.GetName()} {purpose}")
+        )
+        display = node.GetDisplayNode()
+        display.SetColor(*colour)
+        display.SetOpacity(0.4)
+        display.SetVisibility2D(True)
+        display.SetSliceIntersectionThickness(2)
+    vertices, triangles = _NO_SURFACE
+    for mask in masks:
+        if sitk.GetArrayViewFromImage(mask).any():
+            more, faces = whole_surface(mask)
+            vertices, triangles = np.vstack([vertices, more]), np.vstack([triangles, faces + len(vertices)])
+    nodes.write_model(node, vertices, triangles)
+    node.SetDisplayVisibility(True)
+    return node
+
+
+def add_sectors(outline: ResultNodes) -> None:
+    """Give a result an empty PI-RADS sector map, whose colour table names the sectors for the Data Probe."""
+    node = nodes.add_node("vtkMRMLLabelMapVolumeNode", f"{outline.segmentation.GetName()} sectors")
+    node.GetDisplayNode().SetAndObserveColorNodeID(_sector_colours().GetID())
+    node.GetDisplayNode().SetSliceIntersectionThickness(1)
+    attributes.link(outline.segmentation, "sectors", outline.adopt(node))
+
+
+def draw_sectors(outline: ResultNodes, result: psl.Result | None) -> None:
+    grid: Geometry = nodes.read_volume(outline.volume).geometry
+    nodes.write_volume(
+        outline.sectors, Volume.of(psl.sector_map(result.gland, result.zones) if result else grid.blank())
+    )
+
+
+def _sector_colours() -> Node:
+    for table in nodes.nodes_of_class("vtkMRMLColorTableNode"):
+        if attributes.value(table, "sectors"):
+            return table
+    table = slicer.vtkMRMLColorTableNode()
+    table.SetName("PI-RADS sectors")
+    table.SetTypeToUser()
+    table.SetHideFromEditors(False)
+    table.SetNumberOfColors(len(SECTORS) + 1)
+    table.SetColor(0, "Background", 0, 0, 0, 0)
+    for sector in SECTORS:
+        table.SetColor(sector.label, sector.name, *segments.colour(sector.structure), 1)
+    attributes.set_value(table, "sectors", True)
+    return slicer.mrmlScene.AddNode(table)

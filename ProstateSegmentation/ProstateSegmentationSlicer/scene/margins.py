@@ -1,0 +1,68 @@
+"""Margins around the gland, of any size on any scan."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+import ProstateSegmentationLib as psl
+from ProstateSegmentationLib.imaging.compressed import voxel_digest
+from ProstateSegmentationLib.imaging.geometry import box_around, image_around, spacing_mm
+from ProstateSegmentationLib.structures import GLAND, structure_named
+
+#: Begins the name of every margin.
+NAME = f"{GLAND.name} margin"
+SMALLEST_MM, LARGEST_MM = 0.1, 30.0
+
+
+def is_margin(region: psl.Region) -> bool:
+    return region.structure.name.startswith(NAME)
+
+
+def margin(result: psl.Result, margin_mm: float) -> psl.Region:
+    """The gland with all that lies within a distance of it, as a structure that is named after that distance."""
+    if not (isinstance(margin_mm, int | float) and SMALLEST_MM <= margin_mm <= LARGEST_MM):
+        raise psl.InputError(f"The margin is {margin_mm!r}; give {SMALLEST_MM:g} to {LARGEST_MM:g} mm.")
+    mask = grown(result.gland, margin_mm)
+    if voxel_digest(mask) == result.history.outline.gland.digest:
+        least_mm = min(result.gland.GetSpacing()) / 2
+        raise psl.InputError(
+            f"A margin of {margin_mm:g} mm adds no voxel to this scan; give {least_mm:.2f} mm or more."
+        )
+    return psl.Region(structure_named(f"{NAME} {margin_mm:g} mm"), mask)
+
+
+def grown(gland: sitk.Image, margin_mm: float) -> sitk.Image:
+    """The voxels whose centres lie within a distance of the gland's surface, which is its voxels' outer faces.
+
+    Measuring from the faces lets a margin that is thinner than a slice reach the next slice from half a slice on.
+    """
+    box, spacing = box_around(gland, margin_mm + max(gland.GetSpacing())), spacing_mm(gland)
+    axis = int(spacing.argmax())
+    slices = np.moveaxis(sitk.GetArrayViewFromImage(gland)[box] != 0, axis, 0)
+    pixel_mm, reached = np.delete(spacing, axis), np.zeros(slices.shape, bool)
+    for index in np.flatnonzero(slices.any(axis=(1, 2))):
+        along_mm = np.maximum(ndimage.distance_transform_edt(~slices[index], pixel_mm) - pixel_mm.min() / 2, 0)
+        across_mm = np.maximum(np.abs(np.arange(len(slices)) - index) - 0.5, 0) * spacing[axis]
+        for other in np.flatnonzero(across_mm <= margin_mm):
+            reached[other] |= along_mm**2 <= margin_mm**2 - across_mm[other] ** 2
+    return image_around(np.ascontiguousarray(np.moveaxis(reached, 0, axis), np.uint8), box, gland)
+
+
+def following(result: psl.Result, earlier_gland: sitk.Image) -> psl.Result:
+    """A result whose margins are grown again, but for those that were edited since the earlier gland's were."""
+
+    def regrown(region: psl.Region) -> psl.Region:
+        size = re.fullmatch(rf"{NAME} (\d+(?:\.\d+)?) mm", region.structure.name)
+        if size and voxel_digest(region.mask) == voxel_digest(grown(earlier_gland, float(size[1]))):
+            return replace(region, mask=grown(result.gland, float(size[1])))
+        return region
+
+    regions = tuple(map(regrown, result.regions))
+    return (
+        result
+        if all(new is old for new, old in zip(regions, result.regions, strict=True))
+        else replace(result, regions=regions)
+    )

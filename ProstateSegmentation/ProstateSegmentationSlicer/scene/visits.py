@@ -1,0 +1,119 @@
+"""Showing a result beside its prior: the earlier lesions' places, and the two visits in linked views."""
+
+import slicer
+import vtk
+
+from ProstateSegmentationLib.result.prior import Prior
+from ProstateSegmentationLib.structures import GLAND, LESION
+
+from . import drawing, nodes, segments
+from .nodes import Node, Volume
+from .outline import Outline
+
+#: The layout name of the view that shows the earlier visit.
+PRIOR_VIEW = "Prior"
+_GUIDES, _IMAGE, _GLAND, _LESIONS = "prior guides", "prior image", "prior gland", "prior lesions"
+_GUIDE_COLOUR = (1.0, 0.65, 0.1)
+#: Any number that neither Slicer nor another extension is likely to use.
+_LAYOUT_ID = 41216
+_LAYOUT = f"""
+<layout type="horizontal">
+  <item><view class="vtkMRMLSliceNode" singletontag="{PRIOR_VIEW}">
+    <property name="orientation" action="default">Axial</property>
+    <property name="viewlabel" action="default">Prior</property>
+    <property name="viewcolor" action="default">#E8A33D</property>
+  </view></item>
+  <item><view class="vtkMRMLSliceNode" singletontag="Red"/></item>
+</layout>
+"""
+
+
+def show_guides(outline: Outline, prior: Prior | None) -> None:
+    """Draw where each earlier lesion lies on today's scan. None takes the guides away."""
+    guides = [lesion.guide.image() for lesion in prior.lesions if not lesion.guide.is_empty] if prior else []
+    if guides:
+        drawing.draw_contour(outline, _GUIDES, guides, _GUIDE_COLOUR)
+        _keep_to(outline.aid(_GUIDES), is_prior=False)
+    else:
+        outline.remove_aid(_GUIDES)
+
+
+def shows_guides(outline: Outline) -> bool:
+    node = outline.aid(_GUIDES)
+    return bool(node and node.GetDisplayVisibility())
+
+
+class LinkedVisits:
+    """The earlier scan, moved to today's place, beside today's axial view. Either view scrolls and zooms the other."""
+
+    def __init__(self, outline: Outline, prior: Prior) -> None:
+        self.outline = outline
+        self._layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+        self._arrangement = self._layout.GetViewArrangement()
+        if not self._layout.IsLayoutDescription(_LAYOUT_ID):
+            self._layout.AddLayoutDescription(_LAYOUT_ID, _LAYOUT)
+        self._layout.SetViewArrangement(_LAYOUT_ID)
+        self._views = [_named("vtkMRMLSliceNode", name) for name in ("Red", PRIOR_VIEW)]
+        self._observers: list[tuple[Node, int]] = []
+        self._is_following = False
+
+        image = outline.add_aid(_IMAGE, nodes.add_volume(Volume.of(prior.image), f"{outline.volume.GetName()} prior"))
+        image.GetDisplayNode().AutoWindowLevelOff()
+        image.GetDisplayNode().SetWindowLevelMinMax(0, 255)
+        drawing.draw_contour(outline, _GLAND, [prior.gland], segments.colour(GLAND))
+        drawing.draw_contour(outline, _LESIONS, [lesion.outline for lesion in prior.lesions], segments.colour(LESION))
+        for purpose in (_GLAND, _LESIONS):
+            _keep_to(outline.aid(purpose), is_prior=True)
+        if guides := outline.aid(_GUIDES):
+            _keep_to(guides, is_prior=False)
+        # Without a window, there are no views.
+        if all(self._views):
+            layers = _named("vtkMRMLSliceCompositeNode", PRIOR_VIEW)
+            layers.SetBackgroundVolumeID(image.GetID())
+            layers.SetDoPropagateVolumeSelection(False)
+            self._follow(self._views[0])
+            self._observers = [
+                (one, one.AddObserver(vtk.vtkCommand.ModifiedEvent, self._follow)) for one in self._views
+            ]
+
+    @property
+    def is_on_show(self) -> bool:
+        """Whether the user has neither chosen another layout nor deleted the result."""
+        is_there = self.outline in Outline.all() and self.outline.aid(_IMAGE)
+        return bool(is_there) and self._layout.GetViewArrangement() == _LAYOUT_ID
+
+    def end(self) -> None:
+        """Go back to the layout from before."""
+        for view, observer in self._observers:
+            view.RemoveObserver(observer)
+        for purpose in (_IMAGE, _GLAND, _LESIONS):
+            self.outline.remove_aid(purpose)
+        if self._layout.GetViewArrangement() == _LAYOUT_ID:
+            self._layout.SetViewArrangement(self._arrangement)
+
+    def _follow(self, leader: Node, *_: object) -> None:
+        if self._is_following:
+            return
+        self._is_following, (follower,) = True, (view for view in self._views if view is not leader)
+        try:
+            follower.GetSliceToRAS().DeepCopy(leader.GetSliceToRAS())
+            follower.SetXYZOrigin(*leader.GetXYZOrigin())
+            # The two views may differ in size. Their pixels are to be equally large.
+            pixel_mm = leader.GetFieldOfView()[0] / leader.GetDimensions()[0]
+            width, height, _depth = follower.GetDimensions()
+            follower.SetFieldOfView(pixel_mm * width, pixel_mm * height, leader.GetFieldOfView()[2])
+            follower.UpdateMatrices()
+        finally:
+            self._is_following = False
+
+
+def _named(kind: str, layout_name: str) -> Node:
+    return next((node for node in nodes.nodes_of_class(kind) if node.GetLayoutName() == layout_name), None)
+
+
+def _keep_to(model: Node, *, is_prior: bool) -> None:
+    """Show a model in the prior's view alone, or in every other."""
+    views = nodes.nodes_of_class("vtkMRMLAbstractViewNode")
+    ids = [view.GetID() for view in views if (view.GetLayoutName() == PRIOR_VIEW) == is_prior]
+    model.GetDisplayNode().SetViewNodeIDs(ids)
+    model.SetDisplayVisibility(bool(ids))

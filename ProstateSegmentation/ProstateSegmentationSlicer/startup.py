@@ -1,0 +1,51 @@
+"""What the module does from Slicer's start, whether or not it is ever opened. It imports nothing heavy."""
+
+import slicer
+import vtk
+
+from .scene import attributes
+from .scene.attributes import Node
+
+
+def watch_scene() -> None:
+    """From now on, keep Segment Editor safe for results, and ready the results of each scene that is loaded."""
+    observed: set[Node] = set()
+
+    def watch_editors(*_: object) -> None:
+        for settings in attributes.nodes_of_class("vtkMRMLSegmentEditorNode"):
+            if settings not in observed:
+                observed.add(settings)
+                settings.AddObserver(vtk.vtkCommand.ModifiedEvent, _allow_overlap)
+            _allow_overlap(settings)
+
+    scene = slicer.mrmlScene
+    for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent):
+        scene.AddObserver(event, watch_editors)
+    scene.AddObserver(scene.EndImportEvent, _open_results)
+
+
+def _allow_overlap(settings: Node, *_: object) -> None:
+    """By Slicer's default, painting a lesion or a zone would cut it out of the gland, and change the gland's volume.
+
+    The user's own choice comes back when the editor moves on to another segmentation.
+    """
+    if not settings.GetScene() or settings.GetScene().IsBatchProcessing():
+        return
+    own, mode = attributes.value(settings, "overwrite_mode"), settings.GetOverwriteMode()
+    if attributes.is_result(settings.GetSegmentationNode()):
+        if mode != settings.OverwriteNone:
+            settings.SetOverwriteMode(settings.OverwriteNone)
+            attributes.set_value(settings, "overwrite_mode", mode)
+    elif own is not None:
+        attributes.set_value(settings, "overwrite_mode", None)
+        settings.SetOverwriteMode(own)
+
+
+def _open_results(*_: object) -> None:
+    """A scene that was saved from the panel opens with its segments in every view, ready for editing."""
+    if any(map(attributes.is_result, attributes.nodes_of_class("vtkMRMLSegmentationNode"))):
+        from .scene import views
+        from .scene.outline import Outline
+
+        for outline in Outline.all():
+            views.smooth_across_slices(outline, False)
