@@ -1,6 +1,7 @@
 """The 3D Slicer module. Slicer loads this file at every start, so it imports nothing heavy."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +15,23 @@ _HOMES = [
 ]
 sys.path[:] = dict.fromkeys(_HOMES[:1] + sys.path)
 
-from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic  # noqa: E402
-from ProstateSegmentationSlicer.scene import editor, views  # noqa: E402
-from ProstateSegmentationSlicer.selftest import ProstateSegmentationTest  # noqa: E402
+from ProstateSegmentationSlicer import startup  # noqa: E402
 
 from ProstateSegmentationLib.structures import RESEARCH_NOTICE, ZONE_NOTICE  # noqa: E402
 
-__all__ = [
-    "ProstateSegmentation",
-    "ProstateSegmentationLogic",
-    "ProstateSegmentationTest",
-    "ProstateSegmentationWidget",
-]
+#: The classes that import the library's numerical code, with the modules that hold them.
+_LAZY = {"ProstateSegmentationLogic": "logic", "ProstateSegmentationTest": "selftest"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"ProstateSegmentationSlicer.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    """unittest finds the self-test by this list."""
+    return [*globals(), *_LAZY]
 
 
 class ProstateSegmentation(ScriptedLoadableModule):
@@ -49,12 +55,12 @@ class ProstateSegmentation(ScriptedLoadableModule):
         """Called by Slicer once the modules that this one depends on are loaded."""
         terminology = self.resourcePath("ProstateSegmentation.term.json")
         slicer.modules.terminologies.logic().LoadTerminologyFromFile(terminology)
-        editor.allow_overlap_in_results()
-        views.show_voxels_in_loaded_scenes()
+        startup.watch_scene()
 
 
 class ProstateSegmentationWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
+        from ProstateSegmentationSlicer.logic import ProstateSegmentationLogic
         from ProstateSegmentationSlicer.panel.panel import Panel
 
         super().setup()

@@ -26,8 +26,8 @@ QT = {
     "QFont": "pointSizeF setBold setPointSizeF",
     "QFontMetrics": "height horizontalAdvance",
     "QSizePolicy": "Expanding Ignored Maximum Preferred",
-    "QWidget": "autoFillBackground enabled font fontMetrics height isHidden layout mapTo maximumWidth minimumHeight "
-    "minimumWidth palette setFixedHeight setSizePolicy toolTip visible",
+    "QWidget": "autoFillBackground enabled font fontMetrics height isAncestorOf isHidden layout mapTo "
+    "maximumWidth minimumHeight minimumWidth palette setFixedHeight setSizePolicy toolTip visible",
     "QPoint": "y",
     "QFrame": "HLine NoFrame frameShape",
     "QScrollArea": "setWidget verticalScrollBar verticalScrollBarPolicy viewport widgetResizable",
@@ -59,7 +59,7 @@ QT = {
     "setCurrentNodeID setMRMLScene showChildNodeTypes",
     "qSlicerApplication": "aboutToQuit applicationLogic clipboard dicomDatabase layoutManager processEvents "
     "temporaryPath userSettings",
-    "qSlicerLayoutManager": "mrmlSliceLogics resetThreeDViews",
+    "qSlicerLayoutManager": "mrmlSliceLogics",
     "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen seriesForFile seriesForStudy "
     "studyForSeries",
     "ctkDICOMIndexer": "addListOfFiles waitForImportFinished",

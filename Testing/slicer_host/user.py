@@ -3,10 +3,10 @@
 import time
 
 import slicer
-from PIL import Image, ImageQt
 from PySide6 import QtCore, QtTest, QtWidgets
 
 from .pythonqt import proxied, real
+from .widgets import ctkCollapsibleButton
 
 
 class User:
@@ -18,7 +18,7 @@ class User:
         self.widget.setup()
         self.widget.enter()
         self.panel, self.logic = self.widget.panel, self.widget.logic
-        self.window.resize(440, 400)
+        self.window.resize(440, 600)
         self.window.show()
         self.settle()
 
@@ -48,8 +48,13 @@ class User:
         self.wait_until(lambda: self.panel.idle and self.panel.caught_up)
 
     def _reach(self, control):
+        """Open the section that holds a control."""
         self.settle()
-        control = real(control)
+        control = parent = real(control)
+        while parent := parent.parentWidget():
+            if isinstance(parent, ctkCollapsibleButton) and parent.property("collapsed"):
+                parent.setProperty("collapsed", False)
+                self.settle()
         assert control.isVisible(), "the control is hidden"
         assert control.isEnabled(), "the control is greyed out"
         return control
@@ -86,6 +91,13 @@ class User:
     def expand(self, section):
         section.widget.collapsed = False
         self.settle()
+
+    def tint(self, label):
+        """The name of a label's tint, or ""."""
+        from ProstateSegmentationSlicer.panel.widgets import TINTS
+
+        colour = real(label).palette().window().color().getRgb()
+        return next((name for name, tint in TINTS.items() if tint == colour), "")
 
     def rows(self, table):
         """The items of a table by their first cell."""
@@ -137,17 +149,3 @@ class User:
         mouse.move(point_ras)
         mouse.press_delete()
         self.wait()
-
-    def picture(self, views=("Red", "Yellow")):
-        """The panel, with slice views beside it."""
-        self.settle()
-        self.window.resize(440, self.window.heightForWidth(440))
-        self.settle()
-        panel = ImageQt.fromqimage(self.window.grab().toImage()).convert("RGB")
-        pictures = [self.app.layout.render(name) for name in views]
-        width, height = (pictures[0].width, sum(one.height for one in pictures)) if views else (0, 0)
-        whole = Image.new("RGB", (panel.width + width, max(panel.height, height)), panel.getpixel((0, 0)))
-        whole.paste(panel)
-        for number, one in enumerate(pictures):
-            whole.paste(one, (panel.width, number * one.height))
-        return whole

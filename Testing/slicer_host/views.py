@@ -102,9 +102,6 @@ class qSlicerLayoutManager(QtCore.QObject):
     def mrmlSliceLogics(self):
         return self._logics
 
-    def resetThreeDViews(self):
-        """There is no 3D view."""
-
     def render(self, name):
         """A picture of one view."""
         view = _Window(

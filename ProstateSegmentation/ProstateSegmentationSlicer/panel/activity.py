@@ -7,10 +7,10 @@ from typing import Any
 
 import qt
 
+from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 
 from .. import packages
-from ..background.process import WorkerError
 from ..background.worker import Cancelled, MissingPackage, Task, Worker
 from .widgets import button, column, label, row, say
 
@@ -26,9 +26,12 @@ class Activity:
         self._running = row(self.bar, self.cancel, stretch=self.bar)
         self.widget = column(self._running, self.message)
         self._running.visible = False
+        #: Whether the panel has yet to scroll to its message.
+        self.is_unseen = False
         self.say("")
 
     def say(self, text: str, tint: str = "") -> None:
+        self.is_unseen |= bool(text) and text != self.message.text
         say(self.message, text, tint)
         self.widget.visible = bool(text)
 
@@ -89,7 +92,7 @@ class Activity:
     def _progress(self, stage: str, done: float) -> None:
         self.bar.setRange(0, 100)
         self.bar.value = round(100 * done)
-        self.say(f"{stage}…")
+        say(self.message, f"{stage}…")
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, InputError | WorkerError):

@@ -2,70 +2,45 @@
 
 import re
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import qt
 import slicer
 
 from ProstateSegmentationLib.errors import InputError
+from ProstateSegmentationLib.export.formats import DICOM_FORMATS, FORMATS, PRESETS, paths_for
 
 from .. import tasks
-from ..background.exchange import Exported
+from ..background.jobs import Exported
 from ..background.worker import Task
-from ..scene import nodes, views
+from ..scene import nodes, study, views
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import button, check_box, emphasise, form, line_edit, main_button, row, section, set_text
+from .widgets import button, check_box, emphasise, form, grid, line_edit, row, section, set_text
 
-
-class Format(NamedTuple):
-    """One check box."""
-
-    text: str
-    tip: str
-    #: How the names of its files end, for each keyword of the library's `Outputs`.
-    endings: dict[str, str | tuple[str, ...]]
-
-
-def _dicom(keyword: str, text: str, tip: str) -> Format:
-    return Format(text, tip, {keyword: tasks.DICOM_ENDINGS[keyword]})
-
-
-#: By the name that the scene keeps.
-_FORMATS = {
-    "reports": Format(
-        "Report", "A printable HTML page, and the same figures as JSON.", {"reports": (".html", ".json")}
-    ),
-    "gland": Format(
-        ".seg.nrrd",
-        "Slicer segmentations of the gland and of its zones, each with the segments that you added.",
-        {"gland": ".seg.nrrd", "zones": "-zones.seg.nrrd"},
-    ),
-    "nifti": Format(
-        "NIfTI",
-        "Masks on the scan's grid: the gland, its zones, and each segment that you added.",
-        {"gland": ".nii.gz", "zones": "-zones.nii.gz"},
-    ),
-    "surface": Format("STL", "Smooth surfaces of the gland and of each segment that you added.", {"surface": ".stl"}),
-    "sectors": Format("Sectors", "The PI-RADS sector map, as a Slicer segmentation.", {"sectors": "-sectors.seg.nrrd"}),
-    "dicom_seg": _dicom("dicom_seg", "DICOM SEG", "A DICOM Segmentation, for research archives and viewers."),
-    "rtstruct": _dicom("rtstruct", "RTSTRUCT", "A structure set, for fusion biopsy and radiotherapy planning."),
-    "dicom_sr": _dicom("dicom_sr", "DICOM SR", "The measurements as a structured report (TID 1500)."),
-    "dicom_report": _dicom("dicom_report", "Report pages", "The report as DICOM images, which any PACS viewer shows."),
-}
+_ONLY_DICOM = "Only for a volume that was loaded from DICOM."
 
 
 class ExportSection:
     def __init__(self, state: PanelState) -> None:
         self._state, self._settings = state, state.settings
         self.activity = state.new_activity()
-        self.formats = {kind: check_box(one.text, one.tip, self._tick) for kind, one in _FORMATS.items()}
+        self.presets = {key: button(one.label, "", partial(self._choose_preset, key)) for key, one in PRESETS.items()}
+        for preset in self.presets.values():
+            preset.checkable = True
+        self.formats = {key: check_box(one.label, one.help, self._tick) for key, one in FORMATS.items()}
         self.case = line_edit(
             "optional", "A heading for the report, which otherwise names no patient.", self._type_case
         )
-        self.export = main_button(
+        self.show_patient = check_box(
+            "Name the patient",
+            "Print the patient's name and ID and the study's date, from the DICOM files, on this case's reports.",
+            state.changed,
+        )
+        self.export = button(
             "Export to a folder…", "Write the outline as it is now. No existing file is replaced.", self._export
         )
         self.database = button(
@@ -76,14 +51,16 @@ class ExportSection:
         self.copy = button("Copy report as text", "Put the figures on the clipboard, for dictation.", self._copy)
         self.widget = section(
             "Export",
-            row(*(box for kind, box in self.formats.items() if kind not in tasks.DICOM_ENDINGS)),
-            row(*(self.formats[kind] for kind in tasks.DICOM_ENDINGS)),
-            form(("Case name:", self.case)),
-            self.export,
-            row(self.database, self.copy),
+            row(*self.presets.values()),
+            grid(list(self.formats.values()), 3),
+            form(("Case name:", row(self.case, self.show_patient))),
+            row(self.export, self.database),
+            self.copy,
             self.activity.widget,
         )
         self.widget.connect("contentsCollapsed(bool)", state.changed)
+        #: The volume for which naming the patient was asked.
+        self._volume = None
 
     def redraw(self) -> None:
         outline = self._state.outline
@@ -91,14 +68,24 @@ class ExportSection:
         if not outline or self.widget.collapsed:
             return
         from_dicom = bool(nodes.dicom_files(outline.volume))
-        for kind, box in self.formats.items():
-            possible = from_dicom or kind not in tasks.DICOM_ENDINGS
-            box.enabled, box.checked = possible, possible and kind in self._settings.formats
-            box.toolTip = _FORMATS[kind].tip if possible else "Only for a volume that was loaded from DICOM."
+        for key, box in self.formats.items():
+            possible = from_dicom or key not in DICOM_FORMATS
+            box.enabled, box.checked = possible, possible and key in self._settings.formats
+            box.toolTip = FORMATS[key].help if possible else _ONLY_DICOM
+        for key, preset in self.presets.items():
+            possible_keys = {one for one in PRESETS[key].formats if self.formats[one].enabled}
+            preset.enabled = bool(possible_keys)
+            preset.checked = bool(possible_keys) and possible_keys == set(self._ticked())
+            preset.toolTip = PRESETS[key].help if possible_keys else _ONLY_DICOM
+        self.show_patient.enabled = from_dicom
+        self.show_patient.checked = self.show_patient.checked and outline.volume is self._volume
+        self._volume = outline.volume
         self.export.enabled = self._state.idle and bool(self._ticked())
         self.database.enabled = self._state.idle and bool(self._ticked_objects())
         self.copy.enabled = self._state.idle
-        emphasise(self.export, outline.review == "approved")
+        is_for_pacs = bool(self._ticked()) and self._ticked() == self._ticked_objects()
+        emphasise(self.export, outline.review == "approved" and not is_for_pacs)
+        emphasise(self.database, outline.review == "approved" and is_for_pacs)
         set_text(self.case, self._settings.case)
 
     def expand(self) -> None:
@@ -115,12 +102,16 @@ class ExportSection:
         greyed = [kind for kind in self._settings.formats if kind in self.formats and not self.formats[kind].enabled]
         self._settings.choose_formats(self._ticked() + greyed)
 
+    def _choose_preset(self, key: str) -> None:
+        self._settings.choose_formats(list(PRESETS[key].formats))
+        self._state.changed()
+
     def _ticked_objects(self) -> list[str]:
-        return [kind for kind in self._ticked() if kind in tasks.DICOM_ENDINGS]
+        return [kind for kind in self._ticked() if kind in DICOM_FORMATS]
 
     @property
     def _headings(self) -> dict[str, Any]:
-        return {"psa": self._settings.psa or None, "case": self._settings.case}
+        return {"case": self._settings.case, "show_patient": self.show_patient.checked}
 
     def _copy(self) -> None:
         def copy(text: str) -> str:
@@ -138,7 +129,7 @@ class ExportSection:
             return
 
         def added(written: Exported) -> None:
-            names = ", ".join(_FORMATS[kind].text for kind in kinds)
+            names = ", ".join(FORMATS[kind].label for kind in kinds)
             self._say(f"Added to this study: {names}. To send them, right-click them in the DICOM module.", written)
 
         self.activity.start(
@@ -167,25 +158,14 @@ class ExportSection:
     def _task(self, outline: Outline, folder: Path) -> Task:
         outline.update()
         stem = _free_stem(folder, self._settings.case or outline.volume.GetName())
-        has_zones = outline.measurements and outline.measurements["peripheral_ml"] is not None
-        outputs: list[dict[str, Any]] = [{}]
-        for kind in self._ticked():
-            files = {
-                keyword: folder / (stem + ending) if isinstance(ending, str) else [folder / (stem + e) for e in ending]
-                for keyword, ending in _FORMATS[kind].endings.items()
-                if has_zones or keyword != "zones"
-            }
-            # An `Outputs` writes the gland in one format.
-            if files.keys() & outputs[0].keys():
-                outputs.append(files)
-            else:
-                outputs[0] |= files
-        return tasks.export(outline, *(self._headings | files for files in outputs))
+        paths = paths_for(self._ticked(), folder, stem, has_zones=outline.shown_result().zones is not None)
+        return tasks.export(outline, self._headings | paths)
 
 
 def _finished(outline: Outline) -> Outline:
-    """A curve that is still being drawn counts as it stands."""
+    """A curve that is still being drawn counts as it stands. A mistyped PSA is refused."""
     views.stop_placing()
+    study.check_psa_text(outline.volume)
     return outline
 
 

@@ -3,19 +3,19 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qt
-import slicer
 
+from ProstateSegmentationLib.atlas.atlas import Atlas
+from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
+from ProstateSegmentationLib.atlas.pictures import picture
 from ProstateSegmentationLib.errors import InputError
 
 from ..background.worker import Task
+from .fusion import FusionSection
 from .state import PanelState
-from .widgets import Table, button, check_box, label, line_edit, row, say, section, set_items
-
-if TYPE_CHECKING:
-    from ProstateSegmentationLib.atlas.atlas import Atlas
+from .widgets import Table, agreed, button, check_box, combo_box, label, line_edit, row, say, section, set_items
 
 _FILTER = "Atlas libraries (*.atlas)"
 _ICON_PIXELS, _PICTURE_PIXELS = 40, 128
@@ -26,15 +26,16 @@ _PICTURES_AT_ONCE = 4
 def _shares(record: dict[str, Any]) -> tuple[dict[str, float], str]:
     """Each atlas's share of a result, and the network's in words."""
     library = record["library"] or {}
-    network, teachers = library.get("network_share", 0), len(library.get("learned_from", ()))
+    network, scan_count = library.get("network_share", 0), len(library.get("learned_from", ()))
     shares = {name: share * (1 - network) for name, share in record["contributions"].items()}
-    tuned = f", tuned on {teachers} of your scans," if teachers else ""
+    tuned = f", fine-tuned on {scan_count} of your scans," if scan_count else ""
     return shares, f"The network{tuned} gave {network:.0%} of the result shown." if network else ""
 
 
 class LibrarySection:
-    def __init__(self, state: PanelState) -> None:
-        self._state, self._settings = state, state.settings
+    def __init__(self, state: PanelState, fusion: FusionSection) -> None:
+        """The controls of ``fusion`` stand above the atlases."""
+        self._state, self._settings, self._fusion = state, state.settings, fusion
         self.activity = state.new_activity()
         self._paths: list[str] = []
         self._version: object = None
@@ -43,15 +44,14 @@ class LibrarySection:
         self._notice = ("", "")
         self._checks: dict[str, tuple[float, bool]] = {}
 
-        self.chooser = qt.QComboBox()
-        self.chooser.connect("activated(int)", lambda index: self._choose(self._paths[index]))
+        self.chooser = combo_box("", lambda index: self._choose(self._paths[index]))
         self.open = button("Open…", "Use a library file.", self._open)
         self.new = button("New…", "Start a library of your own, as a copy of the built-in one.", self._new)
         self.notice = label()
         self.automatic = check_box(
             "Choose the best atlases automatically", "Untick an atlas below to leave it out.", self._automate
         )
-        self.table = Table(["Atlas", "Volume", "Share", "Dice", "Note"], 230, self._tick)
+        self.table = Table(["Atlas", "Volume", "Share", "Dice", "Note"], 180, self._tick)
         self.table.widget.toolTip = (
             "Share: the atlas's part in the result shown. Dice: what Validate found, with the other atlases."
         )
@@ -72,8 +72,9 @@ class LibrarySection:
             self._export_templates,
         )
         self.widget = section(
-            "Atlas library",
-            row(self.chooser, self.open, self.new, stretch=self.chooser),
+            "Atlases and fusion",
+            fusion.widget,
+            row(label("Library:", wrap=False), self.chooser, self.open, self.new, stretch=self.chooser),
             self.notice,
             self.automatic,
             self.table.widget,
@@ -89,9 +90,10 @@ class LibrarySection:
         self._paths = list(dict.fromkeys(["", path, self._settings.own_library]))
         set_items(self.chooser, [Path(one).name or "Built-in" for one in self._paths], self._paths.index(path))
         self.chooser.toolTip = path
-        self.widget.text = f"Atlas library: {(Path(path).stem or 'built-in').replace('&', '&&')}"
+        self.widget.text = f"Atlases and fusion: {(Path(path).stem or 'built-in').replace('&', '&&')}"
         if self.widget.collapsed:
             return
+        self._fusion.redraw()
         self._read(path)
         say(self.notice, *self._notice)
         shares, network = _shares(self._state.outline.record) if self._state.outline else ({}, "")
@@ -104,15 +106,13 @@ class LibrarySection:
         self.validate.enabled = idle and bool(rows)
         self.remove.enabled = self.templates.enabled = self.save_note.enabled = idle and bool(rows and path)
 
-    def _cells(self, atlas: "Atlas", shares: dict[str, float]) -> tuple[str, ...]:
+    def _cells(self, atlas: Atlas, shares: dict[str, float]) -> tuple[str, ...]:
         dice, suspect = self._checks.get(atlas.id, (None, False))
         check = "" if dice is None else f"{dice:.2f}{' suspect' if suspect else ''}"
         share = f"{shares[atlas.id]:.0%}" if atlas.id in shares else ""
         return atlas.id, f"{atlas.volume_ml:.0f} mL", share, check, atlas.note
 
     def _draw_pictures(self) -> None:
-        from ProstateSegmentationLib.atlas.pictures import picture
-
         tree, missing = self.table.widget, [pair for pair in enumerate(self._atlases) if pair[1] not in self._pictures]
         tree.blockSignals(True)
         for index, name in missing[:_PICTURES_AT_ONCE]:
@@ -140,8 +140,6 @@ class LibrarySection:
 
     def _read(self, path: str) -> None:
         """List the library's atlases, unless its file is as it was."""
-        from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
-
         version: object = path
         with suppress(OSError):
             version = path and (path, Path(path).stat().st_mtime_ns, Path(path).stat().st_size)
@@ -205,7 +203,7 @@ class LibrarySection:
 
         if not ids:
             self.activity.say("Click an atlas in the list first.")
-        elif slicer.util.confirmOkCancelDisplay(question, "Remove an atlas", textFormat=qt.Qt.PlainText):
+        elif agreed(question, "Remove an atlas"):
             self.activity.start(lambda: Task("remove_atlases", {"path": path, "ids": ids}, cancellable=False), removed)
 
     def _export_templates(self) -> None:

@@ -1,6 +1,7 @@
 """The panel as a whole: it watches the scene, and redraws every section from it."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import slicer
@@ -14,19 +15,23 @@ from .. import tasks
 from ..logic import ProstateSegmentationLogic
 from ..scene import adc, editor, nodes, study, views
 from ..scene.nodes import Node
-from ..scene.outline import Outline, preload
+from ..scene.outline import Outline
 from .advanced import AdvancedSection
-from .approval import ApprovalSection
+from .approval import ApprovalSection, TeachingSection
 from .cohort import CohortSection
 from .correction import CorrectionSection
 from .export import ExportSection
+from .follow_up import FollowUpSection
+from .frame import Frame
+from .fusion import FusionSection
 from .lesions import LesionSection
 from .library import LibrarySection
-from .result import ResultSection
+from .result import MeasurementSection, ResultSection
 from .review import ReviewSection
 from .scan import ScanSection
+from .seed import SeedSection
 from .state import PanelState, Section
-from .widgets import label, timer
+from .widgets import button, emphasise, faint, label, row, section, timer
 
 #: Measurements follow an edit once the brush has rested this long.
 _EDIT_PAUSE_MS = 500
@@ -50,30 +55,51 @@ class Panel:
         self._redraw_timer = timer(self._redraw)
         self._edit_timer = timer(self._follow_edits)
         self._marks_timer = timer(self._follow_marks)
-        self._preload_timer = timer(preload)
 
-        self.result, self.correction = ResultSection(state), CorrectionSection(state)
-        self.lesions = LesionSection(state)
-        self.export, self.library = ExportSection(state), LibrarySection(state)
+        self.result, self.measurements = ResultSection(state), MeasurementSection(state)
+        self.correction, self.seed = CorrectionSection(state), SeedSection(state)
+        self.lesions, self.follow_up = LesionSection(state), FollowUpSection(state)
+        self.export, self.teaching, self.fusion = ExportSection(state), TeachingSection(state), FusionSection(state)
+        self.library = LibrarySection(state, self.fusion)
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
         self.approval = ApprovalSection(state, self._go_on_to_export)
         self.review = ReviewSection(state, self.scan, self.correction, self.approval)
         self.cohort.open_review = self.review.open
+        outlining = (self.result, self.correction, self.measurements, self.lesions, self.follow_up, self.seed)
         #: Their messages are about one volume, and go when another is chosen.
-        self._case_sections = (self.result, self.correction, self.lesions, self.approval, self.export)
+        self._case_sections = (*outlining, self.export, self.teaching, self.approval)
         self._sections: tuple[Section, ...] = (
-            self.review,
             self.scan,
             *self._case_sections,
+            self.review,
             self.library,
             self.cohort,
             self.advanced,
         )
-        for part in self._sections:
-            layout.addWidget(part.widget)
-        layout.addStretch(1)
-        layout.addWidget(label(RESEARCH_NOTICE))
+        speakers: tuple[Any, ...] = (
+            self.review,
+            self.scan,
+            *self._case_sections,
+            self.fusion,
+            self.library,
+            self.cohort,
+        )
+        self._activities = [part.activity for part in speakers]
+
+        self.to_export = button("Export…", "Go to the Export section.", self._go_on_to_export)
+        self._approval_row = row(self.approval.widget, self.to_export, stretch=self.approval.widget)
+        self._my_library = section("My library", self.teaching.widget)
+        folding = [part.widget for part in (*outlining[1:], self.export)]
+        folding += [self._my_library, self.library.widget, self.cohort.widget, self.advanced.widget]
+        self.frame = Frame(
+            header=(self.review.widget, self.scan.chooser, self.result.summary),
+            body=(self.review.notes, self.scan.widget, self.result.widget, *folding, faint(label(RESEARCH_NOTICE))),
+            footer=(self.review.buttons, self._approval_row),
+        )
+        layout.addWidget(self.frame.widget)
+        for widget in folding:
+            widget.connect("contentsCollapsed(bool)", partial(self._on_fold, widget))
 
         logic.worker.changed = self.changed
         scene, watch = slicer.mrmlScene, self._scene_events.addObserver
@@ -109,7 +135,6 @@ class Panel:
     def enter(self) -> None:
         self._state.entered = True
         self._warm_up()
-        self._preload_timer.start(_VIEWS_FIRST_MS)
         self._follow_edits()
         self._on_entering = {outline.segmentation: outline.segments_revision for outline in Outline.all()}
         # Segment Editor puts its own volume in every view.
@@ -138,11 +163,21 @@ class Panel:
 
     @property
     def _timers(self) -> tuple[Any, ...]:
-        return self._redraw_timer, self._edit_timer, self._marks_timer, self._preload_timer
+        return (
+            self._redraw_timer,
+            self._edit_timer,
+            self._marks_timer,
+            self.fusion.typing_timer,
+            self.frame.scroll_timer,
+        )
 
     def _go_on_to_export(self) -> None:
-        self.correction.widget.collapsed = self.lesions.widget.collapsed = True
         self.export.expand()
+        self.frame.reveal(self.export.widget)
+
+    def _on_fold(self, widget: Any, collapsed: bool) -> None:
+        if not collapsed and self._state.listening:
+            self.frame.reveal(widget)
 
     def _warm_up(self) -> None:
         """So that no Segment is slower for being the first, the first after Cancel, or the first with a library."""
@@ -153,6 +188,8 @@ class Panel:
 
     def _on_scene_replaced(self, *_: object) -> None:
         self._state.listening = False
+        for activity in self._activities:
+            activity.clear()
 
     def _on_change(self, *_: object) -> None:
         self.changed()
@@ -203,7 +240,7 @@ class Panel:
         self.scan.preselect()
         volume, outline = self.settings.volume, self.settings.outline
         if volume is not self._volume:
-            for part in self._case_sections:
+            for part in (*self._case_sections, self.fusion):
                 part.activity.clear()
             if volume:
                 views.hide_results_of_others(volume)
@@ -213,10 +250,21 @@ class Panel:
         if outline and self._state.entered:
             self._arrange_views(outline)
         self._watch()
-        for section in self._sections:
-            section.redraw()
+        for part in self._sections:
+            part.redraw()
+        self._redraw_frame()
         self._state.listening = True
         self._warm_up()
+
+    def _redraw_frame(self) -> None:
+        outline, in_review = self.outline, not self.review.widget.isHidden()
+        self._my_library.visible = self._approval_row.visible = bool(outline)
+        self.to_export.visible = not in_review
+        emphasise(self.to_export, bool(outline and outline.review == "approved"))
+        for activity in self._activities:
+            if activity.is_unseen:
+                activity.is_unseen = False
+                self.frame.reveal(activity.widget)
 
     def _let_go(self) -> None:
         """Leave the result on show as other modules should find it."""
@@ -232,6 +280,7 @@ class Panel:
             return
         self._update(outline)
         self.correction.expand()
+        self.frame.scroll_to_top()
         if not same_volume:
             self.export.widget.collapsed = outline.review != "approved"
         # A volume that has been emptied has been reported above.

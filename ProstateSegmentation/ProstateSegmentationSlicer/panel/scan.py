@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 
-import qt
 import slicer
+
+from ProstateSegmentationLib.io.labels import UnclearLabelError
+from ProstateSegmentationLib.stages.locate import NoGlandError
 
 from .. import tasks
 from ..background.worker import Task
-from ..scene import lesions, nodes, other_outlines, study, views
+from ..scene import attributes, lesions, nodes, other_outlines, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline
 from .state import PanelState
-from .widgets import button, column, emphasise, label, line_edit, main_button, row, say, set_items
+from .widgets import button, column, combo_box, emphasise, label, line_edit, row, say, set_items
 
 
 class ScanSection:
@@ -30,27 +32,28 @@ class ScanSection:
         self.demo = button(
             "Load demo scan", "Add a synthetic scan, which shows no patient, to try the module on.", self._load_demo
         )
-        self.segment = main_button(
+        self.segment = button(
             "Segment", "Outline the prostate. Earlier results and your edits are kept.", self._segment
         )
         self._others: list[Node] = []
-        self.others = qt.QComboBox()
-        self.others.toolTip = "The segmentations and labelmaps in the scene, such as an earlier export."
+        self.others = combo_box(
+            "The segmentations and labelmaps in the scene, such as an earlier export.", self._forget_labels
+        )
         self.use = button(
             "Use", "Measure that outline as it is, in a copy that you can correct and approve.", self._use
         )
         self.labels = line_edit("such as pz=1,tz=2 or gland=1", "What its values or segments mean.", lambda _: None)
-        self.others.connect("activated(int)", self._forget_labels)
         self._others_row = row(label("Or start from:", wrap=False), self.others, self.use, stretch=self.others)
         self._labels_row = row(label("Its labels:", wrap=False), self.labels)
         self._labels_row.visible = False
         #: The volumes among which the preselected one was chosen.
         self._compared: object = None
         self._hint = label("Load a T2 scan with Slicer's Add Data or Add DICOM Data, or try the demo scan.")
-        chooser = row(label("T2 volume:", wrap=False), self.selector, self.demo, stretch=self.selector)
+        #: Stays in sight.
+        self.chooser = row(label("T2 volume:", wrap=False), self.selector, self.segment, stretch=self.selector)
         self.elsewhere = label()
         self.widget = column(
-            chooser, self._hint, self.elsewhere, self.segment, self._others_row, self._labels_row, self.activity.widget
+            self.activity.widget, self._hint, self.demo, self.elsewhere, self._others_row, self._labels_row
         )
 
     def preselect(self) -> None:
@@ -80,7 +83,7 @@ class ScanSection:
         say(self.elsewhere, warning if shown else "", "warning")
         self.segment.enabled = bool(volume) and self._state.idle
         emphasise(self.segment, not self._state.outline)
-        self.demo.enabled = self._state.idle
+        self.demo.enabled, self.demo.visible = self._state.idle, not self._state.outline
         chosen = self._others[self.others.currentIndex] if self._others else None
         self._others = other_outlines.in_scene() if volume else []
         names = [node.GetName() for node in self._others]
@@ -121,8 +124,6 @@ class ScanSection:
             )
 
         def failed(error: Exception) -> None:
-            from ProstateSegmentationLib.stages.locate import NoGlandError
-
             if isinstance(error, NoGlandError):
                 self._ask_for_curve()
 
@@ -130,8 +131,6 @@ class ScanSection:
         self.activity.start(task, lambda outline: self._show_new(outline, earlier), failed)
 
     def _use(self) -> None:
-        from ProstateSegmentationLib.io.labels import UnclearLabelError
-
         def start_from(node: Node) -> None:
             if earlier := self._settings.outline:
                 earlier.follow_lesion_curves()
@@ -157,9 +156,9 @@ class ScanSection:
         copied = lesions.carry_over(earlier, outline) if earlier and earlier in Outline.all() else []
         outline.update()
         # The outline has its own copies of the curves that guided it.
-        for curve in nodes.all_linked(outline.volume, "curve"):
+        for curve in attributes.all_linked(outline.volume, "curve"):
             curve.SetDisplayVisibility(False)
-        nodes.link_all(outline.volume, "curve", [])
+        attributes.link_all(outline.volume, "curve", [])
         if outline.volume is not self._settings.volume:
             views.hide_results_of_others(self._settings.volume)
             return f"{outline.volume.GetName()} has a new result; choose that volume to see it."

@@ -4,16 +4,16 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 
+from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.structures import GLAND, ZONES
+from ProstateSegmentationLib.structures import GLAND, PERIPHERAL, TRANSITION, ZONES
 
-from ..background.exchange import Array
-from . import adc, nodes, segments, study
+from . import adc, attributes, framing, nodes, segments, study
 from .nodes import Node
 from .outline import Outline
 
-#: The views zoom until their shorter side spans this many times the gland's largest diameter.
-_ZOOM = 2.4
+#: Of the gland in the 3D view, through which its lesions show; and of the peripheral zone in Segment Editor.
+_GLAND_OPACITY, _ZONE_FILL_OPACITY = 0.35, 0.3
 
 
 def backgrounds() -> set[str]:
@@ -32,14 +32,14 @@ def hide_results_of_others(volume: Node) -> None:
     for other in Outline.all():
         if other.volume is not volume:
             _set_visible(other, False)
-    maps = {adc.node_of(other) or (other if nodes.kept(other, "adc") else None) for other in study.scans()}
+    maps = {adc.node_of(other) or (other if adc.is_map(other) else None) for other in study.scans()}
     for node in filter(None, maps - {adc.node_of(volume)}):
         hide(node)
 
 
 def hide(node: Node) -> None:
-    """Take a segmentation, a labelmap or a foreground volume out of the views."""
-    if node.IsA("vtkMRMLSegmentationNode"):
+    """Take a node out of the views, unless it is a background volume."""
+    if not node.IsA("vtkMRMLVolumeNode"):
         node.SetDisplayVisibility(False)
     for _, layers in _slice_views():
         if layers.GetLabelVolumeID() == node.GetID():
@@ -49,11 +49,11 @@ def hide(node: Node) -> None:
 
 
 def _set_visible(outline: Outline, visible: bool) -> None:
-    for node in filter(None, (outline.segmentation, outline.model, *outline.mark_nodes)):
+    for node in filter(None, (outline.segmentation, outline.model, outline.aid("lesions"), *outline.mark_nodes)):
         node.SetDisplayVisibility(visible)
     if not visible:
         show_lines(outline, False)
-        for layer in filter(None, (outline.labelmap, outline.sectors, outline.likelihood)):
+        for layer in filter(None, (outline.labelmap, outline.sectors, outline.likelihood, *outline.aids)):
             hide(layer)
 
 
@@ -115,7 +115,7 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
 
     The axial views always show the voxels, which are what is measured.
     """
-    segments.draw_zone_border_once(outline.segmentation, smooth)
+    _style_zones(outline.segmentation, is_editing=not smooth)
     across = [view.GetID() for view, _ in _slice_views() if smooth and outline.model and _plane(view) != "axial"]
     every, solid = (
         [view.GetID() for view in nodes.nodes_of_class(kind)] for kind in ("vtkMRMLAbstractViewNode", "vtkMRMLViewNode")
@@ -127,11 +127,13 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
         surface.SetSliceIntersectionThickness(2)
         _limit(surface, across + solid if across else [])
     # A second display keeps the segments that the user has added in those views.
-    added = outline.segmentation.GetNthDisplayNode(1) if nodes.kept(outline.segmentation, "added_display") else None
+    added = (
+        outline.segmentation.GetNthDisplayNode(1) if attributes.value(outline.segmentation, "added_display") else None
+    )
     if across and not added:
         added = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationDisplayNode")
         outline.segmentation.AddAndObserveDisplayNodeID(added.GetID())
-        nodes.keep(outline.segmentation, "added_display", True)
+        attributes.set_value(outline.segmentation, "added_display", True)
         added.SetVisibility2DFill(False)
         added.SetSliceIntersectionThickness(2)
         added.SetVisibility3D(False)
@@ -146,14 +148,17 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
                 added.SetSegmentVisibility(name, visible)
 
 
-def show_voxels_in_loaded_scenes() -> None:
-    """From now on, a scene that was saved from the panel opens with its segments in every view, ready for editing."""
+def _style_zones(segmentation: Node, *, is_editing: bool) -> None:
+    """The peripheral zone's line runs along the gland's or the transition zone's, and would blend with them to grey.
 
-    def loaded(*_: object) -> None:
-        for outline in Outline.all():
-            smooth_across_slices(outline, False)
-
-    slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, loaded)
+    So it has no line, and is tinted while it can be painted.
+    """
+    display, peripheral = segmentation.GetDisplayNode(), segments.segment_id(PERIPHERAL)
+    if all(segmentation.GetSegmentation().GetSegment(segments.segment_id(zone)) for zone in ZONES):
+        display.SetSegmentVisibility2DOutline(peripheral, False)
+        display.SetSegmentVisibility2DFill(peripheral, is_editing)
+        display.SetSegmentOpacity2DFill(peripheral, _ZONE_FILL_OPACITY)
+        display.SetSegmentOpacity2DOutline(segments.segment_id(TRANSITION), 1.0)
 
 
 def slice_on_show(outline: Outline) -> int:
@@ -161,7 +166,7 @@ def slice_on_show(outline: Outline) -> int:
     volume = outline.volume
     for view, layers in _slice_views():
         if _plane(view) == "axial" and layers.GetBackgroundVolumeID() == volume.GetID():
-            centre = _middle_voxel(outline)
+            centre = outline.centre_index
             grid, axis = nodes.read_volume(volume), outline.record["slice_axis"]
             # Where the view's plane crosses the gland's own axis, so that a view which is tilted gives the same.
             ends = [nodes.to_world(volume, _position_lps(outline, centre + n * np.eye(3)[axis])) for n in (0, 1)]
@@ -181,20 +186,19 @@ def jump_to_gland(outline: Outline) -> None:
     """Turn the views to the scan's own planes, and centre, zoom and window them on the gland."""
     if not outline.measurements:
         return
-    side_mm = _ZOOM * max(outline.measurements[f"{name}_mm"] for name in outline.measurements["lines"])
-    for view in nodes.nodes_of_class("vtkMRMLSliceNode"):
-        width, height, depth = view.GetFieldOfView()
-        view.SetFieldOfView(side_mm * width / min(width, height), side_mm * height / min(width, height), depth)
-    centre_lps = _position_lps(outline, _middle_voxel(outline))
+    diameter_mm = max(outline.measurements[f"{name}_mm"] for name in outline.measurements["lines"])
+    centre_lps = _position_lps(outline, outline.centre_index)
+    framing.zoom_slice_views(diameter_mm)
     jump_to_point(outline, centre_lps)
     for volume in (outline.volume, *study.companions(outline.volume).values()):
-        _set_window(volume, centre_lps, side_mm / 3)
-    if layout := slicer.app.layoutManager():
-        layout.resetThreeDViews()
+        framing.set_window(volume, centre_lps, diameter_mm)
+    framing.aim_cameras(nodes.to_world(outline.volume, centre_lps), diameter_mm)
+    if outline.model and outline.model.GetDisplayNode().GetOpacity() == 1:
+        outline.model.GetDisplayNode().SetOpacity(_GLAND_OPACITY)
 
 
 def jump_to_slice(outline: Outline, index: int) -> None:
-    voxel = _middle_voxel(outline)
+    voxel = outline.centre_index
     voxel[outline.record["slice_axis"]] = index
     jump_to_point(outline, _position_lps(outline, voxel))
 
@@ -219,27 +223,6 @@ def place_in(markups: Node) -> None:
 
 def stop_placing() -> None:
     slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-
-
-def _set_window(volume: Node, centre_lps: Array, reach_mm: float) -> None:
-    """Slicer's automatic window follows the fat beside the coil, and leaves the gland dark. Any other window stays."""
-    display, grid = volume.GetDisplayNode(), nodes.read_volume(volume)
-    if not (display and display.GetAutoWindowLevel()):
-        return
-    centre, reach = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin), reach_mm / np.array(grid.spacing)
-    low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))
-    around = grid.voxels[tuple(map(slice, low, high))]
-    darkest, brightest = np.nanpercentile(around, (0.5, 99.5)) if around.size else (0, 0)
-    if darkest < brightest:
-        display.AutoWindowLevelOff()
-        display.SetWindowLevelMinMax(darkest, brightest)
-
-
-def _middle_voxel(outline: Outline) -> Array:
-    """The (i, j, k) index nearest the gland's centre, or the volume's if the gland is erased."""
-    labels = outline.labels().voxels
-    middle = np.argwhere(labels).mean(axis=0) if labels.any() else np.array(labels.shape) / 2
-    return np.asarray(np.round(middle[::-1]))
 
 
 def _position_lps(outline: Outline, voxel: ArrayLike) -> Array:

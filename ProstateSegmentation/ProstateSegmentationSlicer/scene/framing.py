@@ -1,0 +1,67 @@
+"""Zooming, windowing and aiming the views on the gland."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ProstateSegmentationLib._shared.arrays import Array
+
+from . import nodes
+from .nodes import Node
+
+#: A view's shorter side spans this many times the gland's largest diameter.
+_SLICE_SPAN, _3D_SPAN = 2.4, 1.6
+#: The window is that of the voxels within this many diameters of the gland's centre.
+_WINDOW_REACH = 0.8
+#: From the gland towards the camera, in RAS: from the front, and a little from above.
+_TOWARDS_CAMERA = np.array([0, 0.96, 0.28])
+
+
+def zoom_slice_views(diameter_mm: float) -> None:
+    for view in nodes.nodes_of_class("vtkMRMLSliceNode"):
+        width, height, depth = view.GetFieldOfView()
+        scale = _SLICE_SPAN * diameter_mm / min(width, height)
+        view.SetFieldOfView(scale * width, scale * height, depth)
+
+
+def aim_cameras(centre_ras: ArrayLike, diameter_mm: float) -> None:
+    """Fill the 3D views with the gland. A small cube takes the place of Slicer's box, which would lie out of sight."""
+    half_span_mm = _3D_SPAN * diameter_mm / 2
+    for node in nodes.nodes_of_class("vtkMRMLCameraNode"):
+        camera = node.GetCamera()
+        distance_mm = half_span_mm / np.tan(np.radians(camera.GetViewAngle() / 2))
+        camera.SetFocalPoint(centre_ras)
+        camera.SetPosition(centre_ras + distance_mm * _TOWARDS_CAMERA)
+        camera.SetViewUp(0, 0, 1)
+        camera.OrthogonalizeViewUp()
+        camera.SetParallelScale(half_span_mm)
+        node.ResetClippingRange()
+    for view in nodes.nodes_of_class("vtkMRMLViewNode"):
+        view.SetBoxVisible(False)
+        view.SetAxisLabelsVisible(False)
+        if view.GetOrientationMarkerType() == view.OrientationMarkerTypeNone:
+            view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
+
+
+def set_window(volume: Node, centre_lps: Array, diameter_mm: float) -> None:
+    """Window a volume on the gland, unless the user has set its window.
+
+    Slicer's automatic window, and the one in a DICOM header, follow the fat beside the coil and leave the gland dark.
+    """
+    display, grid = volume.GetDisplayNode(), nodes.read_volume(volume)
+    if not (display and (display.GetAutoWindowLevel() or _has_header_window(display))):
+        return
+    centre = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin)
+    reach = _WINDOW_REACH * diameter_mm / np.array(grid.spacing)
+    low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))
+    around = grid.voxels[tuple(map(slice, low, high))]
+    darkest, brightest = np.nanpercentile(around, (0.5, 99.5)) if around.size else (0, 0)
+    if darkest < brightest:
+        display.AutoWindowLevelOff()
+        display.SetWindowLevelMinMax(darkest, brightest)
+
+
+def _has_header_window(display: Node) -> bool:
+    """The DICOM module keeps the header's window as the first preset, and applies it."""
+    return bool(display.GetNumberOfWindowLevelPresets()) and np.allclose(
+        (display.GetWindow(), display.GetLevel()), (display.GetWindowPreset(0), display.GetLevelPreset(0))
+    )
