@@ -57,12 +57,13 @@ class Panel:
         self._marks_timer = timer(self._follow_marks)
 
         self.result, self.measurements = ResultSection(state), MeasurementSection(state)
-        self.correction, self.seed = CorrectionSection(state), SeedSection(state)
-        self.lesions, self.follow_up = LesionSection(state), FollowUpSection(state)
+        self.correction, self.lesions = CorrectionSection(state), LesionSection(state)
         self.export, self.teaching, self.fusion = ExportSection(state), TeachingSection(state), FusionSection(state)
         self.library = LibrarySection(state, self.fusion)
         self.cohort, self.advanced = CohortSection(state), AdvancedSection(state)
         self.scan = ScanSection(state, self.correction.expand)
+        self.seed = SeedSection(state, lambda: self.scan.segment.click())
+        self.follow_up = FollowUpSection(state, self.scan.show_new)
         self.approval = ApprovalSection(state, self._go_on_to_export)
         self.review = ReviewSection(state, self.scan, self.correction, self.approval)
         self.cohort.open_review = self.review.open
@@ -143,6 +144,7 @@ class Panel:
 
     def exit(self) -> None:
         self._state.entered = False
+        self.follow_up.end()
         self._let_go()
         for outline in Outline.all():
             if outline.segments_revision != self._on_entering.get(outline.segmentation):
@@ -153,7 +155,8 @@ class Panel:
     def close(self) -> None:
         # After Reload the old controls live on, hidden, and the selector still reports changes in the scene.
         self._state.listening = False
-        self.review.end()
+        for part in (self.review, self.seed, self.follow_up):
+            part.end()
         self.logic.worker.close()
         self.logic.worker.changed = lambda: None
         self._scene_events.removeObservers()
@@ -324,7 +327,7 @@ class Panel:
             watch(segmentation, event, self._on_edit)
         for node in (self._volume, segmentation):
             watch(node, slicer.vtkMRMLTransformableNode.TransformModifiedEvent, self._on_edit)
-        if adc_map := adc.node_of(self._volume):
+        for adc_map in adc.nodes_of(self._volume):
             watch(adc_map, adc_map.TransformModifiedEvent, self._on_edit)
         marks = [*self.outline.mark_nodes, *self.outline.lines.values()]
         # A new node may have been given points before it was watched.

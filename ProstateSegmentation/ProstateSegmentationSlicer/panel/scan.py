@@ -128,7 +128,7 @@ class ScanSection:
                 self._ask_for_curve()
 
         settings.set("preselected", False)
-        self.activity.start(task, lambda outline: self._show_new(outline, earlier), failed)
+        self.activity.start(task, lambda outline: self.show_new(outline, earlier), failed)
 
     def _use(self) -> None:
         def start_from(node: Node) -> None:
@@ -143,7 +143,7 @@ class ScanSection:
                 raise
             views.hide(node)
             self._forget_labels()
-            self.activity.say(self._show_new(outline, earlier))
+            self.activity.say(self.show_new(outline, earlier))
 
         views.stop_placing()
         self.activity.attempt(lambda: start_from(self._others[self.others.currentIndex]))
@@ -151,7 +151,7 @@ class ScanSection:
     def _forget_labels(self) -> None:
         self.labels.text, self._labels_row.visible = "", False
 
-    def _show_new(self, outline: Outline, earlier: Outline | None) -> str:
+    def show_new(self, outline: Outline, earlier: Outline | None) -> str:
         """``earlier`` is the result that was on show, whose lesions go on to the new one."""
         copied = lesions.carry_over(earlier, outline) if earlier and earlier in Outline.all() else []
         outline.update()

@@ -14,11 +14,13 @@ from .outline import Outline
 
 #: Of the gland in the 3D view, through which its lesions show; and of the peripheral zone in Segment Editor.
 _GLAND_OPACITY, _ZONE_FILL_OPACITY = 0.35, 0.3
+#: The layout name of the slice view that shows an earlier scan.
+PRIOR_VIEW = "Prior"
 
 
 def backgrounds() -> set[str]:
     """The IDs of the volumes that the slice views show."""
-    return {view.GetBackgroundVolumeID() for view in nodes.nodes_of_class("vtkMRMLSliceCompositeNode")} - {None, ""}
+    return {layers.GetBackgroundVolumeID() for _, layers in _slice_views()} - {None, ""}
 
 
 def shown_instead_of(volume: Node) -> list[str]:
@@ -79,20 +81,27 @@ def show_companions(volume: Node) -> None:
             _turn(view, companion)
 
 
-def shows_adc(volume: Node) -> bool:
-    node = adc.node_of(volume)
+def is_over(node: Node) -> bool:
+    """Whether a volume, which may be None, lies over the scan in a view."""
     return bool(node) and any(layers.GetForegroundVolumeID() == node.GetID() for _, layers in _slice_views())
 
 
-def show_adc(volume: Node, visible: bool) -> None:
-    """Lay a volume's ADC map over it in the axial views, or take the map away."""
-    node = adc.node_of(volume)
+def show_over(node: Node, visible: bool) -> None:
+    """Lay a volume, such as the ADC map, over the scan in the axial views, or take it away. None changes nothing."""
     for view, layers in _slice_views() if node else ():
         if visible and _plane(view) == "axial":
             layers.SetForegroundVolumeID(node.GetID())
             layers.SetForegroundOpacity(1)
         elif layers.GetForegroundVolumeID() == node.GetID():
             layers.SetForegroundVolumeID(None)
+
+
+def shows_adc(volume: Node) -> bool:
+    return is_over(adc.node_of(volume))
+
+
+def show_adc(volume: Node, visible: bool) -> None:
+    show_over(adc.node_of(volume), visible)
 
 
 def shows_sectors(outline: Outline) -> bool:
@@ -117,9 +126,8 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
     """
     _style_zones(outline.segmentation, is_editing=not smooth)
     across = [view.GetID() for view, _ in _slice_views() if smooth and outline.model and _plane(view) != "axial"]
-    every, solid = (
-        [view.GetID() for view in nodes.nodes_of_class(kind)] for kind in ("vtkMRMLAbstractViewNode", "vtkMRMLViewNode")
-    )
+    solid = [view.GetID() for view in nodes.nodes_of_class("vtkMRMLViewNode")]
+    every = [view.GetID() for view, _ in _slice_views()] + solid
     _limit(outline.segmentation.GetDisplayNode(), [view for view in every if view not in across] if across else [])
     if outline.model:
         surface = outline.model.GetDisplayNode()
@@ -244,9 +252,9 @@ def _turn(view: Node, volume: Node) -> None:
 
 
 def _slice_views() -> list[tuple[Node, Node]]:
-    """Each slice node, with the node that says which volumes it shows."""
+    """Each slice node, with the node that says which volumes it shows. The prior's view is left out."""
     layers = {node.GetLayoutName(): node for node in nodes.nodes_of_class("vtkMRMLSliceCompositeNode")}
-    views = nodes.nodes_of_class("vtkMRMLSliceNode")
+    views = [view for view in nodes.nodes_of_class("vtkMRMLSliceNode") if view.GetLayoutName() != PRIOR_VIEW]
     return [(view, layers[view.GetLayoutName()]) for view in views if view.GetLayoutName() in layers]
 
 
