@@ -88,7 +88,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
             options["level_set_seed"] = seed
         if prior:
             options |= {"prior": prior, "same_patient": same_patient}
-        return _shown_alone(self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), progress))
+        return self._shown_alone(self.worker.run(tasks.segment(volumeNode, curves, options, likelihood), progress))
 
     def fromOutline(self, volumeNode: Node, outlineNode: Node, *, labels: str | None = None) -> Outline:
         """Copy any outline into a new result, which is measured as it is and corrected like any other.
@@ -107,7 +107,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Outline
             Its review is "corrected". Named segments that are neither gland nor zone are copied too.
         """
-        return _shown_alone(Outline.create(volumeNode, other_outlines.read_outline(outlineNode, volumeNode, labels)))
+        return self._shown_alone(Outline.create(volumeNode, other_outlines.read_outline(outlineNode, volumeNode, labels)))
 
     def refine(
         self,
@@ -278,7 +278,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
             outline.update()
 
     def setAdcShift(self, outline: Outline, shift_mm: Iterable[float] | None) -> None:
-        """Overrule the ADC map's alignment by an LPS vector. (0, 0, 0) leaves it as acquired, and None fits it again."""
+        """Overrule the ADC map's alignment by an LPS vector. (0, 0, 0) is as acquired, and None fits it again."""
         outline.load_adc()
         outline.change(lambda result: psl.with_adc_shift(result, None if shift_mm is None else tuple(shift_mm)))
 
@@ -371,12 +371,14 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         """
         return str(self.worker.run(tasks.add_atlas(outline, library, replace=replace, note=note)))
 
-
-def _shown_alone(outline: Outline) -> Outline:
-    for other in Outline.all():
-        if other != outline and other.volume is outline.volume:
-            views.set_visible(other, False)
-    return outline
+    def _shown_alone(self, outline: Outline) -> Outline:
+        """Hide the volume's earlier results. If the panel shows one of them, it goes on to this one."""
+        for other in self.outlines(outline.volume):
+            if other != outline:
+                views._set_visible(other, False)
+                if self.getParameterNode().GetNodeReference("result") is other.segmentation:
+                    self.getParameterNode().SetNodeReferenceID("result", outline.segmentation.GetID())
+        return outline
 
 
 def _read_edge_points(points: Any, volume: Node) -> Array:

@@ -79,7 +79,7 @@ def fuse_again(outline: Outline, parameters: GivenParameters = None) -> Task:
 
 
 def compare(outline: Outline, prior: Outline | StoredPrior, same_patient: bool = False) -> Task:
-    """Compare an outline, which stays as it is, with the patient's earlier one. The task's value is the same outline."""
+    """Compare an outline, which stays as it is, with the patient's earlier one. The task's value is that outline."""
     arguments = {"case": _sent(outline, with_study=False), "prior": _prior(prior), "same_patient": same_patient}
     revision = outline.revision
     needs = outline.volume, outline.segmentation

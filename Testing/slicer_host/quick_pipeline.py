@@ -18,6 +18,8 @@ from ProstateSegmentationSlicer.background import jobs
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import load_library
+from ProstateSegmentationLib.corrections.history import History
+from ProstateSegmentationLib.corrections.outline import Outline, Start, quantized
 from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.learning import validation
@@ -55,7 +57,7 @@ def behave(progress, **arguments):
     return behaviour
 
 
-def segment(scan, *, progress, library, parameters, atlases, seed_curves):
+def segment(scan, *, progress, library, parameters, atlases, seed_curves, prior=None, same_patient=False):
     """An ellipsoid in the middle of the scan, whose rear is the peripheral zone."""
     behaviour = behave(progress, library=library, parameters=parameters, atlases=atlases, curves=seed_curves)
     z, y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in scan.image.GetSize()[::-1]), indexing="ij")
@@ -64,11 +66,12 @@ def segment(scan, *, progress, library, parameters, atlases, seed_curves):
     zones.CopyInformation(scan.image)
     flags = scan.flags + ((Flag("uncertain", "It is unlike <b>any</b> atlas."),) if behaviour == "doubt" else ())
     known = load_library(library)
-    return Result(
+    gland, own_zones = zones != 0, None if behaviour == "no zones" else zones
+    start = Start(Outline.of(gland, own_zones), likelihood=quantized(sitk.Cast(gland, sitk.sitkFloat32)))
+    result = Result(
         scan,
-        zones != 0,
-        None if behaviour == "no zones" else zones,
-        sitk.Cast(zones != 0, sitk.sitkFloat32),
+        gland,
+        own_zones,
         Quality(
             0.6 if flags else 0.9, bool(flags), flags, (5, 14), 2, (0.9 * volume_ml(zones), 1.2 * volume_ml(zones))
         ),
@@ -76,8 +79,11 @@ def segment(scan, *, progress, library, parameters, atlases, seed_curves):
         psl.Parameters(**parameters),
         {"name": known.name, "atlases": len(known.atlases), "fingerprint": known.fingerprint},
         {},
-        corrected=bool(seed_curves),
+        history=History.starting(start),
     )
+    if prior:
+        result = psl.with_prior(result, prior, same_patient)
+    return psl.refine(result, seed_curves) if seed_curves else result
 
 
 def validate_library(source, progress):
@@ -99,4 +105,4 @@ def forbid(event, arguments):
 
 sys.addaudithook(forbid)
 jobs.warm_up, tuning.UPDATES = warm_up, 1
-psl.segment, validation.validate_library = segment, validate_library
+psl.segment, psl.validate_library = segment, validate_library

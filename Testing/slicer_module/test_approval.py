@@ -43,7 +43,7 @@ def test_every_kind_of_edit_withdraws_the_approval_and_looking_does_not(user, sl
     }
     for name, edit in edits.items():
         logic.approve(outline)
-        user.click(user.panel.result.lines["height"])
+        user.click(user.panel.measurements.lines["height"])
         user.app.select_module("Data")
         user.app.select_module("ProstateSegmentation")
         assert outline.result().review == "approved", name

@@ -16,7 +16,7 @@ def test_the_examples_run_without_panel_or_views(host, slicer, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(host.app, "layout", None)
     names = {"slicer": slicer}
-    for example in re.findall(r"```python\n(.*?)```", (DOCS / "slicer.md").read_text("utf-8"), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / "reference" / "slicer.md").read_text("utf-8"), re.DOTALL):
         exec(example, names)
     assert names["size"].volume_ml == pytest.approx(names["gland"].sum() * 0.0035, rel=0.2)
     assert names["outline"].labelmap.IsA("vtkMRMLLabelMapVolumeNode") and names["outline"].model.IsA("vtkMRMLModelNode")

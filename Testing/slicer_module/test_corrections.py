@@ -80,7 +80,7 @@ def test_no_click_of_a_burst_is_lost_and_a_stray_one_spoils_no_other(user, outli
     assert distance_mm(outline, points[5]) > 2 and distance_mm(outline, points[3]) < 1.5
     mouse.click(points[6])
     user.wait()
-    assert len(outline.marks.edge_points) == outline.edge_points.GetNumberOfDefinedControlPoints() == 3
+    assert len(outline.corrections.edge_points) == outline.edge_points.GetNumberOfDefinedControlPoints() == 3
 
 
 def test_clicks_are_applied_while_the_child_process_is_busy(user, quick, outline, edge):
@@ -127,7 +127,7 @@ def test_a_curve_applies_when_finished_and_overrules_what_was_in_its_plane(user,
     for point in edge(10, 1.2):
         mouse.click(point)
     user.wait()
-    assert not outline.marks.curves
+    assert not outline.corrections.curves
     mouse.right_click()
     user.wait()
     assert scans.segment_voxels(outline)[10].sum() == pytest.approx(1.44 * automatic[10].sum(), rel=0.06)
@@ -144,7 +144,7 @@ def test_a_curve_applies_when_finished_and_overrules_what_was_in_its_plane(user,
 def test_a_second_lobe_joins_the_first(user, outline, edge):
     for shift_mm in (-12, 12):
         user.draw_curve(edge(14, 0.45) + np.array([shift_mm, 0, 0]))
-    assert len(outline.marks.curves) == 2
+    assert len(outline.corrections.curves) == 2
 
 
 def test_a_curve_that_is_short_or_crossed_is_named_and_blocks_nothing(user, slicer, outline, edge):

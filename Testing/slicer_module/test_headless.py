@@ -49,7 +49,7 @@ def test_one_scan_gives_its_files_and_a_scene_that_the_panel_shows(run, host, sc
         logic.GetSliceCompositeNode().SetBackgroundVolumeID(None)
     user = request.getfixturevalue("user")
     user.wait()
-    assert user.panel.outline == outline and user.panel.result.psa.text == "6" and outline.review == "automatic"
+    assert user.panel.outline == outline and user.panel.measurements.psa.text == "6" and outline.review == "automatic"
     assert host.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == outline.volume.GetID()
 
 

@@ -91,7 +91,7 @@ def test_the_nodes_share_a_folder_beside_the_volume(user, slicer, volume):
 
 def test_measurements_lines_labelmap_and_model_follow_edits(user, slicer, scans, outline):
     panel, before = user.panel, outline.measurements
-    user.type(panel.result.psa, "6,5")
+    user.type(panel.measurements.psa, "6,5")
     user.click(panel.correction.edit)
     editor = user.app.editor.mrmlSegmentEditorNode()
     assert editor.GetSegmentationNode() is outline.segmentation and editor.GetSourceVolumeNode() is outline.volume
@@ -111,8 +111,8 @@ def test_measurements_lines_labelmap_and_model_follow_edits(user, slicer, scans,
     user.wait()
     assert np.array_equal(scans.segment_voxels(outline, "Peripheral_zone"), zone & gland)
     assert panel.result.volume.text == f"Volume {gland.sum() * VOXEL_ML:.1f} mL"
-    assert panel.result.lines["width"].text == f"Width {width:.0f} mm"
-    assert f"density {6.5 / (gland.sum() * VOXEL_ML):.3f}" in panel.result.density.text
+    assert panel.measurements.lines["width"].text == f"Width {width:.0f} mm"
+    assert f"density {6.5 / (gland.sum() * VOXEL_ML):.3f}" in panel.measurements.density.text
     assert outline.review == "corrected" and "not yet approved" in panel.result.quality.text
 
 
@@ -148,7 +148,7 @@ def test_deleting_a_zone_leaves_the_gland_and_deleting_the_gland_leaves_no_figur
     panel, volume_ml = user.panel, outline.measurements["volume_ml"]
     outline.segmentation.RemoveSegment("Peripheral_zone")
     user.wait()
-    assert panel.result.zones.text == "not available" and outline.measurements["volume_ml"] == volume_ml
+    assert panel.measurements.zones.text == "not available" and outline.measurements["volume_ml"] == volume_ml
     outline.segmentation.RemoveSegment("Prostate")
     user.wait()
     assert not panel.result.volume.visible and "empty or deleted" in panel.result.quality.text
@@ -164,7 +164,7 @@ def test_a_result_survives_the_deletion_of_its_other_nodes(user, slicer, scans, 
     for node in outline.nodes[1:]:
         slicer.mrmlScene.RemoveNode(node)
     scans.paint(outline, slice(0, 8), erase=True)
-    user.press(user.panel.result.lines["width"])
+    user.press(user.panel.measurements.lines["width"])
     assert outline.measurements["volume_ml"] == pytest.approx(scans.segment_voxels(outline).sum() * VOXEL_ML)
     slicer.mrmlScene.RemoveNode(outline.segmentation)
     user.wait()
@@ -209,7 +209,7 @@ def test_under_transforms_all_lies_on_the_volume_as_displayed(
     assert np.array_equal(scans.segment_voxels(outline), slicer.util.arrayFromVolume(outline.labelmap))
     centre = user.app.layout.logics["Red"].GetSliceNode().GetSliceToRAS().MultiplyPoint((0, 0, 0, 1))[:3]
     assert np.linalg.norm(scans.displayed_voxels(outline.labelmap).mean(axis=0) - centre) < 3
-    assert user.panel.result.transform_note.visible
+    assert user.panel.measurements.transform_note.visible
 
 
 @pytest.mark.parametrize("kind", ["linear", "warp"])
@@ -230,7 +230,7 @@ def test_a_result_follows_a_transform_that_is_added_and_then_hardened(user, slic
         slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"]),
     )
     user.logic.refine(outline, edge_points=[right + 0.1 * (right - left)])
-    assert before < outline.measurements["volume_ml"] < 1.2 * before and not outline.marks.lines
+    assert before < outline.measurements["volume_ml"] < 1.2 * before and not outline.corrections.lines
 
 
 def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, scans, small_scan, volume, tmp_path):
@@ -238,17 +238,17 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     scans.load_volume(small_scan.path, 'Second; "100%" <more>')
     user.pick(panel.scan.selector, "Second")
     user.expand(panel.advanced)
-    user.type(panel.advanced.controls["lambda_"], "0.25")
+    user.type(panel.fusion.form.controls["lambda_"], "0.25")
     user.click(panel.advanced.likelihood)
     quick.behave("doubt")
     user.press(panel.scan.segment)
-    user.type(panel.result.psa, "4.2")
+    user.type(panel.measurements.psa, "4.2")
     scans.paint(panel.outline, slice(0, 8), erase=True)
     edited = scans.segment_voxels(panel.outline)
     user.draw_curve(scans.edge_points(small_scan.gland, 10))
 
     def seen():
-        labels = (panel.result.volume, panel.result.quality, panel.result.density, panel.advanced.controls["lambda_"])
+        labels = (panel.result.volume, panel.result.quality, panel.measurements.density, panel.fusion.form.controls["lambda_"])
         outline = panel.outline
         return (
             [label.text for label in labels],
@@ -261,7 +261,7 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
     slicer.mrmlScene.Clear(0)
     user.wait()
-    assert not panel.result.widget.visible and panel.advanced.controls["lambda_"].text != "0.25"
+    assert not panel.result.widget.visible and panel.fusion.form.controls["lambda_"].text != "0.25"
     user.logic.worker.close()
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     user.wait()

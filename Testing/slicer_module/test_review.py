@@ -85,11 +85,11 @@ def test_a_cohort_is_corrected_and_approved_by_keyboard_and_every_file_follows(u
     automatic, corrected = user.panel.outline.measurements["volume_ml"], click_outside(user, scans)
     assert corrected > automatic
     approve_and_next(user)
-    assert (bar.review.name, user.panel.result.psa.text) == ("a", "5")
+    assert (bar.review.name, user.panel.measurements.psa.text) == ("a", "5")
     nodes = slicer.mrmlScene.GetNumberOfNodes(), slicer.mrmlScene.GetSubjectHierarchyNode().GetNumberOfItems()
-    user.type(user.panel.result.psa, "7,5")
+    user.type(user.panel.measurements.psa, "7,5")
     approve_and_next(user)
-    assert (bar.review.name, user.panel.result.psa.text, len(user.logic.outlines())) == ("b", "", 1)
+    assert (bar.review.name, user.panel.measurements.psa.text, len(user.logic.outlines())) == ("b", "", 1)
     assert (slicer.mrmlScene.GetNumberOfNodes(), slicer.mrmlScene.GetSubjectHierarchyNode().GetNumberOfItems()) == nodes
     approve_and_next(user)
     assert bar.progress.text.startswith("3 of 3 approved.") and not bar.approve.enabled

@@ -149,7 +149,7 @@ def test_a_volume_that_has_lost_its_voxels_shows_no_figures_until_they_are_back(
 
 def test_a_report_that_is_refused_leaves_no_earlier_one_on_the_clipboard(user, outline):
     user.app.clipboard().setText("The report of the patient before")
-    user.type(user.panel.result.psa, "high")
+    user.type(user.panel.measurements.psa, "high")
     user.expand(user.panel.export)
     user.press(user.panel.export.copy)
     assert "number" in user.panel.export.activity.message.text and not user.app.clipboard().text()

@@ -133,7 +133,7 @@ def export(case: SentCase, inputs: list[str], outputs: dict[str, Any], progress:
 
 
 def _in_voxel_order_of(series: psl.Scan, result: psl.Result) -> psl.Result:
-    """The same case, with any approval, on a series that lies in the same place but may have its axes in another order."""
+    """The same case, with any approval, on a series in the same place, whose axes may be in another order."""
     if same_grid(series.image, result.scan.image):
         return result
 

@@ -21,10 +21,8 @@ from ProstateSegmentationLib.structures import (
     CATEGORY_TAG,
     GLAND,
     OTHER,
-    PERIPHERAL,
     SCHEME,
     TISSUE,
-    TRANSITION,
     ZONES,
     Structure,
     structure_named,
@@ -130,7 +128,7 @@ def combine(
 
 
 def read_all(segmentation: Node, volume: Node) -> dict[str, Mask]:
-    """Every segment where it is displayed, on the volume's grid. The gland and the zones come first, even if deleted."""
+    """Every segment where it is displayed, on the volume's grid. The gland and the zones are always there."""
     return {name: read(segmentation, volume, name) for name in (*OWN_IDS, *added_ids(segmentation))}
 
 
