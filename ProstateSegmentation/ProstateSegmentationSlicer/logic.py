@@ -375,7 +375,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         """Hide the volume's earlier results. If the panel shows one of them, it goes on to this one."""
         for other in self.outlines(outline.volume):
             if other != outline:
-                views._set_visible(other, False)
+                views.set_visible(other, False)
                 if self.getParameterNode().GetNodeReference("result") is other.segmentation:
                     self.getParameterNode().SetNodeReferenceID("result", outline.segmentation.GetID())
         return outline
