@@ -9,7 +9,7 @@ from typing import Any
 
 import qt
 
-from ProstateSegmentationLib.cohort.summary import INDEX
+from ProstateSegmentationLib.cohort.layout import INDEX
 
 from .. import tasks
 from .review import last_folder

@@ -16,7 +16,7 @@ from ProstateSegmentationLib.export.formats import DICOM_FORMATS, FORMATS, PRESE
 from .. import tasks
 from ..background.jobs import Exported
 from ..background.worker import Task
-from ..scene import nodes, study, views
+from ..scene import nodes, typed_psa, views
 from ..scene.outline import Outline
 from .state import PanelState
 from .widgets import button, check_box, emphasise, form, grid, line_edit, row, section, set_text
@@ -165,7 +165,7 @@ class ExportSection:
 def _finished(outline: Outline) -> Outline:
     """A curve that is still being drawn counts as it stands. A mistyped PSA is refused."""
     views.stop_placing()
-    study.check_psa_text(outline.volume)
+    typed_psa.ng_per_ml(outline.volume)
     return outline
 
 

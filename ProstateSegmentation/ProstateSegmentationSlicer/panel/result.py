@@ -8,7 +8,7 @@ from ProstateSegmentationLib.io.slice_names import slice_name
 from ProstateSegmentationLib.measurement.gland import Measurements
 from ProstateSegmentationLib.structures import ZONE_NOTICE
 
-from ..scene import nodes, study, views
+from ..scene import nodes, typed_psa, views
 from ..scene.outline import Outline
 from ..scene.result_nodes import LINES
 from .state import PanelState
@@ -176,7 +176,7 @@ class MeasurementSection:
 
 def _density(outline: Outline, result: psl.Result, size: Measurements) -> str:
     try:
-        if study.check_psa_text(outline.volume) is None:
+        if typed_psa.ng_per_ml(outline.volume) is None:
             return ""
     except psl.InputError as refusal:
         return str(refusal)

@@ -33,7 +33,7 @@ def hide_results_of_others(volume: Node) -> None:
     """Hide the results and the ADC map of every other volume, whether it is still in the scene or not."""
     for other in Outline.all():
         if other.volume is not volume:
-            _set_visible(other, False)
+            set_visible(other, False)
     maps = {adc.node_of(other) or (other if adc.is_map(other) else None) for other in study.scans()}
     for node in filter(None, maps - {adc.node_of(volume)}):
         hide(node)
@@ -50,7 +50,7 @@ def hide(node: Node) -> None:
             layers.SetForegroundVolumeID(None)
 
 
-def _set_visible(outline: Outline, visible: bool) -> None:
+def set_visible(outline: Outline, visible: bool) -> None:
     for node in filter(None, (outline.segmentation, outline.model, outline.aid("lesions"), *outline.mark_nodes)):
         node.SetDisplayVisibility(visible)
     if not visible:
@@ -64,7 +64,7 @@ def show(volume: Node, outline: Outline | None) -> None:
     likelihood = outline.likelihood if outline else None
     hide_results_of_others(volume)
     for other in Outline.all():
-        _set_visible(other, other == outline)
+        set_visible(other, other == outline)
     if likelihood:
         slicer.util.setSliceViewerLayers(foreground=likelihood, foregroundOpacity=0.3)
     slicer.util.setSliceViewerLayers(background=volume, fit=volume.GetID() not in backgrounds())
