@@ -138,7 +138,11 @@ def test_the_table_takes_the_views_to_a_lesion_and_lists_those_of_segment_editor
     row.treeWidget().setCurrentItem(row)
     user.settle()
     user.click(user.panel.correction.ends["base"])
-    assert row.text(4) == "outside" and "outside the gland" in section.details.text and outline.corrections.base_slice == 18
+    assert (
+        row.text(4) == "outside"
+        and "outside the gland" in section.details.text
+        and outline.corrections.base_slice == 18
+    )
 
 
 def test_a_script_adds_lesions_and_a_refusal_adds_nothing(user, slicer, outline, ring):

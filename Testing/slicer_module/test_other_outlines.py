@@ -25,14 +25,14 @@ def test_an_export_loaded_again_is_measured_as_it_is_and_goes_all_the_way(
     outline.segmentation.GetSegmentation().AddEmptySegment("Further", "Central zone")
     scans.paint(outline, np.s_[10, 2:8, 2:8], "Further")
     user.logic.export(outline, zones=tmp_path / "zones.seg.nrrd")
-    labels, before = outline.labels().voxels, outline.measurements
+    labels, before = sitk.GetArrayFromImage(outline.result().zones), outline.measurements
 
     slicer.mrmlScene.Clear(0)
     scans.load_volume(small_scan.path)
     loaded = scans.load_segmentation(tmp_path / "zones.seg.nrrd")
     user.press(panel.scan.use)
     outline = panel.outline
-    assert np.array_equal(outline.labels().voxels, labels) and outline.review == "corrected"
+    assert np.array_equal(sitk.GetArrayFromImage(outline.result().zones), labels) and outline.review == "corrected"
     assert outline.measurements == before | {"volume_range_ml": None} and not loaded.GetDisplayVisibility()
 
     user.click_edge(point)

@@ -86,7 +86,8 @@ def test_the_nodes_share_a_folder_beside_the_volume(user, slicer, volume):
     outline = user.logic.process(volume, likelihood=True)
     (folder,) = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node)) for node in outline.nodes}
     assert hierarchy.GetItemParent(folder) == study and hierarchy.GetNumberOfItemChildren(folder) == 7
-    assert hierarchy.GetItemName(folder) == outline.segmentation.GetName() == "T2 prostate"
+    assert hierarchy.GetItemName(folder) == outline.segmentation.GetName()
+    assert outline.segmentation.GetName().startswith("T2 prostate ")
 
 
 def test_measurements_lines_labelmap_and_model_follow_edits(user, slicer, scans, outline):
@@ -110,7 +111,7 @@ def test_measurements_lines_labelmap_and_model_follow_edits(user, slicer, scans,
     user.app.select_module("ProstateSegmentation")
     user.wait()
     assert np.array_equal(scans.segment_voxels(outline, "Peripheral_zone"), zone & gland)
-    assert panel.result.volume.text == f"Volume {gland.sum() * VOXEL_ML:.1f} mL"
+    assert panel.result.volume.text.startswith(f"Volume {gland.sum() * VOXEL_ML:.1f} mL (likely")
     assert panel.measurements.lines["width"].text == f"Width {width:.0f} mm"
     assert f"density {6.5 / (gland.sum() * VOXEL_ML):.3f}" in panel.measurements.density.text
     assert outline.review == "corrected" and "not yet approved" in panel.result.quality.text
@@ -126,7 +127,7 @@ def test_the_figures_follow_undo_and_redo_in_segment_editor(user, slicer, scans,
     user.click(user.panel.correction.edit)
     scans.paint(outline, slice(0, 9), erase=True)
     erased = shown()
-    assert erased[0] < 0.7 * automatic[0] and erased[2] == f"Volume {erased[0] * VOXEL_ML:.1f} mL"
+    assert erased[0] < 0.7 * automatic[0] and erased[2].startswith(f"Volume {erased[0] * VOXEL_ML:.1f} mL")
     user.app.editor.logic.Undo()
     assert shown() == automatic and outline.review == "automatic"
     user.app.editor.logic.Redo()
@@ -230,7 +231,7 @@ def test_a_result_follows_a_transform_that_is_added_and_then_hardened(user, slic
         slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"]),
     )
     user.logic.refine(outline, edge_points=[right + 0.1 * (right - left)])
-    assert before < outline.measurements["volume_ml"] < 1.2 * before and not outline.corrections.lines
+    assert before < outline.measurements["volume_ml"] < 1.2 * before and not outline.result().lines
 
 
 def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, scans, small_scan, volume, tmp_path):
@@ -248,7 +249,12 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     user.draw_curve(scans.edge_points(small_scan.gland, 10))
 
     def seen():
-        labels = (panel.result.volume, panel.result.quality, panel.measurements.density, panel.fusion.form.controls["lambda_"])
+        labels = (
+            panel.result.volume,
+            panel.result.quality,
+            panel.measurements.density,
+            panel.fusion.form.controls["lambda_"],
+        )
         outline = panel.outline
         return (
             [label.text for label in labels],

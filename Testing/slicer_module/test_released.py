@@ -25,6 +25,7 @@ def test_a_scene_opens_whole_and_can_be_corrected_and_approved(
     panel = user.panel
     assert panel.outline == outline and outline.volume.GetName() == name and panel.measurements.psa.text == psa
     assert len(outline.nodes) == {"0.1.0": 8, "0.2.0": 7}[release] and len(outline.curves) == 1
+    user.expand(panel.library)
     assert release != "0.1.0" or panel.fusion.form.controls["lambda_"].text == "0.25"
     assert (
         np.array_equal(scans.segment_voxels(outline), saved) and panel.result.volume.text == f"Volume {saved_ml:.1f} mL"

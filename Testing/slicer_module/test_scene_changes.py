@@ -73,7 +73,8 @@ def test_segment_editor_opens_on_the_result_on_show_and_undoes_no_click_of_anoth
     scans.paint(second, slice(0, 6), erase=True)
     user.app.select_module("ProstateSegmentation")
     user.logic.refine(second, base_slice=12)
-    user.press(user.panel.scan.demo)
+    user.panel.settings.choose(user.logic.loadDemo())
+    user.wait()
     user.app.select_module("SegmentEditor")
     assert not user.app.editor.logic.CanUndo()
 

@@ -9,7 +9,7 @@ import slicer
 Node = Any
 _PREFIX = "ProstateSegmentation."
 #: A result's segmentation node has the first of these or, as releases up to 0.3.0 saved it, the second.
-_OF_A_RESULT = ("revision", "record")
+_OF_A_RESULT = ("case", "record")
 
 
 def text(node: Node, name: str) -> str:
@@ -58,4 +58,9 @@ def nodes_of_class(kind: str) -> list[Node]:
 
 def is_result(node: Node) -> bool:
     """Whether a node is the segmentation of one of the module's results."""
-    return bool(node) and node.IsA("vtkMRMLSegmentationNode") and any(text(node, name) for name in _OF_A_RESULT)
+    return bool(node) and node.IsA("vtkMRMLSegmentationNode") and _has_any(node, _OF_A_RESULT)
+
+
+def _has_any(node: Node, names: Iterable[str]) -> bool:
+    """Without copying an attribute, which may be megabytes long."""
+    return not set(node.GetAttributeNames()).isdisjoint(_PREFIX + name for name in names)

@@ -418,8 +418,8 @@ class Outline(ResultNodes):
             return
         case.record, case.measurements = None, psl.measure(shown).as_dict() if shown else None
         case.revision = uuid.uuid4().hex
-        # Whoever observes the node hears of the change, and Slicer knows that the scene is unsaved.
-        attributes.set_text(self.segmentation, "revision", case.revision)
+        # The segments, which are saved beside it, hold any strokes since they were last written.
+        storage.store(self.segmentation, case.before_strokes(result))
         case.drawn, case.is_drawn = shown, True
         markups.show_lines(self, self._measured_lines)
         drawing.draw(self, shown, drawn)

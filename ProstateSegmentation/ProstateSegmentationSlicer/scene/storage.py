@@ -1,4 +1,4 @@
-"""Where a result's case lives: in memory while its scene is open, and in the library's stored form when it is saved."""
+"""Where a result's case lives: in the library's stored form on its segmentation node, and in memory once it is used."""
 
 import json
 from dataclasses import dataclass, field, replace
@@ -57,20 +57,14 @@ class OpenCase:
 
 @cache
 def open_cases() -> dict[Node, OpenCase]:
-    """By segmentation node. Each is stored in its node when the scene is saved, which spares every click that work."""
+    """By segmentation node."""
     cases: dict[Node, OpenCase] = {}
-
-    def store(*_: object) -> None:
-        for segmentation, case in cases.items():
-            _store(segmentation, case.before_strokes(case.result))
 
     @vtk.calldata_type(vtk.VTK_OBJECT)
     def forget(_scene: object, _event: object, node: Node) -> None:
         cases.pop(node, None)
 
-    scene = slicer.mrmlScene
-    scene.AddObserver(scene.StartSaveEvent, store)
-    scene.AddObserver(scene.NodeRemovedEvent, forget)
+    slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeRemovedEvent, forget)
     return cases
 
 
@@ -82,11 +76,9 @@ def load(outline: ResultNodes) -> psl.Result:
     segmentation, scan = outline.segmentation, study.scan_of(outline.volume)
     if attributes.text(segmentation, "record"):
         result = migration.migrate(outline, scan)
-        _store(segmentation, result)
+        store(segmentation, result)
         return result
     stored = attributes.value(segmentation, "case")
-    if not stored:
-        raise psl.InputError(f"{segmentation.GetName()} has lost its corrections and figures; start from it again.")
     try:
         return psl.from_stored(stored, scan)
     except OtherScanError:
@@ -96,5 +88,6 @@ def load(outline: ResultNodes) -> psl.Result:
         return psl.from_stored(stored, lost)
 
 
-def _store(segmentation: Node, result: psl.Result) -> None:
+def store(segmentation: Node, result: psl.Result) -> None:
+    """Slicer gives no notice before it saves a scene, so this follows every change."""
     attributes.set_text(segmentation, "case", json.dumps(psl.to_stored(result), separators=(",", ":")))
