@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from ProstateSegmentationLib.io.adc import Adc
 from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 from Testing.dicom_series import write_series
@@ -28,6 +29,14 @@ def with_regions(result):
     masks = [blob(14, (8, 4, 0)), blob(12, (13, 4, 3)), sitk.BinaryDilate(gland, (2, 2, 0)), blob(9, (-4, 27, 0))]
     regions = [Region(structure_named(name), mask) for name, mask in zip(list(CODES)[3:], masks, strict=True)]
     return replace(result, regions=(replace(regions[0], category=4), *regions[1:]))
+
+
+def flat_adc(result, value, lesion_value=None):
+    """A map that the reader has left in its place: one value, and perhaps another in the first region."""
+    image = sitk.Cast(result.gland, sitk.sitkFloat32) * 0 + value
+    if lesion_value is not None:
+        image += (lesion_value - value) * sitk.Cast(result.regions[0].mask, sitk.sitkFloat32)
+    return Adc(image, "", "", is_fitted=True, reader_shift_mm=(0, 0, 0))
 
 
 def series_result(folder, order="LPS", **tags):

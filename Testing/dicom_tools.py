@@ -25,7 +25,7 @@ def program(tool):
     found = shutil.which(tool, path=os.pathsep.join(map(str, folders)))
     if not found:
         pytest.skip(
-            f"{tool} is not installed (dicom3tools, dcmtk, orthanc and plastimatch from Debian, dcmqi from PyPI)"
+            f"{tool} is not installed (dicom3tools, dcmtk, orthanc, plastimatch, poppler-utils; dcmqi from PyPI)"
         )
     return found
 

@@ -1,13 +1,14 @@
 """What the commands show. Results go to standard output; progress and messages go to standard error."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..export.findings import Findings
+    from ..result.case import Result
 
 _BAR = "{desc:<34.34} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -63,24 +64,41 @@ def progress_display() -> Iterator[Callable[[str, float], None]]:
 def show_findings(findings: "Findings", *, reported: bool = False) -> None:
     """Print the measurements, the review state and every reason to doubt them.
 
-    Movement between series concerns the views in a report, so it is looked for only if one was ``reported``.
+    The fit of the study's other series concerns a report's pictures, so it is sought only if one was ``reported``.
     """
-    from ..export.report import wording
+    from ..export.report import follow_up, wording
 
-    result = findings.result
-    fields = dict(wording.size_rows(result, findings.sizes)) | {"Review": wording.verdict(result)}
-    if result.quality.review_slices and result.review != "approved":
-        fields["Slices to check (from 1)"] = ", ".join(str(index + 1) for index in result.quality.review_slices)
+    def show_rows(rows: Iterable[tuple[str, str]], indent: str = "") -> None:
+        show_fields({indent + wording.plain(label): wording.plain(wording.one_line(text)) for label, text in rows})
+
+    result, is_approved = findings.result, findings.review == "approved"
+    rows = [*wording.size_rows(result, findings.sizes), ("Review", wording.verdict(result, findings.review))]
+    if result.quality.review_slices and not is_approved:
+        rows.append(("Slices to check (from 1)", _slices_to_check(result)))
     if result.flags:
-        fields["Flags"] = ", ".join(flag.code for flag in result.flags)
-    show_fields({wording.plain(label): wording.plain(text) for label, text in fields.items()})
-    for section in (*wording.lesions(findings), *wording.other_structures(findings)):
+        rows.append(("Flags", ", ".join(flag.code for flag in result.flags)))
+    show_rows(rows)
+    lesions = (wording.lesion_section(findings, lesion) for lesion in findings.ranked_lesions)
+    for section in (*lesions, *wording.other_structures(findings)):
         show(f"\n{section.heading}")
-        show_fields({f"  {label}": wording.plain(text) for label, text in section.rows})
-    if findings.lesions and findings.adc.image is not None:
-        say(f"Read the ADC from {findings.adc.name}. {findings.adc.note}")
-    warnings = findings.warnings if reported else (*findings.omissions, *findings.sector_doubts, *findings.adc_doubts)
-    for flag in (*result.flags, *warnings):
+        show_rows(section.rows, "  ")
+    if findings.change:
+        show("\nFollow-up")
+        show_rows(follow_up.summary_rows(findings.change), "  ")
+    if notes := wording.adc_notes(findings):
+        say(" ".join([f"Read the ADC from {findings.adc.name}.", *notes]))
+    for flag in (*result.flags, *(findings.warnings if reported else findings.figure_warnings)):
         say(f"Warning: {flag.message}")
-    if result.quality.doubtful and result.review != "approved":
+    if result.quality.doubtful and not is_approved:
         say("Warning: This outline may be wrong; check it before you use its measurements.")
+
+
+def _slices_to_check(result: "Result") -> str:
+    """By the numbers that ``--apex-slice`` takes, and by the PACS's too where those differ."""
+    from ..io.slice_names import pacs_name
+
+    words = []
+    for index in result.quality.review_slices:
+        name = pacs_name(result.scan, index, result.quality.slice_axis)
+        words.append(f"{index + 1} ({name})" if name and not name.endswith(f" {index + 1}") else str(index + 1))
+    return ", ".join(words)

@@ -1,56 +1,73 @@
 """Everything that is measured of a result, worked out at first need and then shared by all its outputs."""
 
-from contextlib import suppress
 from functools import cached_property
 
 import SimpleITK as sitk
 
 from .._shared.arrays import Array
-from ..errors import Flag, InputError
+from ..comparison.change import Change, compare
+from ..errors import Flag
 from ..io.adc import Adc
-from ..io.companions import find_companions
+from ..io.companions import Companion, aligned_companions
 from ..measurement.gland import Measurements, measure
 from ..measurement.lesions import Lesion, measure_lesions
 from ..measurement.sectors import sector_map
-from ..result.adc import AdcSource, adc_for
-from ..result.case import Result
+from ..result.adc import with_study_adc
+from ..result.case import Result, Review
 from ..result.editing import reconcile
+from ..result.prior import PriorLesion
 from ..result.region import Region
 from .surfaces import surface
 
 PARTIAL_SECTORS = Flag(
     "partial_sectors",
-    "The sectors divide only the part of the gland that the scan holds, so their level, and their side if a side is "
-    "cut off, may be wrong.",
+    "The scan holds only part of the gland, so a lesion's level is not given, and the levels of a sector map may be "
+    "wrong. So may the sides, if a side is cut off.",
+)
+GEOMETRIC_SECTORS = Flag(
+    "geometric_sectors",
+    "The outline has no zones, so every border between sectors is only geometric, that of the PZ too.",
 )
 
 
 class Findings:
-    """The measurements of one result.
+    """The measurements of one result. Every figure comes from the result alone.
 
     Parameters
     ----------
     result
         Its masks must not change while the findings are in use.
-    psa
-        In ng/mL.
     case
         The user's own heading for the reports.
-    adc
-        An ADC map. By default it is sought in the scan's DICOM study, if there is a lesion.
+    show_patient
+        Whether the reports give the patient's name and ID and the study's date.
     """
 
-    def __init__(self, result: Result, psa: float | None = None, case: str = "", adc: AdcSource | None = None) -> None:
-        result = reconcile(result)
+    def __init__(self, result: Result, *, case: str = "", show_patient: bool = False) -> None:
+        result = with_study_adc(reconcile(result))
         #: With zones and doubts that are true to its masks, and without empty regions.
         self.result = result.without_empty_regions()
-        self.psa, self.case = psa, case
-        self._adc_source = adc
-        self._empty = [region.structure.name for region in result.regions if region.is_empty]
+        self.case, self.show_patient = case, show_patient
+        #: Warnings that arose while the outputs were written.
+        self.export_warnings: list[Flag] = []
+        self._regions = result.regions
+
+    @cached_property
+    def review(self) -> Review:
+        return self.result.review
+
+    @property
+    def reader(self) -> str | None:
+        """As `Result.reader`, without another pass over the masks: a reconciled result has no stale approval."""
+        return self.result.approval.reader if self.result.approval else self.result.named_reader
+
+    @property
+    def approved_at(self) -> str | None:
+        return self.result.approval.time if self.result.approval else None
 
     @cached_property
     def sizes(self) -> Measurements:
-        return measure(self.result, psa=self.psa)
+        return measure(self.result)
 
     @cached_property
     def surface(self) -> tuple[Array, Array]:
@@ -61,16 +78,27 @@ class Findings:
     def sectors(self) -> sitk.Image:
         return sector_map(self.result.gland, self.result.zones)
 
-    @cached_property
+    @property
     def adc(self) -> Adc:
-        """The map, or the reason why there is none."""
-        return adc_for(self.result.scan, self._adc_source)
+        """The map that the lesions are measured on, or the reason why there is none."""
+        return self.result.adc or Adc(None, "", "No ADC map was sought, as there is no lesion.")
 
     @cached_property
     def lesions(self) -> tuple[Lesion, ...]:
-        if not any(region.structure.is_lesion for region in self.result.regions):
+        """In the order of the regions."""
+        if len(self.others) == len(self.result.regions):
             return ()
-        return measure_lesions(self.result, self.adc, sectors=self.sectors)
+        return measure_lesions(self.result, sectors=self.sectors)
+
+    @cached_property
+    def ranked_lesions(self) -> tuple[Lesion, ...]:
+        """The index lesion first: the one that the reader so named, or else that of the highest category and size."""
+
+        def rank(lesion: Lesion) -> tuple[bool, int, float]:
+            is_named_index = "index" in lesion.name.casefold().replace("_", " ").split()
+            return is_named_index, lesion.category or 0, (lesion.longer or lesion.axial).length_mm
+
+        return tuple(sorted(self.lesions, key=rank, reverse=True))
 
     @property
     def others(self) -> list[Region]:
@@ -78,47 +106,42 @@ class Findings:
         return [region for region in self.result.regions if not region.structure.is_lesion]
 
     @cached_property
-    def companions(self) -> dict[str, sitk.Image]:
-        """The study's own "sagittal" and "coronal" T2, if it has them and the gland has a surface to draw on them."""
-        found = {plane: scan.image for plane, scan in find_companions(self.result.scan).items()}
-        with suppress(InputError):
-            if found and self.surface:
-                return found
-        return {}
+    def change(self) -> Change | None:
+        """What changed since the prior scan, if there is one."""
+        return compare(self.result, self.lesions) if self.result.prior else None
+
+    def earlier_lesion(self, lesion: Lesion) -> PriorLesion | None:
+        """The prior's lesion that one of `lesions` is paired with."""
+        return next((earlier for earlier, today in self.change.pairs if today is lesion), None) if self.change else None
 
     @cached_property
-    def movements(self) -> tuple[Flag, ...]:
-        """A warning for each of the `companions` that the outline does not fit."""
-        from ..registration.series import moved_between
-
-        scan, gland = self.result.scan.image, self.result.gland
-        flags = {plane: moved_between(scan, image, gland) for plane, image in self.companions.items()}
-        return tuple(
-            Flag(flag.code, f"{plane.capitalize()} T2: {flag.message}") for plane, flag in flags.items() if flag
-        )
-
-    @cached_property
-    def adc_doubts(self) -> tuple[Flag, ...]:
-        """A warning if a lesion has a mean ADC from a map that does not fit the outline."""
-        if all(lesion.adc_mean is None for lesion in self.lesions) or self.adc.image is None:
-            return ()
-        from ..registration.series import adc_displaced
-
-        flag = adc_displaced(self.result.scan.image, self.adc.image, self.result.gland)
-        return (flag,) if flag else ()
+    def companions(self) -> dict[str, Companion]:
+        """The study's own "sagittal" and "coronal" T2, if it has them, aligned to the scan."""
+        return aligned_companions(self.result.scan, self.result.gland)
 
     @property
-    def omissions(self) -> tuple[Flag, ...]:
-        """A warning for each region that is left out."""
+    def sector_warnings(self) -> list[Flag]:
+        """What a reader of the sectors must know."""
+        applies = {PARTIAL_SECTORS: self.result.is_cut_off, GEOMETRIC_SECTORS: self.result.zones is None}
+        return [flag for flag, holds in applies.items() if holds]
+
+    @property
+    def figure_warnings(self) -> tuple[Flag, ...]:
+        """Those of `warnings` that bear on a figure, and not just on a picture."""
         advice = "is empty, so it is neither measured nor exported; outline it or delete it."
-        return tuple(Flag("empty_region", f"'{name}' {advice}") for name in self._empty)
-
-    @property
-    def sector_doubts(self) -> tuple[Flag, ...]:
-        """A warning if a lesion lies in a gland that is cut off, whose middle and thirds are therefore unknown."""
-        return (PARTIAL_SECTORS,) if self.result.is_cut_off and any(lesion.sectors for lesion in self.lesions) else ()
+        exported = set(map(id, self.result.regions))
+        empty = [region.structure.name for region in self._regions if id(region) not in exported]
+        found = [*self.result.warnings, *(Flag("empty_region", f"'{name}' {advice}") for name in empty)]
+        if self.lesions:
+            found += [*self.adc.warnings, *self.sector_warnings]
+        return tuple(dict.fromkeys([*found, *self.export_warnings]))
 
     @property
     def warnings(self) -> tuple[Flag, ...]:
         """What a reader must know beside the result's own flags. None of them makes the outline doubtful."""
-        return (*self.omissions, *self.sector_doubts, *self.adc_doubts, *self.movements)
+        return (*self.figure_warnings, *filter(None, (companion.warning for companion in self.companions.values())))
+
+    @property
+    def doubts(self) -> tuple[Flag, ...]:
+        """What heads every report: the result's flags, and then the `figure_warnings`."""
+        return (*self.result.flags, *self.figure_warnings)

@@ -34,19 +34,22 @@ def write_overlay(result: Result, path: PathLike) -> None:
     tiles = three_planes(findings, slices, _TILE) + [slices.figure(0, i, _TILE) for i in slices.apex_to_base(6)]
     headings = [
         (f"Prostate: {wording.volume(result, findings.sizes)}", 20, "white"),
-        (wording.verdict(result), 16, _DOUBT_RGB if result.quality.doubtful else "white"),
-        *((flag.message, 14, _DOUBT_RGB) for flag in findings.movements),
+        (wording.verdict(result, findings.review), 16, _DOUBT_RGB if result.quality.doubtful else "white"),
+        *(
+            (companion.note, 14, _DOUBT_RGB if companion.warning else "silver")
+            for companion in findings.companions.values()
+        ),
         (RESEARCH_NOTICE, 13, "silver"),
     ]
     step, top = _TILE + 4, 24 * len(headings) + 12
     sheet = Image.new("RGB", (3 * step - 4, top + -(-len(tiles) // 3) * step - 4))
     draw = ImageDraw.Draw(sheet)
     for number, (text, size, colour) in enumerate(headings):
-        write(draw, (8, 18 + 24 * number), text, size, "lm", colour)
+        write(draw, (8, 18 + 24 * number), text, size, "left", colour)
     for number, (caption, tile) in enumerate(tiles):
         x, y = number % 3 * step, top + number // 3 * step
         sheet.paste(tile, (x, y))
-        write(draw, (x + _TILE - 6, y + _TILE - 8), caption, 13, "rs")
+        write(draw, (x + _TILE - 6, y + _TILE - 12), caption, 13, "right")
     with replacing(path) as scratch:
         scratch.write_bytes(encoded(sheet, "PNG"))
 

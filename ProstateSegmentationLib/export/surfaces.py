@@ -5,8 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from .._shared.arrays import Array, millilitres, smooth
-from ..errors import InputError
-from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
+from ..imaging.geometry import box_around, image_like, spacing_mm, to_lps, upright_crop, volume_ml
 from ..imaging.grid import Grid, resample
 from ..structures import PRODUCT
 
@@ -14,6 +13,8 @@ from ..structures import PRODUCT
 _CELLS = 48
 #: How far in from its edge an end slice's cap rounds off.
 _RIM_MM = 1.5
+#: Pieces beyond so many, the smallest, follow their voxels without any attempt at smoothing.
+_MOST_SMOOTH_PIECES = 12
 
 
 def surface(mask: sitk.Image) -> tuple[Array, Array]:
@@ -22,7 +23,8 @@ def surface(mask: sitk.Image) -> tuple[Array, Array]:
     Parameters
     ----------
     mask
-        Non-zero inside. Detail under about a twentieth of its size is lost, and a mask of nothing else is refused.
+        Non-zero inside. Each separate piece has its own surface. That loses detail under about a twentieth of the
+        piece's size or, if much of the piece would be lost, follows its voxels.
 
     Returns
     -------
@@ -32,22 +34,41 @@ def surface(mask: sitk.Image) -> tuple[Array, Array]:
         Indices of the vertices, facing outwards.
     """
     crop = upright_crop(mask, box_around(mask))
-    depth, grid = _smooth_depth(crop)
-    if np.count_nonzero(depth > 0) * grid.spacing_mm.prod() < 1000 * volume_ml(crop) / 4:
-        raise InputError("The outline is too thin to have a surface; correct it first.")
-    return _mesh(depth, grid, crop)
+    labels, count = ndimage.label(sitk.GetArrayViewFromImage(crop))
+    if count == 1:
+        return _piece_surface(crop)
+    pieces = [(labels[box] == label, box) for label, box in enumerate(ndimage.find_objects(labels), 1)]
+    pieces.sort(key=lambda piece: -np.count_nonzero(piece[0]))
+    vertices, triangles, used = [], [], 0
+    for number, (inside, box) in enumerate(pieces):
+        piece = image_like(inside.astype(np.uint8), crop[box[::-1]])
+        points, corners = _piece_surface(piece) if number < _MOST_SMOOTH_PIECES else _voxel_surface(piece)
+        vertices.append(points)
+        triangles.append(corners + used)
+        used += len(points)
+    return np.concatenate(vertices), np.concatenate(triangles)
 
 
-def whole_surface(mask: sitk.Image) -> tuple[Array, Array]:
-    """As `surface`, for a structure of any shape: if smoothing would lose a part, it follows the voxels instead."""
-    crop = upright_crop(mask, box_around(mask))
-    depth, grid = _smooth_depth(crop)
+def _piece_surface(crop: sitk.Image) -> tuple[Array, Array]:
+    """The surface of an upright mask of one piece, which fills its box."""
+    spacing, volume = spacing_mm(crop), volume_ml(crop)
+    size_mm = crop.GetSize()[::-1] * spacing
+    # Cells much finer than the pixels would only trace a small lesion's jagged edge.
+    cell_mm = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, min(0.8 * spacing.min(), size_mm.min() / 10))
+    # Nor do pixels much finer than the cells add anything.
+    x, y, z = np.maximum(cell_mm / 2 // spacing[::-1], 1).astype(int).tolist()
+    coarse = crop[x // 2 :: x, y // 2 :: y, z // 2 :: z] if min(size_mm) > 4 * cell_mm else crop
+    if volume_ml(coarse):
+        depth, grid = _smooth_depth(coarse, cell_mm)
+        if millilitres(np.count_nonzero(depth > 0), grid.spacing_mm) >= 0.7 * volume:
+            return _mesh(depth, grid, coarse, volume)
+    return _voxel_surface(crop)
+
+
+def _voxel_surface(crop: sitk.Image) -> tuple[Array, Array]:
     inside, spacing = sitk.GetArrayViewFromImage(crop) != 0, spacing_mm(crop)
-    kept_ml = millilitres(np.count_nonzero(depth > 0), grid.spacing_mm)
-    if kept_ml < 0.7 * volume_ml(crop) or ndimage.label(depth > 0)[1] < ndimage.label(inside, np.ones((3, 3, 3)))[1]:
-        depth = np.pad(np.kron(inside, np.ones((2, 2, 2), np.float32)), 2) - 0.5
-        grid = Grid(depth.shape, spacing / 2, -1.25 * spacing)
-    return _mesh(depth, grid, crop)
+    depth = np.pad(np.kron(inside, np.ones((2, 2, 2), np.float32)), 2) - 0.5
+    return _mesh(depth, Grid(depth.shape, spacing / 2, -1.25 * spacing), crop, volume_ml(crop))
 
 
 def section(vertices: Array, triangles: Array, axis: int, position: float) -> Array:
@@ -60,12 +81,10 @@ def section(vertices: Array, triangles: Array, axis: int, position: float) -> Ar
     return np.asarray(starts + share * (ends - starts)).reshape(-1, 2, 3)
 
 
-def _smooth_depth(crop: sitk.Image) -> tuple[Array, Grid]:
-    """A smoothed signed distance to an upright mask's edge, on a grid of cubes."""
+def _smooth_depth(crop: sitk.Image, step: float) -> tuple[Array, Grid]:
+    """A smoothed signed distance to an upright mask's edge, on a grid of cubes whose side is ``step`` mm."""
     spacing = spacing_mm(crop)
     size_mm = crop.GetSize()[::-1] * spacing
-    # Cells much finer than the pixels would only trace a small lesion's jagged edge.
-    step = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, min(0.8 * spacing.min(), size_mm.min() / 10))
     margin = np.ceil(5 * step / spacing).astype(int)
     padded = np.pad(sitk.GetArrayViewFromImage(crop) != 0, [(n, n) for n in margin])
     shape = np.ceil(size_mm / step).astype(int) + 8
@@ -74,10 +93,10 @@ def _smooth_depth(crop: sitk.Image) -> tuple[Array, Grid]:
     return smooth(depth, 1.2 * step, fine.spacing_mm), fine
 
 
-def _mesh(depth: Array, grid: Grid, crop: sitk.Image) -> tuple[Array, Array]:
+def _mesh(depth: Array, grid: Grid, crop: sitk.Image, enclosed_ml: float) -> tuple[Array, Array]:
     index, triangles = _surface_nets(depth)
     vertices = to_lps(crop, grid.position_mm(index) / spacing_mm(crop))
-    return _inflate(_relax(vertices, triangles), triangles, 1000 * volume_ml(crop)), triangles
+    return _inflate(_relax(vertices, triangles), triangles, 1000 * enclosed_ml), triangles
 
 
 def stl(vertices_lps_mm: Array, triangles: Array) -> bytes:

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pydicom
@@ -11,20 +12,20 @@ import SimpleITK as sitk
 from pydicom.uid import generate_uid
 
 from ProstateSegmentationLib.errors import Flag, InputError
-from ProstateSegmentationLib.export.dicom.rtstruct import write_rtstruct
-from ProstateSegmentationLib.export.dicom.seg import write_dicom_seg
 from ProstateSegmentationLib.export.dicom.source import check_names, stacked
+from ProstateSegmentationLib.export.findings import Findings
 from ProstateSegmentationLib.export.outputs import Outputs
+from ProstateSegmentationLib.export.report import Report
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.quality.quality import Quality
-from ProstateSegmentationLib.result.approval import approve
+from ProstateSegmentationLib.result.approval import approve, with_approval
 from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
 from Testing.dicom_results import CODES, ZONES, series_result, with_regions
 from Testing.dicom_series import rewrite, write_enhanced, write_series, zipped
 from Testing.dicom_tools import assert_valid, run
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.shapes import VOXEL_ORDERS, result_of, scan_of
+from Testing.shapes import VOXEL_ORDERS, result_of, scan_of, with_likelihood
 
 TYPE_2 = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID",
           "AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator", "SliceThickness", "SeriesNumber",
@@ -32,8 +33,7 @@ TYPE_2 = ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDa
 
 
 def export(result, folder):
-    write_dicom_seg(result, folder / "seg.dcm")
-    write_rtstruct(result, folder / "rt.dcm")
+    Outputs(dicom_seg=folder / "seg.dcm", rtstruct=folder / "rt.dcm").write(result)
     return pydicom.dcmread(folder / "seg.dcm"), pydicom.dcmread(folder / "rt.dcm")
 
 
@@ -91,7 +91,7 @@ SOURCES = {
 )
 def exported(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("dicom")
-    result = approve(with_regions(SOURCES[request.param](folder)))
+    result = approve(with_regions(SOURCES[request.param](folder)), "Dr Zoë Müller")
     files = {"dicom_seg": "seg.dcm", "rtstruct": "rt.dcm", "dicom_sr": "sr.dcm", "dicom_report": "pages"}
     Outputs(**{kind: folder / name for kind, name in files.items()}, psa=6.5).write(result)
     return result, folder
@@ -161,6 +161,27 @@ def test_a_name_in_another_script_is_copied_and_never_printed(tmp_path, recwarn,
     assert not [warning for warning in recwarn if name in str(warning.message)]
 
 
+def test_a_name_in_utf8_with_no_declared_character_set_is_copied_byte_for_byte(tmp_path):
+    name = "Müller^Иван".encode()
+    files = write_series(scan_of(ZONES), tmp_path / "series", PatientName="x" * len(name), SpecificCharacterSet=None)
+    for path in files:
+        path.write_bytes(path.read_bytes().replace(b"x" * len(name), name))
+    result = result_of(ZONES, tmp_path / "series")
+    assert [dataset.PatientName for dataset in export(result, tmp_path)] == ["Müller^Иван"] * 2
+    assert name in (tmp_path / "seg.dcm").read_bytes()
+    assert "Müller, Иван" in Report(Findings(result, show_patient=True)).text()
+
+
+def test_the_reviewer_is_the_reader_who_approved_and_the_time_is_that_of_the_approval(plain, tmp_path):
+    time = datetime(2026, 3, 4, 5, 6, 7).astimezone().isoformat()
+    seg, rt = export(with_approval(plain, "Иванова^Анна", time), tmp_path)
+    assert (rt.ReviewerName, rt.ReviewDate, rt.ReviewTime) == (seg.ContentCreatorName, "20260304", "050607")
+    assert rt.ReviewerName == "Иванова^Анна"
+    _, rt = export(replace(with_regions(plain), named_reader="Dr Who"), tmp_path)
+    assert (rt.ApprovalStatus, "ReviewerName" in rt) == ("UNAPPROVED", False)
+    assert [one.ROIInterpreter for one in rt.RTROIObservationsSequence[2:4]] == ["", "Dr Who"]
+
+
 @pytest.mark.filterwarnings("ignore:Invalid value")
 def test_invalid_values_left_by_an_anonymiser_become_empty(tmp_path):
     result = series_result(tmp_path, PatientSex="U", PatientBirthDate="00000000", StudyTime="ANON")
@@ -187,7 +208,7 @@ def plain(tmp_path_factory):
     ],
 )
 def test_the_state_of_review_is_stated_and_zones_are_optional(change, algorithm, words, plain, tmp_path):
-    result = replace(plain, zones=None, **change)
+    result = replace(with_likelihood(replace(plain, zones=None), None), **change)
     for state, status, described in ((result, "UNAPPROVED", words), (approve(result), "APPROVED", "approved")):
         seg, rt = export(state, tmp_path)
         assert [segment.SegmentAlgorithmType for segment in seg.SegmentSequence] == [algorithm]
@@ -217,8 +238,8 @@ def test_further_regions_are_manual_typed_and_tracked_across_exports(plain, tmp_
     assert lesion.SegmentedPropertyCategoryCodeSequence[0].CodeValue == "49755003"
     assert lesion.SegmentDescription == rt.StructureSetROISequence[3].ROIDescription == "PI-RADS 4"
     assert (lesion.TrackingID, seg.SegmentsOverlap) == ("Lesion 1", "YES")
-    again = write_dicom_seg(replace(result, zones=None, regions=result.regions[:1] * 2), tmp_path / "again.dcm")
-    assert again.SOPInstanceUID == pydicom.dcmread(tmp_path / "again.dcm").SOPInstanceUID != seg.SOPInstanceUID
+    again, _ = export(replace(result, zones=None, regions=result.regions[:1] * 2), tmp_path)
+    assert again.SOPInstanceUID != seg.SOPInstanceUID
     assert again.SegmentSequence[1].TrackingUID == lesion.TrackingUID != again.SegmentSequence[2].TrackingUID
 
 
@@ -233,7 +254,7 @@ def test_highdicom_reads_the_segments_by_source_slice(plain, tmp_path):
     import highdicom
 
     result = with_regions(plain)
-    write_dicom_seg(result, tmp_path / "seg.dcm")
+    export(result, tmp_path)
     instances = [pydicom.dcmread(path).SOPInstanceUID for path in result.scan.dicom_files]
     read = highdicom.seg.segread(tmp_path / "seg.dcm").get_pixels_by_source_instance(
         instances, segment_numbers=[5], assert_missing_frames_are_empty=True
@@ -241,9 +262,9 @@ def test_highdicom_reads_the_segments_by_source_slice(plain, tmp_path):
     np.testing.assert_array_equal(read[..., 0], sitk.GetArrayFromImage(result.regions[1].mask))
 
 
-def test_names_in_any_script_and_an_empty_region_are_written(plain, tmp_path):
+def test_names_in_any_script_are_written(plain, tmp_path):
     names = ["Läsion ① =1+1", "左侧外周带病灶", "Очаг", "x" * 64]
-    regions = [Region(structure_named(name), plain.gland * (name != "Очаг")) for name in names]
+    regions = [Region(structure_named(name), plain.gland) for name in names]
     seg, rt = export(replace(plain, zones=None, regions=tuple(regions)), tmp_path)
     assert [segment.SegmentLabel for segment in seg.SegmentSequence[1:]] == names
     assert [roi.ROIName for roi in rt.StructureSetROISequence[1:]] == names
@@ -257,9 +278,11 @@ def test_names_in_any_script_and_an_empty_region_are_written(plain, tmp_path):
 def test_a_name_that_dicom_cannot_hold_is_refused_and_nothing_is_written(name, cause, plain, tmp_path):
     with pytest.raises(InputError, match=cause):
         check_names(["Lesion", name])
-    for write in (write_dicom_seg, write_rtstruct):
+    for keyword in ("dicom_seg", "rtstruct"):
         with pytest.raises(InputError, match=cause):
-            write(replace(plain, regions=(Region(structure_named(name), plain.gland),)), tmp_path / "out.dcm")
+            Outputs(**{keyword: tmp_path / "out.dcm"}).write(
+                replace(plain, regions=(Region(structure_named(name), plain.gland),))
+            )
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import signal
 import subprocess
@@ -10,11 +11,13 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+from ProstateSegmentationLib import approve, with_adc, with_psa
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.export import outputs as export
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.export.surfaces import surface
 from ProstateSegmentationLib.structures import ZONES
+from Testing.dicom_results import flat_adc, with_regions
 from Testing.dicom_series import write_series
 from Testing.images import assert_same
 from Testing.shapes import ellipsoid, lopsided_zones, result_of, scan_of
@@ -38,6 +41,37 @@ def test_images_are_written_on_the_scans_grid_and_zones_follow_an_edited_gland(r
     assert_same(sitk.ReadImage(tmp_path / "z.seg.nrrd") != 0, edited.gland)
     assert_same(sitk.ReadImage(tmp_path / "l.mha"), result.likelihood)
     assert len(contents(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(("approved_psa", "review"), [(None, "approved"), (6.5, "approved"), (65, "automatic")])
+def test_only_the_psa_that_was_approved_or_a_first_one_keeps_the_approval(result, tmp_path, approved_psa, review):
+    approved = approve(with_psa(result, approved_psa), "Dr Who")
+    findings = Outputs(reports=tmp_path / "r.json", psa=6.5).write(approved)
+    facts = json.loads((tmp_path / "r.json").read_bytes())
+    assert (facts["psa"], facts["review"], findings.result.review) == (6.5, review, review)
+    if review == "approved":
+        assert (facts["reader"], facts["approved_at"], facts["warnings"]) == ("Dr Who", approved.approved_at, [])
+    else:
+        assert (facts["approved_at"], facts["warnings"][0]["code"]) == (None, "approval_withdrawn")
+
+
+def test_only_the_adc_map_that_was_approved_keeps_the_approval(result):
+    seen, unseen = (flat_adc(result, value) for value in (900, 1900))
+    approved = approve(with_adc(with_regions(result), seen))
+    for adc, review, mean in ((None, "approved", 900), (seen, "approved", 900), (unseen, "automatic", 1900)):
+        findings = Outputs(adc=adc).write(approved)
+        assert (findings.review, findings.lesions[0].adc_mean) == (review, mean)
+        assert ("approval_withdrawn" in [flag.code for flag in findings.warnings]) == (adc is unseen)
+
+
+def test_formats_that_share_a_keyword_are_written_together(result, tmp_path):
+    Outputs.in_folder(["nrrd", "nifti"], tmp_path, "a").write(result)
+    assert sorted(contents(tmp_path)) == ["a-zones.nii.gz", "a-zones.seg.nrrd", "a.nii.gz", "a.seg.nrrd"]
+
+
+def test_a_sector_map_without_zones_is_said_to_be_geometric(result, tmp_path):
+    findings = Outputs(sectors=tmp_path / "s.nii").write(replace(result, zones=None))
+    assert [flag.code for flag in findings.warnings] == ["geometric_sectors"]
 
 
 def in_slicer(node_class, path):
@@ -146,7 +180,7 @@ def test_a_failure_or_cancel_in_the_last_file_leaves_all_earlier_files(result, t
 @pytest.mark.parametrize(
     ("kind", "name"),
     [("gland", "a.nii"), ("zones", "a.seg.nrrd"), ("surface", "a.stl"), ("dicom_seg", "a.dcm"), ("rtstruct", "a.dcm"),
-     ("reports", "a.json"), ("reports", "a.html")],
+     ("reports", "a.json"), ("reports", "a.html"), ("reports", "a.pdf")],
 )  # fmt: skip
 def test_a_disk_that_fills_mid_file_leaves_the_earlier_file(result, tmp_path, kind, name):
     resource = pytest.importorskip("resource")
@@ -167,10 +201,10 @@ def test_a_disk_that_fills_mid_file_leaves_the_earlier_file(result, tmp_path, ki
 def test_a_kill_while_writing_leaves_the_earlier_files(tmp_path):
     script = """
 import os, signal, sys
-from ProstateSegmentationLib.export import outputs as export
+from ProstateSegmentationLib.export import outputs, writer
 from Testing.shapes import lopsided_zones, result_of
-export.stl = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-export.Outputs(sys.argv[1], surface=sys.argv[2]).write(result_of(lopsided_zones()))
+writer.stl = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+outputs.Outputs(sys.argv[1], surface=sys.argv[2]).write(result_of(lopsided_zones()))
 """
     (tmp_path / "g.nrrd").write_bytes(b"earlier")
     command = [sys.executable, "-c", script, tmp_path / "g.nrrd", tmp_path / "s.stl"]

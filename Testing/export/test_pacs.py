@@ -3,21 +3,25 @@
 import json
 import shutil
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 
+from ProstateSegmentationLib import with_adc
 from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.export.dicom import rtstruct
+from ProstateSegmentationLib.export.dicom.superseding import name_superseded
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.export.report import Report
+from ProstateSegmentationLib.imaging.geometry import image_like
 from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.measurement.sectors import SECTORS
 from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.approval import approve
-from Testing.dicom_results import CODES, series_result, with_regions
+from Testing.dicom_results import CODES, flat_adc, series_result, with_regions
 from Testing.dicom_tools import assert_valid, run, running_orthanc
 from Testing.real_scans import DATA, needs_real_scans
 from Testing.shapes import region_of, result_of
@@ -53,9 +57,9 @@ def plain(tmp_path_factory):
 @pytest.fixture(scope="module")
 def delivered(plain, tmp_path_factory):
     """With an ADC of 700 in the first lesion, and of 1,400 elsewhere."""
-    folder, result = tmp_path_factory.mktemp("delivered"), approve(with_regions(plain))
-    adc = 1400 - 700 * sitk.Cast(result.regions[0].mask, sitk.sitkFloat32)
-    return every_object(folder, psa=6.5, adc=adc).write(result), folder
+    folder, result = tmp_path_factory.mktemp("delivered"), with_regions(plain)
+    result = approve(with_adc(result, flat_adc(result, 1400, 700)), "Dr Zoë Müller")
+    return every_object(folder, psa=6.5).write(result), folder
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +99,103 @@ def test_dcmqi_reads_every_figure_and_the_segment_that_it_is_of(delivered):
     assert (lesion["FindingSite"]["CodeValue"], largest.side) == (largest.code, "left")
 
 
+def items_named(dataset, meaning):
+    """Every content item of an SR with that concept name, at any depth."""
+    sequences = (element.value for element in dataset.iterall() if element.keyword == "ContentSequence")
+    return [one for items in sequences for one in items if one.ConceptNameCodeSequence[0].CodeMeaning == meaning]
+
+
+def test_the_reader_verifies_the_report_and_is_the_only_observer_of_a_category(delivered):
+    findings, folder = delivered
+    report = pydicom.dcmread(folder / "sr.dcm")
+    (verifier,) = report.VerifyingObserverSequence
+    assert (report.VerificationFlag, verifier.VerifyingObserverName) == ("VERIFIED", "Dr Zoë Müller")
+    assert pydicom.valuerep.DT(verifier.VerificationDateTime) == datetime.fromisoformat(findings.result.approved_at)
+    (category,) = items_named(report, "PI-RADS Lesion Assessment Category")
+    kind, name = category.ContentSequence
+    assert (kind.ConceptCodeSequence[0].CodeMeaning, name.PersonName) == ("Person", "Dr Zoë Müller")
+    assert not items_named(report, "Laterality")
+
+
+@pytest.mark.parametrize(("reader", "name"), [(None, "Unnamed reader"), ("Dr Who", "Dr Who")])
+def test_a_category_is_a_persons_before_any_approval_too(plain, tmp_path, reader, name):
+    Outputs(dicom_sr=tmp_path / "sr.dcm").write(replace(with_regions(plain), named_reader=reader))
+    report = pydicom.dcmread(tmp_path / "sr.dcm")
+    assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
+    assert {str(one.PersonName) for one in items_named(report, "Person Observer Name")} == {name}
+
+
+def test_each_diameter_has_its_ends_on_images_of_the_library(delivered):
+    findings, folder = delivered
+    report = pydicom.dcmread(folder / "sr.dcm")
+    images = {one.SOPInstanceUID: one for one in map(pydicom.dcmread, findings.result.scan.dicom_files)}
+    (library,) = items_named(report, "Image Library Group")
+    assert {one.ReferencedSOPSequence[0].ReferencedSOPInstanceUID for one in library.ContentSequence[1:]} == {*images}
+
+    def ends_lps(number):
+        for graphic in number.ContentSequence:
+            image = images[graphic.ContentSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID]
+            steps = np.reshape(image.ImageOrientationPatient, (2, 3)) * np.c_[image.PixelSpacing[::-1]]
+            yield from image.ImagePositionPatient + (np.reshape(graphic.GraphicData, (-1, 2)) - 0.5) @ steps
+
+    for number, lesion in zip(items_named(report, "Long axis")[1:], findings.lesions, strict=True):
+        assert [graphic.GraphicType for graphic in number.ContentSequence] == ["POLYLINE"]
+        np.testing.assert_allclose([*ends_lps(number)], lesion.axial.ends, atol=0.01)
+    for name, ends in findings.sizes.lines.items():
+        (number,) = items_named(report, name.capitalize())
+        assert np.linalg.norm(np.subtract([*ends_lps(number)], ends), axis=1).max() < 1.6
+
+
+def test_a_lesion_on_one_slice_has_no_volume_and_its_diameter_keeps_its_column(plain, tmp_path):
+    lesion = with_regions(plain).regions[0]
+    voxels = sitk.GetArrayFromImage(lesion.mask)
+    voxels[np.arange(len(voxels)) != voxels.sum(axis=(1, 2)).argmax()] = 0
+    result = replace(plain, regions=(replace(lesion, mask=image_like(voxels, lesion.mask)),))
+    findings = every_object(tmp_path).write(result)
+    assert_valid(tmp_path / "sr.dcm", "ComprehensiveSR")
+    assert not items_named(pydicom.dcmread(tmp_path / "sr.dcm"), "Volume")[-1].MeasuredValueSequence
+    assert "ROIVolume" not in pydicom.dcmread(tmp_path / "rt.dcm").StructureSetROISequence[-1]
+    assert "one slice only" in Report(findings).text()
+    run("tid1500reader", "--inputDICOM", tmp_path / "sr.dcm", "--outputMetadata", tmp_path / "sr.json")
+    volume, diameter = json.loads((tmp_path / "sr.json").read_bytes())["Measurements"][-1]["measurementItems"]
+    assert (volume["value"], diameter["quantity"]["CodeMeaning"]) == ("", "Long axis")
+
+
+def test_later_objects_name_the_earlier_ones_of_their_own_kind(delivered, plain, tmp_path):
+    def read(folder):
+        return [pydicom.dcmread(path) for path in (*every_object(folder).paths(), *every_object(folder).pages())]
+
+    every_object(tmp_path).write(plain)
+    earlier, later = read(tmp_path), read(delivered[1])[:4]
+    for dataset in later:
+        name_superseded(dataset, earlier)
+        dataset.save_as(tmp_path / "later.dcm")
+        assert_valid(tmp_path / "later.dcm", KINDS[dataset.Modality])
+    seg, rt, report, page = later
+    assert [one.RelatedSeriesSequence[0].SeriesInstanceUID for one in (seg, page)] == [
+        earlier[0].SeriesInstanceUID, earlier[3].SeriesInstanceUID
+    ]  # fmt: skip
+    assert rt.PredecessorStructureSetSequence[0].ReferencedSOPInstanceUID == earlier[1].SOPInstanceUID
+    (series,) = report.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert series.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == earlier[2].SOPInstanceUID
+
+
+@pytest.mark.parametrize(
+    ("options", "removed", "burned"),
+    [({}, "YES", "NO"), ({"case": "Doe"}, "NO", "YES"), ({"show_patient": True}, "YES", "YES")],
+)
+def test_the_pages_tags_on_de_identification_are_true(tmp_path, options, removed, burned):
+    tags = {"DeidentificationMethod": "CTP", "LongitudinalTemporalInformationModified": "MODIFIED"}
+    result = series_result(tmp_path, PatientIdentityRemoved="YES", **tags)
+    Outputs(dicom_report=tmp_path / "pages", **options).write(result)
+    page = pydicom.dcmread(tmp_path / "pages/page-01.dcm")
+    assert (page.PatientIdentityRemoved, page.BurnedInAnnotation) == (removed, burned)
+    assert ("DeidentificationMethod" in page, page.LongitudinalTemporalInformationModified) == (
+        removed == "YES",
+        "MODIFIED",
+    )
+
+
 def test_each_figure_stands_in_the_same_column_for_every_structure(delivered):
     first, *others = ([*group["figures"]] for group in read_by_dcmqi(delivered[1] / "sr.dcm").values())
     assert {len(columns) for columns in others} == {1, 3}
@@ -117,7 +218,7 @@ def test_the_codes_are_those_of_the_standard():
     assert {(one.code, "SCT"): one.meaning for one in SECTORS}.items() <= listed(6304).items()
     assert {code[:2]: code.meaning for code in sr._CATEGORIES.values()}.items() <= listed(6328).items()
     used = (sr._VOLUME, sr._ELLIPSOID, sr._WIDTH, sr._HEIGHT, sr._LENGTH, sr._LONG_AXIS, sr._ADC, sr._MEAN, sr._MINIMUM,
-            sr._BELOW, sr._ABOVE, sr._PROCEDURE, *sr._SIDES.values())  # fmt: skip
+            sr._BELOW, sr._ABOVE, sr._PROCEDURE)  # fmt: skip
     assert {code[:2]: code.meaning for code in used}.items() <= listed(100, 225, 244, 7464, 7469).items()
     assert {sr._PSA[:2], sr._PSA_DENSITY[:2]} <= listed(6352).keys()
 

@@ -9,13 +9,14 @@ import SimpleITK as sitk
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.export.outputs import Outputs
-from ProstateSegmentationLib.imaging.geometry import volume_ml
-from ProstateSegmentationLib.io.labels import pirads_category, read_labels, read_regions
-from ProstateSegmentationLib.io.reading import read_image
+from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
+from ProstateSegmentationLib.io.labels import read_labels
+from ProstateSegmentationLib.io.reading import read_image, read_scan
 from ProstateSegmentationLib.result.approval import approve
 from Testing.dicom_series import write_series
 from Testing.export.test_outputs import in_slicer
 from Testing.images import assert_same
+from Testing.label_files import regions_beside
 from Testing.shapes import ellipsoid, region_of, result_of, scan_of, usual_zones
 
 REGIONS = (
@@ -58,14 +59,25 @@ def test_slicer_loads_every_region_from_a_segmentation(result, tmp_path, kind):
 
 
 def test_a_segmentation_is_read_back_whole_and_has_layers_only_with_regions(result, tmp_path):
-    Outputs(tmp_path / "a.seg.nrrd").write(result)
-    found = read_regions(tmp_path / "a.seg.nrrd", result.scan, lesions=False)
-    for region, (structure, mask) in zip(REGIONS, found, strict=True):
-        assert (structure.name, structure.code) == (region.structure.name, region.structure.code)
-        assert pirads_category(mask) == region.category
-        assert_same(mask, region.mask)
+    regions = (replace(REGIONS[0], comment="PI-RADS 3 last year | 左:\n100%"), *REGIONS[1:])
+    Outputs(tmp_path / "a.seg.nrrd").write(replace(result, regions=regions))
+    for region, found in zip(regions, regions_beside(tmp_path / "a.seg.nrrd", result.scan), strict=True):
+        assert (found.structure.name, found.structure.code) == (region.structure.name, region.structure.code)
+        assert (found.category, found.comment) == (region.category, region.comment)
+        assert_same(found.mask, region.mask)
     Outputs(tmp_path / "b.seg.nrrd").write(replace(result, regions=()))
     assert_same(sitk.ReadImage(tmp_path / "b.seg.nrrd"), result.gland)
+
+
+def test_a_segmentation_is_refused_on_another_scan_of_its_grid(tmp_path):
+    zones, random = usual_zones(), np.random.default_rng(0)
+    own, other = (image_like(random.normal(500, 50, zones.GetSize()[::-1]), zones) for _ in range(2))
+    result = result_of(zones, own)
+    Outputs(tmp_path / "a.seg.nrrd").write(result)
+    assert_same(read_labels(tmp_path / "a.seg.nrrd", result.scan)[0], result.gland)
+    with pytest.raises(InputError, match="another scan"):
+        read_labels(tmp_path / "a.seg.nrrd", read_scan(other))
+    assert not result.gland.GetMetaDataKeys()
 
 
 def test_each_region_gets_its_own_mask_and_surface_under_a_safe_name(result, tmp_path):
@@ -121,4 +133,4 @@ def test_a_further_structure_comes_back_as_one_whatever_its_name(result, tmp_pat
     Outputs(**{kind: tmp_path / "a.seg.nrrd"}).write(replace(result, regions=(grown,)))
     labels, _ = read_labels(tmp_path / "a.seg.nrrd", result.scan)
     assert_same(labels, getattr(result, kind))
-    assert [found.name for found, _ in read_regions(tmp_path / "a.seg.nrrd", result.scan, lesions=False)] == [name]
+    assert [found.structure.name for found in regions_beside(tmp_path / "a.seg.nrrd", result.scan)] == [name]

@@ -7,14 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.export.surfaces import section, surface, whole_surface
-from ProstateSegmentationLib.imaging.geometry import to_index, volume_ml
+from ProstateSegmentationLib.export.surfaces import section, surface
+from ProstateSegmentationLib.imaging.geometry import image_like, to_index, volume_ml
 from Testing.real_scans import DATA, needs_real_scans
 from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, turn
 
 
-def assert_encloses(mask, surface=surface):
+def assert_encloses(mask):
     """Each edge has one triangle on either side, and they face out from the mask's volume."""
     vertices, triangles = surface(mask)
     edges = Counter(map(tuple, triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()))
@@ -80,11 +79,21 @@ def test_tangled_masks_get_a_closed_surface(seed):
     )
 
 
-def test_scattered_specks_are_refused():
-    specks = np.zeros((20, 90, 90), bool)
-    specks[0, 0, 0] = specks[-1, -1, -1] = True
-    with pytest.raises(InputError, match="too thin"):
-        surface(image_of(specks))
+def test_every_island_that_counts_in_the_volume_is_in_the_surface():
+    voxels = sitk.GetArrayFromImage(gland := ellipsoid())
+    islands = [(2 + number, 3, 4 * number + 3) for number in range(15)]
+    voxels[tuple(np.transpose(islands))] = 1
+    vertices, _ = assert_encloses(mask := image_like(voxels, gland))
+    index = to_index(mask, vertices)
+    assert all(np.abs(index - island).max(axis=1).min() < 1 for island in islands)
+    smooth, _ = surface(gland)
+    np.testing.assert_allclose(vertices[: len(smooth)], smooth, atol=1e-4)
+
+
+def test_fine_pixels_give_the_surface_of_usual_ones():
+    radii = np.array([25, 16, 21])
+    vertices, _ = assert_encloses(ellipsoid(2 * radii, spacing=(0.22, 0.22, 3)))
+    assert np.abs(np.linalg.norm((vertices - CENTRE_MM) @ turn(17, -6, 4) / radii, axis=1) - 1).mean() < 0.01
 
 
 @pytest.mark.parametrize(
@@ -98,7 +107,7 @@ def test_scattered_specks_are_refused():
     ids=["one voxel", "small", "thin shell", "with a speck"],
 )
 def test_no_part_of_a_small_or_thin_structure_is_lost(mask):
-    vertices, _ = assert_encloses(mask, whole_surface)
+    vertices, _ = assert_encloses(mask)
     assert_lies_on(mask, vertices)
     index = np.argwhere(sitk.GetArrayFromImage(mask))
     assert np.ptp(to_index(mask, vertices), axis=0) == pytest.approx(np.ptp(index, axis=0) + 1, abs=1.2)

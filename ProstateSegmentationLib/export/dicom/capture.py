@@ -87,10 +87,13 @@ def writing_pages(findings: Findings, pages: "Sequence[Image.Image]", folder: Pa
 
 @quietly()
 def _write(findings: Findings, pages: "Sequence[Image.Image]", paths: Sequence[Path]) -> None:
-    result = findings.result
-    dataset = new_object(
-        result, check_source(result.scan), SecondaryCaptureImageStorage, "OT", _SERIES_NUMBER, "report"
-    )
+    stack = check_source(findings.result.scan)
+    dataset = new_object(findings, stack, SecondaryCaptureImageStorage, "OT", _SERIES_NUMBER, "report")
+    if findings.case and dataset.get("PatientIdentityRemoved") == "YES":
+        # The user's own heading may name the patient, whatever an anonymiser took from the scan.
+        dataset.PatientIdentityRemoved = "NO"
+        for keyword in ("DeidentificationMethod", "DeidentificationMethodCodeSequence"):
+            dataset.pop(keyword, None)
     dataset.update(
         item(
             ImageType=["DERIVED", "SECONDARY"],
@@ -100,8 +103,7 @@ def _write(findings: Findings, pages: "Sequence[Image.Image]", paths: Sequence[P
             ContentDate=dataset.SeriesDate,
             ContentTime=dataset.SeriesTime,
             ImageComments=RESEARCH_NOTICE,
-            # The pages name no patient, but the user's own heading may.
-            BurnedInAnnotation="YES" if findings.case else "NO",
+            BurnedInAnnotation="YES" if findings.case or findings.show_patient else "NO",
             SamplesPerPixel=3,
             PhotometricInterpretation="RGB",
             PlanarConfiguration=0,

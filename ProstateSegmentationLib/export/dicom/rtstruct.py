@@ -1,6 +1,7 @@
 """DICOM RT Structure Set: closed planar contours on the source slices."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydicom import Dataset
@@ -10,10 +11,11 @@ from ..._shared.arrays import Array
 from ...imaging.contours import keyhole_outlines
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
-from ...result.case import Result
 from ...structures import PRODUCT, RESEARCH_NOTICE, Structure
+from ..findings import Findings
 from .items import code, item
-from .objects import Segment, new_outline, quietly, save, segments, slice_reference
+from .objects import approval_time, new_outline, quietly, save, slice_reference
+from .segments import Segment
 from .source import check_source
 
 _SERIES_NUMBER = 9002
@@ -22,19 +24,18 @@ _DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 
 @quietly()
-def write_rtstruct(result: Result, path: Path) -> None:
+def write_rtstruct(findings: Findings, parts: Sequence[Segment], path: Path) -> None:
     """Write a result as a DICOM RT Structure Set, with an ROI for the gland, each zone and each further region.
 
     Parameters
     ----------
-    result
-        Of a DICOM scan.
+    findings, parts
+        Of a DICOM scan, and their `segments`.
     path
         The file to write.
     """
-    stack = check_source(result.scan)
-    parts = segments(result, stack)
-    dataset = new_outline(result, stack, RTStructureSetStorage, "RTSTRUCT", _SERIES_NUMBER)
+    stack = check_source(findings.result.scan)
+    dataset = new_outline(findings, stack, RTStructureSetStorage, "RTSTRUCT", _SERIES_NUMBER)
     dataset.update(
         item(
             OperatorsName="",
@@ -45,14 +46,15 @@ def write_rtstruct(result: Result, path: Path) -> None:
             StructureSetTime=dataset.SeriesTime,
             ApprovalStatus="UNAPPROVED",
             ReferencedFrameOfReferenceSequence=[_frame_of_reference(stack)],
-            StructureSetROISequence=[_roi(part, stack) for part in parts],
+            StructureSetROISequence=[_roi(part, stack, _has_volume(part, findings)) for part in parts],
             ROIContourSequence=[_contours(part, stack) for part in parts],
-            RTROIObservationsSequence=[_observation(part) for part in parts],
+            RTROIObservationsSequence=[_observation(part, findings.reader) for part in parts],
         )
     )
-    if result.review == "approved":
-        # A result keeps neither who approved it nor when.
-        dataset.ReviewDate, dataset.ReviewTime, dataset.ReviewerName = dataset.SeriesDate, dataset.SeriesTime, ""
+    if findings.review == "approved":
+        time = approval_time(findings)
+        dataset.ReviewDate, dataset.ReviewTime = f"{time:%Y%m%d}", f"{time:%H%M%S}"
+        dataset.ReviewerName = findings.reader or ""
         dataset.ApprovalStatus = "APPROVED"
     # Explicit VR would limit a contour to 64 kB.
     save(dataset, path, ImplicitVRLittleEndian)
@@ -68,19 +70,24 @@ def _frame_of_reference(stack: Stack) -> Dataset:
     return item(FrameOfReferenceUID=stack.series.frame_of_reference, RTReferencedStudySequence=[study])
 
 
-def _roi(part: Segment, stack: Stack) -> Dataset:
+def _has_volume(part: Segment, findings: Findings) -> bool:
+    """A lesion that is outlined on one slice, and is too wide to end there, has none."""
+    return all(lesion.volume_ml is not None for lesion in findings.lesions if lesion.region is part.region)
+
+
+def _roi(part: Segment, stack: Stack, has_volume: bool) -> Dataset:
     return item(
         ROINumber=part.number,
         ReferencedFrameOfReferenceUID=stack.series.frame_of_reference,
         ROIName=part.structure.name,
         ROIDescription=part.structure.description or None,
-        ROIVolume=f"{part.volume_ml:.3f}",
+        ROIVolume=f"{part.volume_ml:.3f}" if has_volume else None,
         ROIGenerationAlgorithm=part.algorithm_type,
         ROIGenerationDescription=None if part.algorithm_type == "MANUAL" else PRODUCT,
     )
 
 
-def _observation(part: Segment) -> Dataset:
+def _observation(part: Segment, reader: str | None) -> Dataset:
     structure = part.structure
     return item(
         ObservationNumber=part.number,
@@ -88,7 +95,7 @@ def _observation(part: Segment) -> Dataset:
         SegmentedPropertyCategoryCodeSequence=code(*structure.kind),
         RTROIIdentificationCodeSequence=code(structure.code, structure.meaning),
         RTROIInterpretedType=_interpreted_type(structure),
-        ROIInterpreter="",
+        ROIInterpreter=reader if reader and part.region else "",
     )
 
 
@@ -104,14 +111,11 @@ def _interpreted_type(structure: Structure) -> str:
 def _contours(part: Segment, stack: Stack) -> Dataset:
     row_and_column_mm = stack.steps_mm.T[1::-1]
     contours = [
-        _contour(piece, piece.position_mm + loop @ row_and_column_mm)
-        for piece, plane in zip(stack.slices, part.planes, strict=True)
-        if plane.any()
+        _contour(stack.slices[index], stack.slices[index].position_mm + (loop + part.first[1:]) @ row_and_column_mm)
+        for index, plane in part.planes().items()
         for loop in keyhole_outlines(plane)
     ]
-    return item(
-        ReferencedROINumber=part.number, ROIDisplayColor=list(part.structure.rgb), ContourSequence=contours or None
-    )
+    return item(ReferencedROINumber=part.number, ROIDisplayColor=list(part.structure.rgb), ContourSequence=contours)
 
 
 def _contour(piece: Slice, points_mm: Array) -> Dataset:
@@ -120,7 +124,7 @@ def _contour(piece: Slice, points_mm: Array) -> Dataset:
         ContourGeometricType="CLOSED_PLANAR",
         NumberOfContourPoints=len(points_mm),
     )
-    text = "\\".join(f"{value:.4f}" for value in points_mm.ravel().tolist()).encode()
+    text = (b"%.4f\\" * points_mm.size % tuple(points_mm.ravel().tolist()))[:-1]
     # Under implicit VR these bytes are the decimal strings themselves; pydicom would make an object of each number.
     contour.add_new("ContourData", "OB", text + b" " * (len(text) % 2))
     return contour

@@ -3,8 +3,7 @@
 highdicom would parse the source's geometry anew, and refuses or misreads series that the reader accepts.
 """
 
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,70 +12,69 @@ from pydicom.tag import Tag
 from pydicom.uid import SegmentationStorage, generate_uid
 
 from ... import __version__
-from ..._shared.arrays import Array
 from ...io.dicom.series import Slice
 from ...io.dicom.stack import Stack
-from ...result.case import Result
 from ...structures import PRODUCT
+from ..findings import Findings
 from .items import code, item
-from .objects import Segment, new_outline, quietly, save, segments, series_reference, slice_reference
+from .objects import new_outline, quietly, save, series_reference, slice_reference
+from .segments import Segment
 from .source import check_source
 
 _SERIES_NUMBER = 9001
 
 
 @quietly()
-def write_dicom_seg(result: Result, path: Path) -> Dataset:
+def write_dicom_seg(findings: Findings, parts: Sequence[Segment], path: Path) -> Dataset:
     """Write a result as a DICOM Segmentation.
 
     Parameters
     ----------
-    result
-        Of a DICOM scan.
+    findings, parts
+        Of a DICOM scan, and their `segments`.
     path
         The file to write.
 
     Returns
     -------
     pydicom.Dataset
-        What was written, for objects that refer to it. Its segments are those of `objects.segments`.
+        What was written, for objects that refer to it.
     """
-    stack = check_source(result.scan)
-    parts = segments(result, stack)
-    # Empty frames are left out, but readers expect at least one of each segment.
-    frames = [(part, index) for part in parts for index in _occupied(part) or [0]]
+    stack = check_source(findings.result.scan)
+    frames = [(part, index) for part in parts for index in part.planes()]
     # Dimension indices count from 1 without gaps.
     ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}), 1)}
-    dataset = new_outline(result, stack, SegmentationStorage, "SEG", _SERIES_NUMBER)
+    places = {index: _slice_groups(stack.slices[index]) for index in ranks}
+    dataset = new_outline(findings, stack, SegmentationStorage, "SEG", _SERIES_NUMBER)
     content = item(
         ImageType=["DERIVED", "PRIMARY"],
         ContentDate=dataset.SeriesDate,
         ContentTime=dataset.SeriesTime,
         ContentLabel="PROSTATE",
         ContentDescription="Research software, not a medical device",
-        ContentCreatorName="",
+        ContentCreatorName=findings.reader or "",
         SegmentationType="BINARY",
         SegmentsOverlap="YES" if _overlap(parts) else "NO",
         SegmentSequence=[_description(part) for part in parts],
         ReferencedSeriesSequence=[series_reference(stack, "ReferencedInstanceSequence")],
         SharedFunctionalGroupsSequence=[_shared_groups(stack)],
-        PerFrameFunctionalGroupsSequence=[
-            _frame_groups(part, stack.slices[index], ranks[index]) for part, index in frames
-        ],
+        PerFrameFunctionalGroupsSequence=[_frame_groups(part, places[index], ranks[index]) for part, index in frames],
     )
-    for module in (content, _dimensions(), _pixels([part.planes[index] for part, index in frames], stack)):
+    for module in (content, _dimensions(), _pixels(frames, stack)):
         dataset.update(module)
     save(dataset, path)
     return dataset
 
 
-def _occupied(part: Segment) -> list[int]:
-    return [int(index) for index in np.flatnonzero(part.planes.any(axis=(1, 2)))]
-
-
-def _overlap(parts: list[Segment]) -> bool:
-    slices = zip(*(part.planes for part in parts), strict=True)
-    return any(np.logical_and(*pair).any() for planes in slices for pair in combinations(planes, 2))
+def _overlap(parts: Sequence[Segment]) -> bool:
+    first = np.min([part.first for part in parts], axis=0)
+    taken = np.zeros(np.max([np.add(part.first, part.voxels.shape) for part in parts], axis=0) - first, bool)
+    for part in parts:
+        place = taken[tuple(map(slice, part.first - first, part.first - first + part.voxels.shape))]
+        if (place & part.voxels).any():
+            return True
+        place |= part.voxels
+    return False
 
 
 def _description(part: Segment) -> Dataset:
@@ -114,17 +112,23 @@ def _shared_groups(stack: Stack) -> Dataset:
     return item(PixelMeasuresSequence=[measures], PlaneOrientationSequence=[orientation])
 
 
-def _frame_groups(part: Segment, piece: Slice, rank: int) -> Dataset:
+def _slice_groups(piece: Slice) -> Dataset:
+    """The functional groups that all the frames on a slice have alike."""
     source = slice_reference(piece)
     source.SpatialLocationsPreserved = "YES"
     source.PurposeOfReferenceCodeSequence = code("121322", "Source image for image processing operation", "DCM")
     derivation = item(SourceImageSequence=[source], DerivationCodeSequence=code("113076", "Segmentation", "DCM"))
-    return item(
-        DerivationImageSequence=[derivation],
+    position = item(ImagePositionPatient=_decimals(piece.position_mm))
+    return item(DerivationImageSequence=[derivation], PlanePositionSequence=[position])
+
+
+def _frame_groups(part: Segment, of_slice: Dataset, rank: int) -> Dataset:
+    groups = item(
         FrameContentSequence=[item(DimensionIndexValues=[part.number, rank])],
-        PlanePositionSequence=[item(ImagePositionPatient=_decimals(piece.position_mm))],
         SegmentIdentificationSequence=[item(ReferencedSegmentNumber=part.number)],
     )
+    groups.update(of_slice)
+    return groups
 
 
 def _dimensions() -> Dataset:
@@ -143,7 +147,7 @@ def _dimensions() -> Dataset:
     )
 
 
-def _pixels(frames: list[Array], stack: Stack) -> Dataset:
+def _pixels(frames: list[tuple[Segment, int]], stack: Stack) -> Dataset:
     lossy = any(piece.text("LossyImageCompression") == "01" for piece in stack.slices)
     pixels = item(
         NumberOfFrames=len(frames),
@@ -157,8 +161,12 @@ def _pixels(frames: list[Array], stack: Stack) -> Dataset:
         PixelRepresentation=0,
         LossyImageCompression="01" if lossy else "00",
     )
+    planes = np.zeros((len(frames), *stack.size[1::-1]), bool)
+    for plane, (part, index) in zip(planes, frames, strict=True):
+        (lowest, top, left), (_, rows, columns) = part.first, part.voxels.shape
+        plane[top : top + rows, left : left + columns] = part.voxels[index - lowest]
     # Frames follow each other bit by bit, with no padding between them (PS3.5, 8.1.1).
-    packed = np.packbits(np.stack(frames, dtype=bool, casting="unsafe"), bitorder="little").tobytes()
+    packed = np.packbits(planes, bitorder="little").tobytes()
     pixels.add_new("PixelData", "OB", packed + bytes(len(packed) % 2))
     return pixels
 

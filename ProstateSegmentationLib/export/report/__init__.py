@@ -1,22 +1,22 @@
-"""The report in each of its formats. None holds a name, path, date or header text of the scan."""
+"""The report in each of its formats. None holds a path or header text of the scan, or names the patient unasked."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ... import __version__
-from ...imaging.geometry import volume_ml
-from ...result.record import as_record
-from ...structures import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 from ..findings import Findings
+from . import wording
+from .facts import as_facts
+from .section import Section
 from .text import as_text
-from .wording import Section, sector_borders
 
 if TYPE_CHECKING:
     from PIL import Image
 
+    from .layout import Page
+
 
 class Report:
-    """One result's report. Its pictures are drawn once, and only if a format needs them.
+    """One result's report. Its pictures are drawn once. Pillow is imported only if a format needs them.
 
     Parameters
     ----------
@@ -33,23 +33,17 @@ class Report:
 
         return illustrated(self.findings)
 
+    @cached_property
+    def _layout(self) -> "list[Page]":
+        from .layout import font_warnings, lay_out
+
+        pages = lay_out(self.findings, self._sections)
+        self.findings.export_warnings += font_warnings(pages)
+        return pages
+
     def facts(self) -> dict[str, Any]:
         """Measurements, doubts and provenance, ready for JSON."""
-        findings = self.findings
-        result, lesions = findings.result, findings.lesions
-        return {
-            "case": findings.case or None,
-            **as_record(result),
-            **findings.sizes.as_dict(),
-            "volume_is_lower_bound": result.is_cut_off,
-            "lesions": [lesion.as_dict() for lesion in lesions],
-            "adc": {"source": findings.adc.report_name or None, "note": findings.adc.note} if lesions else None,
-            "structures": [{"name": one.structure.name, "volume_ml": volume_ml(one.mask)} for one in findings.others],
-            "warnings": [{"code": flag.code, "message": flag.message} for flag in findings.warnings],
-            "scan": {"size": list(result.scan.image.GetSize()), "spacing_mm": list(result.scan.image.GetSpacing())},
-            "software": {"name": PRODUCT, "version": __version__},
-            "notes": [RESEARCH_NOTICE, ZONE_NOTICE, *[sector_borders(result)] * bool(lesions)],
-        }
+        return as_facts(self.findings)
 
     def text(self) -> str:
         """Plain lines, to paste into a dictated report."""
@@ -61,8 +55,14 @@ class Report:
 
         return as_html(self.findings, self._sections)
 
-    def pages(self) -> "list[Image.Image]":
-        """The web page's content as RGB pictures of A4 pages, 1240 by 1754 pixels."""
-        from .pages import as_pages
+    def pdf(self) -> bytes:
+        """The web page's content on A4 pages, as a PDF file."""
+        from .pdf import as_pdf
 
-        return as_pages(self.findings, self._sections)
+        return as_pdf(self._layout, wording.title(self.findings.case))
+
+    def pages(self) -> "list[Image.Image]":
+        """The PDF's pages as RGB pictures, 1240 by 1754 pixels."""
+        from .pages import as_picture
+
+        return [as_picture(page) for page in self._layout]

@@ -1,19 +1,22 @@
 """The sector diagram, drawn from the patient's own outline at base, middle and apex."""
 
 import numpy as np
+import SimpleITK as sitk
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from ..._shared.arrays import Array, apply_matrices, bounding_box, interpolation_matrix, smooth
-from ...imaging.contours import outlines
 from ...imaging.geometry import spacing_mm
 from ...measurement.sectors import LEVELS, SECTORS
 from ..findings import Findings
-from ..views import OVERSAMPLING, Colour, Slices, write
-from . import wording
-from .wording import Figure
+from ..fonts import Colour
+from ..views import OVERSAMPLING, Slices, loops_of, write
+from .section import Figure
 
 _INK = (27, 31, 36)
+_LEVEL_NAMES = {"base": "Base", "mid": "Middle", "apex": "Apex"}
+#: Finer pixels are thinned out to about this size.
+_PIXEL_MM = 0.5
 #: The outlines are traced on a square of so many cells.
 _CELLS = 200
 _LEVEL_OF = np.array([-1, *(LEVELS.index(sector.level) for sector in SECTORS)])
@@ -22,10 +25,18 @@ _IS_PERIPHERAL = np.array([False, *(sector.region.startswith("PZ") for sector in
 
 def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
     """One axial slice of each level, seen from the feet, with every lesion that reaches the level projected on it."""
-    sectors = slices.voxels_of(findings.sectors)
-    lesions = [(lesion.region.structure, slices.voxels_of(lesion.region.mask)) for lesion in findings.lesions]
+    pixel_mm = spacing_mm(slices.grid)[1:]
+    steps = np.maximum(_PIXEL_MM // pixel_mm, 1).astype(int)
+
+    def thinned(labels: sitk.Image) -> Array:
+        return np.ascontiguousarray(slices.voxels_of(labels)[:, :: steps[0], :: steps[1]])
+
+    sectors = thinned(findings.sectors)
+    lesions = [(lesion.region.structure, thinned(lesion.region.mask)) for lesion in findings.lesions]
+    if not sectors.any():
+        return []
     shown = np.max([voxels.max(axis=0) for voxels in (sectors, *(mask for _, mask in lesions))], axis=0)
-    square = _Square(bounding_box(shown, 0, (1, 1)), spacing_mm(slices.image)[1:], shown.shape)
+    square = _Square(bounding_box(shown, 0, (1, 1)), pixel_mm * steps, shown.shape)
     # Slices beyond the gland count with its nearest level.
     own = _LEVEL_OF[sectors.max(axis=(1, 2))]
     used = np.flatnonzero(own >= 0)
@@ -42,7 +53,7 @@ def diagrams(findings: Findings, slices: Slices, pixels: int) -> list[Figure]:
         for structure, mask in lesions:
             if (shadow := mask[levels == number].any(axis=0)).any():
                 canvas.lesion(square.mask(shadow), structure.name, structure.rgb)
-        figures.append((f"{wording.level(level)}, {slices.caption(0, index).lower()}", canvas.finished()))
+        figures.append((f"{_LEVEL_NAMES[level]}, {slices.caption(0, index).lower()}", canvas.finished()))
     return figures
 
 
@@ -85,8 +96,8 @@ class _Canvas:
         return list(((points + 0.5) * self._side / _CELLS)[..., ::-1].ravel().tolist())
 
     def _trace(self, mask: Array, colour: Colour, width: int) -> None:
-        for loop in outlines(mask):
-            self._draw.line(self._on_screen(np.concatenate([loop, loop[:2]])), colour, width)
+        for loop in loops_of(mask):
+            self._draw.line(self._on_screen(loop), colour, width)
 
     def _fill(self, mask: Array, colour: Colour, opacity: int) -> None:
         stencil = Image.fromarray(mask.astype(np.uint8) * opacity)
@@ -123,7 +134,7 @@ class _Canvas:
         side = self._side
         for cell, name, colour in self._names:
             x, y = self._on_screen(cell)
-            write(self._draw, (x, y), name, side / 27, "mm", colour, "white")
+            write(self._draw, (x, y), name, side / 27, "centre", colour, "white")
         marks = {
             "R": (side / 22, side / 2, side / 13),
             "L": (side - side / 22, side / 2, side / 13),
@@ -131,7 +142,7 @@ class _Canvas:
             "Posterior": (side / 2, side - side / 30, side / 25),
         }
         for text, (x, y, size) in marks.items():
-            write(self._draw, (x, y), text, size, "mm", _INK, "white")
+            write(self._draw, (x, y), text, size, "centre", _INK, "white")
         # Without a frame, one diagram's L could be read as its neighbour's.
         self._draw.rectangle([0, 0, side - 1, side - 1], outline="gray", width=4)
         return self._picture.reduce(OVERSAMPLING)
