@@ -1,4 +1,4 @@
-"""How long each step of the Slicer module takes: python -m Testing.benchmarks.slicer_logic [SCAN] [--repeats N]
+"""How long each step of the Slicer module takes: python -m Testing.benchmarks.slicer_logic [SCAN] [--large] [--repeats N]
 
 It runs in the test host, on an otherwise idle machine. Segment is timed from the press until the panel has caught up;
 the other steps in the logic, until every node is redrawn. No view is rendered.
@@ -12,6 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from Testing.real_scans import DATA
 from Testing.slicer_host import application, scans
@@ -33,6 +34,10 @@ def correct(timed, logic, outline, folder):
     gland = read_volume(outline.labelmap).image()
     used = np.flatnonzero(scans.segment_voxels(outline).any(axis=(1, 2))).tolist()
     middle = used[len(used) // 2]
+    timed("level set", logic.growLevelSet, outline, curve(scans.edge_points(gland, middle, scale=0.4)))
+    outline.undo()
+    timed("fetching the stages", logic.fuseAgain, outline)
+    timed("another lambda", logic.fuseAgain, outline, {"lambda_": 0.05})
     for number in range(CLICKS):
         point = scans.edge_points(gland, middle - 3 + number, scale=1.12)[3 * number % 8]
         timed("click" if number else "first click", logic.refine, outline, edge_points=[point])
@@ -50,12 +55,25 @@ def correct(timed, logic, outline, folder):
     timed("export", logic.export, outline, **files)
 
 
+def enlarged(path, folder):
+    """A copy of a scan with 1024 x 1024 x 40 voxels, as newer scanners write."""
+    image, size = sitk.ReadImage(path), (1024, 1024, 40)
+    spacing = np.multiply(image.GetSpacing(), image.GetSize()) / size
+    place = sitk.Transform(), sitk.sitkLinear, image.GetOrigin(), spacing.tolist(), image.GetDirection()
+    sitk.WriteImage(sitk.Resample(image, size, *place, 0, sitk.sitkInt16, True), folder / "large.nrrd")
+    return folder / "large.nrrd"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scan", nargs="?", type=Path, help="an image file (default: a Radboud scan)")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--large", action="store_true", help="resample the scan to 1024 x 1024 x 40 first")
     arguments = parser.parse_args()
     scan = arguments.scan or min((DATA / "radboud" / "images").iterdir())
+    scratch = tempfile.TemporaryDirectory()
+    if arguments.large:
+        scan = enlarged(scan, Path(scratch.name))
 
     user = User(application.start(), application.load_module())
     loaded_at = time.monotonic() + LOADING_S
@@ -75,6 +93,7 @@ def main():
             correct(timed, user.logic, user.panel.outline, Path(folder))
         application.slicer.mrmlScene.Clear(0)
     user.leave()
+    scratch.cleanup()
 
     print(f"{'':24} median   range           CPU in Slicer's process")
     for name, times in seconds.items():
