@@ -7,6 +7,7 @@ import numpy as np
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.comparison.change import Change
+from ProstateSegmentationLib.export.report.follow_up import summary_rows
 
 from .. import tasks
 from ..background.worker import Task
@@ -115,8 +116,6 @@ class FollowUpSection:
     def _show_change(self, outline: Outline) -> None:
         if self._compared != (outline.segmentation, outline.revision):
             self._compared, self._change = (outline.segmentation, outline.revision), psl.compare(outline.shown_result())
-        from ProstateSegmentationLib.export.report.follow_up import summary_rows
-
         change = self._change
         assert change, "the result has a prior"
         say(self.change, "\n".join(f"{name}: {text}" for name, text in summary_rows(change) if "PRECISE" not in name))

@@ -8,7 +8,6 @@ import slicer
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.corrections.outline import Outline
-from ProstateSegmentationLib.export.surfaces import whole_surface
 from ProstateSegmentationLib.imaging.geometry import Geometry
 from ProstateSegmentationLib.measurement.sectors import SECTORS
 from ProstateSegmentationLib.structures import LESION
@@ -83,7 +82,7 @@ def draw_contour(outline: ResultNodes, purpose: str, masks: Sequence[sitk.Image]
     vertices, triangles = _NO_SURFACE
     for mask in masks:
         if sitk.GetArrayViewFromImage(mask).any():
-            more, faces = whole_surface(mask)
+            more, faces = psl.surface(mask)
             vertices, triangles = np.vstack([vertices, more]), np.vstack([triangles, faces + len(vertices)])
     nodes.write_model(node, vertices, triangles)
     node.SetDisplayVisibility(True)

@@ -3,7 +3,7 @@
 import re
 import uuid
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
 from ProstateSegmentationLib.imaging.masks import fit_zones
 from ProstateSegmentationLib.quality.assessment import without_approval
 from ProstateSegmentationLib.result.editing import reconcile
-from ProstateSegmentationLib.result.record import as_record
 from ProstateSegmentationLib.structures import GLAND, ZONES
 
 from . import adc, attributes, drawing, margins, markups, nodes, segments, storage, study, typed_psa
@@ -83,10 +82,24 @@ class Outline(ResultNodes):
     @property
     def record(self) -> dict[str, Any]:
         """Its review, doubts, parameters, library and contributions, named as in the JSON report, and ``notes``."""
-        case = self._case
-        if case.record is None:
-            case.record = as_record(case.result) | {"review": self.review, "notes": list(case.result.scan.notes)}
-        return case.record
+        result = self._case.result
+        quality = result.quality
+        return {
+            "review": self.review,
+            "corrected": result.corrected,
+            "doubtful": quality.doubtful,
+            "volume_range_ml": (limits := (self.measurements or {}).get("volume_range_ml")) and list(limits),
+            "estimated_dice": quality.estimated_dice,
+            "flags": [asdict(flag) for flag in quality.flags],
+            "cleared_flags": [asdict(flag) for flag in quality.cleared],
+            "review_slices": list(quality.review_slices),
+            "slice_axis": quality.slice_axis,
+            "placed_lines": {name: [list(end) for end in ends] for name, ends in result.lines.items()},
+            "parameters": result.parameters.as_dict(),
+            "library": result.library,
+            "contributions": result.contributions,
+            "notes": list(result.scan.notes),
+        }
 
     @property
     def review(self) -> str:
@@ -416,7 +429,7 @@ class Outline(ResultNodes):
             case.adc_place = adc.place_revision(self)
         if shown is drawn and case.is_drawn:
             return
-        case.record, case.measurements = None, psl.measure(shown).as_dict() if shown else None
+        case.measurements = psl.measure(shown).as_dict() if shown else None
         case.revision = uuid.uuid4().hex
         # The segments, which are saved beside it, hold any strokes since they were last written.
         storage.store(self.segmentation, case.before_strokes(result))

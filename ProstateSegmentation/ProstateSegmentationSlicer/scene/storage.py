@@ -40,7 +40,6 @@ class OpenCase:
     is_drawn: bool = False
     revision: str = ""
     measurements: dict[str, Any] | None = None
-    record: dict[str, Any] | None = None
     #: What the ADC map was last read from, and where its node was last seen.
     adc_source: object = None
     adc_place: object = None
