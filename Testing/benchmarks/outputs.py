@@ -17,9 +17,10 @@ from ProstateSegmentationLib.export.overlay import write_overlay
 from ProstateSegmentationLib.export.surfaces import surface
 from ProstateSegmentationLib.imaging.geometry import box_around, image_like, to_lps, upright_crop, volume_ml
 from ProstateSegmentationLib.measurement.gland import measure
-from ProstateSegmentationLib.measurement.lesions import measure_lesions, with_lesions
+from ProstateSegmentationLib.measurement.lesions import measure_lesions
 from ProstateSegmentationLib.measurement.sectors import SECTORS, sector_map
 from ProstateSegmentationLib.pipeline.automatic import segment
+from ProstateSegmentationLib.result.lesions import with_lesions
 from Testing.dicom_series import write_series
 from Testing.real_scans import DATA
 from Testing.shapes import image_of, result_of

@@ -46,7 +46,9 @@ def write_rtstruct(findings: Findings, parts: Sequence[Segment], path: Path) -> 
             StructureSetTime=dataset.SeriesTime,
             ApprovalStatus="UNAPPROVED",
             ReferencedFrameOfReferenceSequence=[_frame_of_reference(stack)],
-            StructureSetROISequence=[_roi(part, stack, _has_volume(part, findings)) for part in parts],
+            StructureSetROISequence=[
+                _roi(part, dataset.FrameOfReferenceUID, _has_volume(part, findings)) for part in parts
+            ],
             ROIContourSequence=[_contours(part, stack) for part in parts],
             RTROIObservationsSequence=[_observation(part, findings.reader) for part in parts],
         )
@@ -75,10 +77,10 @@ def _has_volume(part: Segment, findings: Findings) -> bool:
     return all(lesion.volume_ml is not None for lesion in findings.lesions if lesion.region is part.region)
 
 
-def _roi(part: Segment, stack: Stack, has_volume: bool) -> Dataset:
+def _roi(part: Segment, frame_of_reference: str, has_volume: bool) -> Dataset:
     return item(
         ROINumber=part.number,
-        ReferencedFrameOfReferenceUID=stack.series.frame_of_reference,
+        ReferencedFrameOfReferenceUID=frame_of_reference,
         ROIName=part.structure.name,
         ROIDescription=part.structure.description or None,
         ROIVolume=f"{part.volume_ml:.3f}" if has_volume else None,

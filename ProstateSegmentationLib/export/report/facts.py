@@ -5,28 +5,45 @@ from typing import Any
 
 from ... import __version__
 from ...imaging.geometry import volume_ml
+from ...result.case import Result, Review
 from ...structures import PRODUCT, RESEARCH_NOTICE, ZONE_NOTICE
 from ..findings import Findings
 from ..patient import patient_of
 from .wording import sector_borders
 
 
+def as_record(result: Result, review: Review | None = None) -> dict[str, Any]:
+    """The keys that need no measuring. A caller that knows the result's ``review`` saves a pass over the masks."""
+    quality = result.quality
+    return {
+        "review": review or result.review,
+        "corrected": result.corrected,
+        "doubtful": quality.doubtful,
+        "flags": [asdict(flag) for flag in quality.flags],
+        "cleared_flags": [asdict(flag) for flag in quality.cleared],
+        "estimated_dice": quality.estimated_dice,
+        "review_slices": list(quality.review_slices),
+        "slice_axis": quality.slice_axis,
+        "placed_lines": {name: [list(end) for end in ends] for name, ends in result.lines.items()},
+        "level_set": result.level_set,
+        "parameters": result.parameters.as_dict(),
+        "library": result.library,
+        "contributions": result.contributions,
+    }
+
+
 def as_facts(findings: Findings) -> dict[str, Any]:
     """Every key of the JSON report."""
-    result, lesions, quality = findings.result, findings.lesions, findings.result.quality
+    result, lesions = findings.result, findings.lesions
     notes = [RESEARCH_NOTICE, ZONE_NOTICE]
     if lesions:
         notes.append(sector_borders(result))
     return {
         "case": findings.case or None,
         "patient": patient_of(result.scan)._asdict() if findings.show_patient else None,
-        "review": findings.review,
         "reader": findings.reader,
         "approved_at": findings.approved_at,
-        "corrected": result.corrected,
-        "doubtful": quality.doubtful,
-        "flags": [asdict(flag) for flag in quality.flags],
-        "cleared_flags": [asdict(flag) for flag in quality.cleared],
+        **as_record(result, findings.review),
         "warnings": [asdict(flag) for flag in findings.warnings],
         **findings.sizes.as_dict(),
         "volume_is_lower_bound": result.is_cut_off,
@@ -36,15 +53,7 @@ def as_facts(findings: Findings) -> dict[str, Any]:
         "structures": [{"name": one.structure.name, "volume_ml": volume_ml(one.mask)} for one in findings.others],
         "prior": findings.change.as_dict() if findings.change else None,
         "series_shifts_mm": {plane: companion.shift_mm for plane, companion in findings.companions.items()},
-        "estimated_dice": quality.estimated_dice,
-        "review_slices": list(quality.review_slices),
-        "slice_axis": quality.slice_axis,
-        "placed_lines": {name: [list(end) for end in ends] for name, ends in result.lines.items()},
         "scan": {"size": list(result.scan.image.GetSize()), "spacing_mm": list(result.scan.image.GetSpacing())},
-        "level_set": result.level_set,
-        "parameters": result.parameters.as_dict(),
-        "library": result.library,
-        "contributions": result.contributions,
         "software": {"name": PRODUCT, "version": __version__},
         "notes": notes,
     }
