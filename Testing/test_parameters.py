@@ -1,3 +1,6 @@
+import pickle
+from dataclasses import replace
+
 import pytest
 
 from ProstateSegmentationLib import InputError, Parameters
@@ -11,6 +14,18 @@ def test_the_paper_preset_has_the_published_values_and_yields_to_given_ones():
     assert (paper.window, paper.lambda_, paper.gamma_a, paper.gamma_i, paper.tau) == (15, 1e-4, 1e-6, 1e-7, 1 / 128)
     assert (paper.method, paper.atlas_count, paper.level_set) == ("sda-cl-fl", 9, False)
     assert Parameters(preset="paper", window=3).window == 3
+
+
+@pytest.mark.parametrize(
+    "copy", [lambda one: one, lambda one: Parameters(**one.as_dict()), lambda one: pickle.loads(pickle.dumps(one))]
+)
+def test_replacing_the_preset_gives_that_preset_and_keeps_what_was_chosen(copy):
+    assert replace(copy(Parameters()), preset="paper") == Parameters(preset="paper")
+    assert replace(copy(Parameters(preset="paper")), preset="default") == Parameters()
+    assert replace(copy(Parameters(window=3)), preset="paper") == Parameters(preset="paper", window=3)
+    defaults = {"window": 5, "lambda_": 0.01, "method": "auto", "atlas_count": 0}
+    assert replace(copy(Parameters()), preset="paper", **defaults).as_dict().items() >= defaults.items()
+    assert not replace(copy(Parameters(level_set_gamma=6, level_set=False)), window=3).level_set
 
 
 def test_a_setting_of_the_level_set_turns_it_on_unless_it_is_turned_off():

@@ -1,6 +1,6 @@
 """The models that a library derives from its atlases. Any that is missing or outdated is learned again."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 
@@ -66,15 +66,15 @@ def with_models(library: Library) -> Library:
 
 
 @lru_cache(maxsize=1)
-def leaving_out(library: Library, ids: tuple[str, ...]) -> Library:
-    """A library that has its models, without these atlases and all that was learned from them alone.
+def models_without(library: Library, ids: tuple[str, ...]) -> Mapping[str, Model]:
+    """A library's models, as they would be without some of its single scans.
 
-    A library of single scans learned its ``projection`` and ``priors`` from them, so those are learned again.
+    A library of single scans alone learned its ``projection`` and ``priors`` from them, so those are learned again.
     """
-    others = library.without(ids)
     if any(atlas.is_template for atlas in library.atlases):
-        return others
-    return with_models(replace(others, models={k: model for k, model in library.models.items() if k not in _LEARNERS}))
+        return with_models(library).models
+    others = {name: model for name, model in library.models.items() if name not in _LEARNERS}
+    return with_models(replace(library.without(ids), models=others)).models
 
 
 def with_atlases(library: Library, atlases: Sequence[Atlas]) -> Library:

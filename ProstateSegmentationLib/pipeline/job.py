@@ -22,7 +22,7 @@ from ..imaging.pieces import zones_without_specks
 from ..imaging.upright import UprightScan
 from ..imaging.window import Window
 from ..io.reading import Scan
-from ..learning.derived import leaving_out, with_models
+from ..learning.derived import models_without, with_models
 from ..parameters import Parameters
 from ..quality.assessment import assess, shows_no_gland
 from ..quality.evidence import StageOutputs, evidence
@@ -90,7 +90,10 @@ class Job:
 
     def library_without(self, own_atlases: Sequence[str]) -> Library:
         """The library without the scan's own atlases, and all that was learned from them."""
-        return leaving_out(self.library, tuple(own_atlases)) if own_atlases else self.library
+        if not own_atlases:
+            return self.library
+        models = models_without(load_library(self.choice.loaded), tuple(own_atlases))
+        return replace(self.library.without(own_atlases), models=models)
 
     def register(self, location: Location, outline: Array | None = None) -> Registration:
         self.stages.begin("Registering atlases", 0.3)

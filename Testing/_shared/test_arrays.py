@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from ProstateSegmentationLib._shared import arrays
 from ProstateSegmentationLib._shared.arrays import bounding_box, largest_component, pool, sample, smooth
 
 shapes = st.tuples(*[st.integers(1, 7)] * 3)
@@ -43,3 +45,15 @@ def test_a_bounding_box_has_its_margin_in_millimetres_and_stays_inside():
     mask = np.zeros((10, 10), bool)
     mask[5, 1] = True
     assert bounding_box(mask, 4, (2, 1)) == (slice(3, 8), slice(0, 6))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_a_large_volume_is_shrunk_piece_by_piece_to_the_same_values(dtype, monkeypatch):
+    monkeypatch.setattr(arrays, "_LARGE_VOXELS", 0)
+    volume = np.random.default_rng(0).uniform(0, 200, (50, 7, 90)).astype(dtype).transpose(1, 2, 0)[:, ::-1]
+    matrices = [
+        arrays.interpolation_matrix(np.linspace(-2, old, new), old, 2.5)
+        for old, new in zip(volume.shape, (9, 21, 12), strict=True)
+    ]
+    expected = np.einsum("az,by,cx,zyx->abc", *matrices, volume.astype(float), optimize=True)
+    np.testing.assert_allclose(arrays.apply_matrices(volume, matrices), expected, rtol=1e-5)

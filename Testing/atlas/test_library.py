@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import BUILT_IN, save_library
 from ProstateSegmentationLib.network.appearance import AppearanceModel, join
+from Testing.phantoms import small_phantom
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -137,3 +139,24 @@ def test_a_library_of_release_0_2_0_opens_whole(phantom):
     assert (library.fingerprint, library.credit) == ("09488fa4ff442208", "Synthetic")
     assert set(library.models) == {"thumbnails", "projection", "priors"}
     assert psl.evaluate(psl.segment(phantom.image, library=library), phantom.gland)["dice"] > 0.85
+
+
+@pytest.mark.slow
+def test_a_library_of_release_0_3_0_opens_whole_and_draws_what_it_drew(tmp_path):
+    """It holds one template, one network, and one synthetic scan with its note and weight delta."""
+    library = psl.load_library(RELEASED / "library-0.3.0.atlas")
+    assert (library.fingerprint, library.atlases[1].note) == ("4a2405c938f97891", "große Drüse")
+    result = psl.segment(small_phantom(3).image, library=library)
+    assert result.library["learned_from"] == ["scan-fe4f8083"]
+    # Without the delta it is 52.3 mL.
+    assert result.volume_ml == pytest.approx(55.37, abs=0.3)
+    save_library(library, tmp_path / "again.atlas")
+    assert psl.load_library(tmp_path / "again.atlas").atlases == library.atlases
+
+
+@pytest.mark.slow
+def test_a_missing_projection_is_learned_without_scikit_learn(tmp_path, monkeypatch):
+    for name in {"sklearn", *(name for name in sys.modules if name.startswith("sklearn."))}:
+        monkeypatch.setitem(sys.modules, name, None)
+    old = rewritten(RELEASED / "library-0.2.0.atlas", tmp_path / "old.atlas", lambda i: i["models"].pop("projection"))
+    assert psl.evaluate(psl.segment(small_phantom(7).image, library=old), small_phantom(7).gland)["dice"] > 0.8

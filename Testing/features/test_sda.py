@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
+from sklearn.cluster import AffinityPropagation
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from ProstateSegmentationLib.features import sda
@@ -20,6 +22,18 @@ def test_affinity_propagation_finds_the_clouds_of_a_class():
     members = sda.subclasses(clouds([[3, 3], [-3, -3], [3, -3]], 30, 0)).reshape(3, 30)
     assert (members == members[:, :1]).all()
     assert sorted(members[:, 0]) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_exemplars_are_scikit_learns(seed):
+    samples = np.random.default_rng(seed).normal(size=(120, 4))
+    theirs = AffinityPropagation(damping=0.7, random_state=0).fit(samples).cluster_centers_indices_
+    np.testing.assert_array_equal(sda.exemplars(-cdist(samples, samples, "sqeuclidean")), theirs)
+
+
+@pytest.mark.parametrize("count", [2, 9])
+def test_identical_samples_are_one_subclass(count):
+    assert not sda.subclasses(np.ones((count, 3))).any()
 
 
 def test_the_scatter_matrices_are_the_sums_of_equations_3_and_4(crossed):
