@@ -15,6 +15,7 @@ _CELLS = 48
 _RIM_MM = 1.5
 #: Pieces beyond so many, the smallest, follow their voxels without any attempt at smoothing.
 _MOST_SMOOTH_PIECES = 12
+_POOL_MM = 0.6
 
 
 def surface(mask: sitk.Image) -> tuple[Array, Array]:
@@ -34,9 +35,9 @@ def surface(mask: sitk.Image) -> tuple[Array, Array]:
         Indices of the vertices, facing outwards.
     """
     crop = upright_crop(mask, box_around(mask))
-    labels, count = ndimage.label(sitk.GetArrayViewFromImage(crop))
-    if count == 1:
+    if _is_one_piece(crop):
         return _piece_surface(crop)
+    labels, _ = ndimage.label(sitk.GetArrayViewFromImage(crop))
     pieces = [(labels[box] == label, box) for label, box in enumerate(ndimage.find_objects(labels), 1)]
     pieces.sort(key=lambda piece: -np.count_nonzero(piece[0]))
     vertices, triangles, used = [], [], 0
@@ -49,6 +50,18 @@ def surface(mask: sitk.Image) -> tuple[Array, Array]:
     return np.concatenate(vertices), np.concatenate(triangles)
 
 
+def _is_one_piece(crop: sitk.Image) -> bool:
+    """Fine pixels are pooled first, so a speck that all but touches the body counts as a part of it."""
+    inside = sitk.GetArrayViewFromImage(crop) != 0
+    for axis, step in enumerate(np.maximum(_POOL_MM // spacing_mm(crop), 1).astype(int)):
+        planes = np.moveaxis(inside, axis, 0)
+        pooled = planes[::step].copy(order="K")
+        for offset in range(1, step):
+            pooled[: len(planes[offset::step])] |= planes[offset::step]
+        inside = np.moveaxis(pooled, 0, axis)
+    return bool(ndimage.label(inside)[1] == 1)
+
+
 def _piece_surface(crop: sitk.Image) -> tuple[Array, Array]:
     """The surface of an upright mask of one piece, which fills its box."""
     spacing, volume = spacing_mm(crop), volume_ml(crop)
@@ -56,7 +69,7 @@ def _piece_surface(crop: sitk.Image) -> tuple[Array, Array]:
     # Cells much finer than the pixels would only trace a small lesion's jagged edge.
     cell_mm = max(float(size_mm.prod()) ** (1 / 3) / _CELLS, min(0.8 * spacing.min(), size_mm.min() / 10))
     # Nor do pixels much finer than the cells add anything.
-    x, y, z = np.maximum(cell_mm / 2 // spacing[::-1], 1).astype(int).tolist()
+    x, y, z = np.maximum(0.7 * cell_mm // spacing[::-1], 1).astype(int).tolist()
     coarse = crop[x // 2 :: x, y // 2 :: y, z // 2 :: z] if min(size_mm) > 4 * cell_mm else crop
     if volume_ml(coarse):
         depth, grid = _smooth_depth(coarse, cell_mm)
