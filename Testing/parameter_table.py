@@ -4,24 +4,17 @@ import re
 from pathlib import Path
 
 from ProstateSegmentationLib.cli.options import allowed_values, shown
-from ProstateSegmentationLib.parameters import DECLARATIONS, METHODS
+from ProstateSegmentationLib.parameters import DECLARATIONS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference" / "parameters.md"
-HEADER = "| Option | In Python | Default | Paper preset | Values | Used by | Meaning |\n|---|---|---|---|---|---|---|\n"
+HEADER = "| Option | Default | Values | Meaning |\n|---|---|---|---|\n"
 
 
 def row(declaration):
-    users = "all" if declaration.methods == METHODS else ", ".join(declaration.methods)
-    cells = (
-        f"`{declaration.option}`",
-        f"`{declaration.name}`",
-        shown(declaration.default),
-        "paper" if declaration.name == "preset" else shown(declaration.default_for("paper")),
-        allowed_values(declaration),
-        f"{users}, if `{declaration.needs}` is on" if declaration.needs else users,
-        declaration.help,
-    )
-    return f"| {' | '.join(cells)} |\n"
+    default = shown(declaration.default)
+    if declaration.published is not None:
+        default += f" ({shown(declaration.published)})"
+    return f"| `{declaration.option}` | {default} | {allowed_values(declaration)} | {declaration.help} |\n"
 
 
 def current_page():

@@ -119,10 +119,11 @@ def add_atlas(
     InputError
         If the pair would harm the library. The file is then unchanged.
     """
-    _check_changeable(path)
+    before = _check_changeable(path)
     note, stages = _checked_note(note), Stages(progress)
     atlas = read_atlas(read_labelled_scan(image, label, series, frame), label, labels)
-    return _store(path, {source_name(label, "label"): dataclasses.replace(atlas, note=note)}, replace, stages, 0.0)[0]
+    named = {source_name(label, "label"): dataclasses.replace(atlas, note=note)}
+    return _store(path, before, named, replace, stages, 0.0)[0]
 
 
 def add_atlases(
@@ -153,11 +154,11 @@ def add_atlases(
     list of str
         The atlases' ids, in the order of the scans' names.
     """
-    _check_changeable(path)
+    before = _check_changeable(path)
     note, pairs, stages = _checked_note(note), pair_folders(images, labels_folder)[0], Stages(progress)
     atlases = read_atlases(pairs, labels, stages, 0.3, series=series, frame=frame)
     named = {str(label): dataclasses.replace(one, note=note) for (_, label), one in zip(pairs, atlases, strict=True)}
-    return _store(path, named, replace, stages, 0.3)
+    return _store(path, before, named, replace, stages, 0.3)
 
 
 def _check_changeable(path: PathLike) -> Library:
@@ -177,9 +178,10 @@ def _checked_note(note: str) -> str:
     return note
 
 
-def _store(path: PathLike, atlases: Mapping[str, Atlas], replace: bool, stages: Stages, done: float) -> list[str]:
+def _store(
+    path: PathLike, before: Library, atlases: Mapping[str, Atlas], replace: bool, stages: Stages, done: float
+) -> list[str]:
     """Add atlases, given by their labels' names. Other writers need not wait while they are learned from."""
-    before = _check_changeable(path)
     library, ids = _with_added(before, atlases, replace)
     deltas = fine_tune(library, next_to_fine_tune(library, ids), stages, done)
     stages.end()
