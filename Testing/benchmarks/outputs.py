@@ -12,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
+from ProstateSegmentationLib.export.formats import FORMATS, OUTPUTS
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.export.overlay import write_overlay
 from ProstateSegmentationLib.export.surfaces import surface
@@ -104,14 +105,13 @@ def large(folder):
 def print_times(result, source, folder):
     """All the outputs come first, so they pay for every import. `measure` is a process of its own, with all of them."""
     files = {kind: folder / name for kind, name in FILES.items()}
-    reports = [folder / f"r.{kind}" for kind in ("json", "txt", "html")]
+    reports = [folder / f"r.{kind}" for kind in ("json", "txt", "html", "pdf")]
     writers = {"all": Outputs(**files, reports=reports, psa=6.5).write}
-    writers |= {kind: Outputs(**{kind: path}).write for kind, path in files.items()}
-    writers |= {path.name: Outputs(reports=[path]).write for path in reports}
+    writers |= {key: Outputs.in_folder([key], folder).write for key in FORMATS}
     writers["overlay"] = partial(write_overlay, path=folder / "o.png")
     Outputs(zones=folder / "outline.seg.nrrd").write(result)
     command = [sys.executable, "-m", "ProstateSegmentationLib", "measure", source, folder / "outline.seg.nrrd"]
-    options = [f"--{kind.replace('_', '-').replace('gland', 'output')}={path}" for kind, path in files.items()]
+    options = [f"{OUTPUTS[kind].option}={path}" for kind, path in files.items()]
     options += [f"--report={path}" for path in reports]
     for name, words in (("measure, no output", command), ("measure, all", command + options)):
         writers[name] = lambda _, words=words: subprocess.run(words, check=True, capture_output=True)

@@ -125,6 +125,17 @@ def test_a_category_is_a_persons_before_any_approval_too(plain, tmp_path, reader
     assert {str(one.PersonName) for one in items_named(report, "Person Observer Name")} == {name}
 
 
+@pytest.mark.parametrize("reader", ["a=b=c=d", "^a^b^c^d^e^f"])
+def test_any_readers_name_and_comment_give_valid_objects(plain, tmp_path, reader):
+    lesion = replace(with_regions(plain).regions[0], comment="a\tb\0c\x1b\ud800 \\ d\r\ne")
+    result = approve(replace(plain, regions=(lesion,)), reader)
+    every_object(tmp_path, case="\0\ud800", reports=[tmp_path / f"r.{kind}" for kind in ("pdf", "txt", "json")]).write(
+        result
+    )
+    for name, kind in (("seg", "SEG"), ("rt", "RTSTRUCT"), ("sr", "SR")):
+        assert_valid(tmp_path / f"{name}.dcm", KINDS[kind])
+
+
 def test_each_diameter_has_its_ends_on_images_of_the_library(delivered):
     findings, folder = delivered
     report = pydicom.dcmread(folder / "sr.dcm")

@@ -1,5 +1,6 @@
 """What every DICOM object that is written shares: its place in the study, and its references to the scan."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -87,6 +88,13 @@ def new_outline(findings: Findings, stack: Stack, sop_class: str, modality: str,
     dataset.FrameOfReferenceUID = stack.series.frame_of_reference
     dataset.PositionReferenceIndicator = stack.patient_and_study.get("PositionReferenceIndicator", "")
     return dataset
+
+
+def reader_name(findings: Findings) -> str:
+    """The reader's name as typed, or "". It loses the delimiters of DICOM's names only if it has too many for one."""
+    name = findings.reader or ""
+    is_valid = name.count("=") <= 2 and all(group.count("^") <= 4 for group in name.split("="))
+    return name if is_valid else " ".join(re.sub("[=^]", " ", name).split())
 
 
 def approval_time(findings: Findings) -> datetime:

@@ -14,7 +14,7 @@ from ...io.dicom.stack import Stack
 from ...structures import PRODUCT, RESEARCH_NOTICE, Structure
 from ..findings import Findings
 from .items import code, item
-from .objects import approval_time, new_outline, quietly, save, slice_reference
+from .objects import approval_time, new_outline, quietly, reader_name, save, slice_reference
 from .segments import Segment
 from .source import check_source
 
@@ -50,13 +50,13 @@ def write_rtstruct(findings: Findings, parts: Sequence[Segment], path: Path) -> 
                 _roi(part, dataset.FrameOfReferenceUID, _has_volume(part, findings)) for part in parts
             ],
             ROIContourSequence=[_contours(part, stack) for part in parts],
-            RTROIObservationsSequence=[_observation(part, findings.reader) for part in parts],
+            RTROIObservationsSequence=[_observation(part, reader_name(findings)) for part in parts],
         )
     )
     if findings.review == "approved":
         time = approval_time(findings)
         dataset.ReviewDate, dataset.ReviewTime = f"{time:%Y%m%d}", f"{time:%H%M%S}"
-        dataset.ReviewerName = findings.reader or ""
+        dataset.ReviewerName = reader_name(findings)
         dataset.ApprovalStatus = "APPROVED"
     # Explicit VR would limit a contour to 64 kB.
     save(dataset, path, ImplicitVRLittleEndian)
@@ -89,7 +89,7 @@ def _roi(part: Segment, frame_of_reference: str, has_volume: bool) -> Dataset:
     )
 
 
-def _observation(part: Segment, reader: str | None) -> Dataset:
+def _observation(part: Segment, reader: str) -> Dataset:
     structure = part.structure
     return item(
         ObservationNumber=part.number,
@@ -97,7 +97,7 @@ def _observation(part: Segment, reader: str | None) -> Dataset:
         SegmentedPropertyCategoryCodeSequence=code(*structure.kind),
         RTROIIdentificationCodeSequence=code(structure.code, structure.meaning),
         RTROIInterpretedType=_interpreted_type(structure),
-        ROIInterpreter=reader if reader and part.region else "",
+        ROIInterpreter=reader if part.region else "",
     )
 
 

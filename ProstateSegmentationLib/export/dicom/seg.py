@@ -17,7 +17,7 @@ from ...io.dicom.stack import Stack
 from ...structures import PRODUCT
 from ..findings import Findings
 from .items import code, item
-from .objects import new_outline, quietly, save, series_reference, slice_reference
+from .objects import new_outline, quietly, reader_name, save, series_reference, slice_reference
 from .segments import Segment
 from .source import check_source
 
@@ -52,7 +52,7 @@ def write_dicom_seg(findings: Findings, parts: Sequence[Segment], path: Path) ->
         ContentTime=dataset.SeriesTime,
         ContentLabel="PROSTATE",
         ContentDescription="Research software, not a medical device",
-        ContentCreatorName=findings.reader or "",
+        ContentCreatorName=reader_name(findings),
         SegmentationType="BINARY",
         SegmentsOverlap="YES" if _overlap(parts) else "NO",
         SegmentSequence=[_description(part) for part in parts],

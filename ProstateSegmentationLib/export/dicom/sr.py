@@ -23,7 +23,7 @@ from ...structures import GLAND, PRODUCT, RESEARCH_NOTICE, SCHEME, ZONES
 from ..findings import Findings
 from ..report import follow_up, wording
 from .items import code, instance_reference, item
-from .objects import approval_time, new_object, quietly, save, series_reference, slice_reference
+from .objects import approval_time, new_object, quietly, reader_name, save, series_reference, slice_reference
 from .segments import Segment, uid_of
 from .source import check_source
 
@@ -99,11 +99,11 @@ def write_dicom_sr(findings: Findings, parts: Sequence[Segment], path: Path, seg
             ],
         )
     )
-    if findings.review == "approved" and findings.reader:
+    if findings.review == "approved" and reader_name(findings):
         dataset.VerificationFlag = "VERIFIED"
         dataset.VerifyingObserverSequence = [
             item(
-                VerifyingObserverName=findings.reader,
+                VerifyingObserverName=reader_name(findings),
                 VerifyingObserverIdentificationCodeSequence=[],
                 VerifyingOrganization=_UNNAMED_ORGANISATION,
                 VerificationDateTime=f"{approval_time(findings):%Y%m%d%H%M%S%z}",
@@ -113,7 +113,7 @@ def write_dicom_sr(findings: Findings, parts: Sequence[Segment], path: Path, seg
 
 
 def _reader(findings: Findings) -> sr.ObserverContext:
-    return sr.ObserverContext(_PERSON, sr.PersonObserverIdentifyingAttributes(findings.reader or _UNNAMED_READER))
+    return sr.ObserverContext(_PERSON, sr.PersonObserverIdentifyingAttributes(reader_name(findings) or _UNNAMED_READER))
 
 
 def _image_library(stack: Stack) -> Any:

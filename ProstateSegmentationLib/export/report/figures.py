@@ -83,10 +83,13 @@ def _lesion(findings: Findings, lesion: Lesion, slices: Slices, prior: ImageSlic
     figures = _lesion_figures(findings, lesion, slices)
     if earlier and prior:
         figures.insert(0, _earlier_figure(earlier, prior))
+    table = follow_up.lesion_table(earlier, lesion) if earlier else ()
+    in_table = {(label, today) for label, _, today, _ in table}
+    elsewhere = {"Comment", "PI-RADS category"} if earlier else {"Comment"}
     return replace(
         section,
-        rows=[row for row in section.rows if row[0] != "Comment"],
-        table=follow_up.lesion_table(earlier, lesion) if earlier else (),
+        rows=[row for row in section.rows if row[0] not in elsewhere and row not in in_table],
+        table=table,
         figures=figures,
         columns=max(len(figures), 3),
     )

@@ -91,7 +91,8 @@ def lesion_table(earlier: PriorLesion, today: Lesion | None) -> Table:
             continue
         cells = (_NONE if value is None else f"{value:.{digits}f} {unit}".strip() for value in (before, now))
         # Of the rounded figures, so that the line adds up.
-        change = _NONE if before is None or now is None or not unit else f"{now - before:+z.{digits}f} {unit}"
+        change = _NONE if before is None or now is None or not unit else f"{now - before:+.{digits}f} {unit}"
+        change = change.removeprefix("+") if before == now else change
         table.append((label, *cells, change))
     return table
 

@@ -43,6 +43,4 @@ def _in_brief(lesion: Lesion, findings: Findings) -> str:
     below = f"On {wording.sized_on(lesion, findings.result.scan)}"
     if lesion.adc_mean is not None:
         below += f"; mean ADC {lesion.adc_mean:.0f} {wording.ADC_UNIT}"
-    return "\n".join(
-        filter(None, [f"{lesion.name}: {category}, {size}, {place}", below, lesion.region.comment.strip()])
-    )
+    return "\n".join(filter(None, [f"{lesion.name}: {category}, {size}, {place}", below, wording.comment(lesion)]))

@@ -1,5 +1,6 @@
 """Each fact of a report in words, once, for the terminal, the panel and every format of the report."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -165,8 +166,8 @@ def lesion_section(findings: Findings, lesion: Lesion) -> Section:
     """A lesion's figures, with the source of its ADC or the reason for none, and the reader's comment."""
     rows = dict(lesion_rows(lesion, findings.result.scan))
     rows["Mean ADC"] = _adc(lesion, findings.adc)
-    if comment := rows.pop("Comment", None):
-        rows["Comment"] = comment
+    if "Comment" in rows:
+        rows["Comment"] = rows.pop("Comment")
     is_index = lesion is findings.ranked_lesions[0] and "index" not in lesion.name.casefold()
     return Section(f"Index lesion: {lesion.name}" if is_index else lesion.name, list(rows.items()))
 
@@ -189,9 +190,15 @@ def lesion_rows(lesion: Lesion, scan: Scan | None = None) -> list[Row]:
             "Zone": _zone(lesion),
             "Sectors": _sectors(lesion),
             "Mean ADC": None if lesion.adc_mean is None else f"{lesion.adc_mean:.0f} {ADC_UNIT}",
-            "Comment": lesion.region.comment.strip(),
+            "Comment": comment(lesion),
         }
     )
+
+
+def comment(lesion: Lesion) -> str:
+    """The reader's own words, without the control characters that a paste may bring and DICOM forbids."""
+    lines = (re.sub(r"[\0-\x1f\x7f-\x9f\ud800-\udfff]", " ", line) for line in lesion.region.comment.splitlines())
+    return "\n".join(lines).strip()
 
 
 def sized_on(lesion: Lesion, scan: Scan | None) -> str:
