@@ -6,7 +6,7 @@ from .._shared.arrays import Array
 from .._shared.progress import Progress
 from ..errors import InputError
 from ..io.labels.gaps import interpolate_slices
-from ..levelset.evolution import VanishedError
+from ..levelset.evolution import ContourError, VanishedError
 from ..levelset.geometry import signed_distance
 from ..parameters import Parameters
 from .tracing import Example, Trace, Tracer
@@ -73,13 +73,15 @@ def trace_slices(
         progress("Evolving the contour", 0.5 + 0.5 * done / len(starts))
         try:
             trace = tracer.trace(starts[index])
-        except VanishedError:
-            outcome = "it is interpolated" if mask[index].any() else "the slice is empty"
-            if index == max(starts) and not mask[list(starts)].any():
-                raise
-            warnings.append(f"Slice {index + 1}: The contour vanished, so {outcome}.")
         except InputError as error:
-            raise type(error)(f"Slice {index + 1}: {error}") from error
+            if isinstance(error, ContourError) and mask[index].any():
+                warnings.append(f"Slice {index + 1}: The contour found no edge, so the slice is interpolated.")
+            elif not isinstance(error, VanishedError):
+                raise type(error)(f"Slice {index + 1}: {error}") from error
+            elif index == max(starts) and not mask[list(starts)].any():
+                raise
+            else:
+                warnings.append(f"Slice {index + 1}: The contour vanished, so the slice is empty.")
         else:
             mask[index] |= trace.mask
             iterations.append(trace.iterations)

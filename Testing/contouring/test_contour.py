@@ -108,12 +108,11 @@ def test_an_oblique_volume_is_outlined_in_3d_from_one_curve_and_an_example_in_an
 @pytest.mark.parametrize("labelled", [[7, 16], [7, 11, 16]])
 def test_two_or_three_labelled_slices_improve_on_their_interpolation(labelled):
     scan, truth = volume(0, (48, 34, 40))
-    partial = shapes.image_of(voxels(truth) * np.isin(range(truth.GetDepth()), labelled)[:, None, None] > 0)
-    partial.CopyInformation(truth)
-    start = sitk.Image(partial)
-    for index in range(8, 16):
-        if index not in labelled:
-            start[:, :, index] = partial[:, :, 7] & partial[:, :, 16]
+    inside = voxels(truth) > 0
+    partial, start = np.zeros((2, *inside.shape), bool)
+    start[7:17] = inside[7] & inside[16]
+    partial[labelled] = start[labelled] = inside[labelled]
+    partial, start = (shapes.image_of(mask, (1.2, 1.2, 3.0)) for mask in (partial, start))
     found = psl.contour(scan, start, train_slices=partial).mask
     assert (voxels(found) >= voxels(start)).all()
     assert dice(voxels(found)[7:17], voxels(truth)[7:17]) > 0.93 > dice(voxels(start)[7:17], voxels(truth)[7:17])
