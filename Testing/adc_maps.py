@@ -27,7 +27,7 @@ def adc_of(t2, gland, lesion=None, displaced_mm=(0, 0, 0), seed=0):
         (axis - at) * step
         for axis, at, step in zip(np.indices(inside.shape, sparse=True), centre, spacing, strict=True)
     )
-    upwards, backwards = np.sign((to_lps(t2, centre + (1, 1, 0)) - to_lps(t2, centre))[[2, 1]])
+    upwards, backwards = np.sign((to_lps(t2, np.add(centre, (1, 1, 0))) - to_lps(t2, centre))[[2, 1]])
     values[(z * upwards > 10) & (y * backwards < 0) & (np.abs(x) < 30) & (rank > 0.93)] = 2800
     values[inside] = 900 + 1000 * equalise(signal, inside)[inside] ** 1.5
     if lesion is not None:

@@ -105,3 +105,15 @@ def later_visit(image, labels, seed=0, kind="usual", growth=None):
     grid.SetOrigin((grid.GetOrigin() + random.uniform(-30, 30, 3)).tolist())
     values = 900 * np.hypot(values + noise[0], noise[1]).astype("f4")
     return LaterVisit(image_like(values, grid), image_like(gland, grid), origins)
+
+
+def centre_of(mask):
+    """In LPS mm."""
+    return to_lps(mask, np.argwhere(sitk.GetArrayViewFromImage(mask)).mean(axis=0))
+
+
+def ball(grid, centre_lps, radius_mm):
+    """A mask on the grid of any image."""
+    index = np.indices(grid.GetSize()[::-1], np.float32, sparse=True)
+    axes = zip(index, to_index(grid, centre_lps), spacing_mm(grid), strict=True)
+    return image_like((sum(((i - at) * step) ** 2 for i, at, step in axes) <= radius_mm**2).astype(np.uint8), grid)

@@ -14,14 +14,13 @@ from ..imaging.geometry import Geometry
 from ..imaging.grid import Grid, coverage, grid_around, resample
 from ..imaging.pieces import one_piece, without_specks, zones_without_specks
 from ..imaging.window import Window
-from ..registration.visits import MARGIN_MM, Visit, by_outlines, register_visits, sample_at
+from ..registration.visits import MARGIN_MM, Visit, register_visits, sample_at
 from ..result.case import Result
 from ..structures import PERIPHERAL, TRANSITION
 
-#: The fine texture of the same patient's scans correlates at least this well. See docs/methods/alignment.md.
-LEAST_LIKENESS = 0.42
-#: The earlier outline counts for nothing at the first local correlation, and for all from the second on.
-_MATCH = (0.25, 0.5)
+#: The earlier outline counts for nothing at the first local correlation, and for all from the second on. Each is the
+#: larger of a fixed level and a share of the gland's median.
+_MATCH, _MATCH_SHARES = (0.25, 0.45), (0.5, 0.75)
 #: Masks are carried on voxels no smaller than this, in (z, y, x).
 _FINEST_MM = (1.5, 0.45, 0.45)
 #: It decides, by their outlines, between two slices that are equally near.
@@ -38,6 +37,8 @@ class Blend:
     volume_ml: float
     #: The mean weight over the surface.
     share: float
+    #: The share of the earlier gland's place in which today's scan shows something else.
+    changed_share: float
 
 
 class Carrier:
@@ -52,18 +53,15 @@ class Carrier:
     def __init__(self, today: Result, prior: Result) -> None:
         self._today, self._prior = today, prior
         self.window, self.earlier = (Window.around([one.gland], 2 * MARGIN_MM) for one in (today, prior))
-        visits = _visit(self.window, today), _visit(self.earlier, prior)
-        self._found = register_visits(*visits)
-        self.likeness = self._found.likeness
-        self.is_alike = self.likeness >= LEAST_LIKENESS
-        self._warp = self._found.warp if self.is_alike else by_outlines(*visits)
+        self._found = register_visits(_visit(self.window, today), _visit(self.earlier, prior))
+        self.likeness, self.is_alike = self._found.likeness, self._found.is_alike
         near = self.window.grid.crop(bounding_box(self.window.read(today.gland), 20, self.window.grid.spacing_mm))
         spacing_mm = np.maximum(near.spacing_mm, _FINEST_MM)
         self.grid = grid_around(near.centre_mm, near.shape * near.spacing_mm, spacing_mm, self.window.whole)
 
     @cached_property
     def _origins_mm(self) -> Array:
-        return self._warp.positions_mm(self.grid)
+        return self._found.warp.positions_mm(self.grid)
 
     def carry(self, mask: Array) -> Array:
         """The share, on `grid`, of each voxel that a mask of the `earlier` window covers."""
@@ -84,7 +82,7 @@ class Carrier:
         grid = self._found.grid
         inside = self._todays_gland(grid) > 0.2
         now = self.window.to_lps(grid.position_mm(np.argwhere(inside)))
-        then = self.earlier.to_lps(self._warp.positions_mm(grid)[inside])
+        then = self.earlier.to_lps(self._found.warp.positions_mm(grid)[inside])
         left, _, right = np.linalg.svd((now - now.mean(axis=0)).T @ (then - then.mean(axis=0)))
         turn = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
         return np.block([[turn, (now.mean(axis=0) - turn @ then.mean(axis=0))[:, None]], [np.eye(4)[3:]]])
@@ -106,9 +104,13 @@ class Carrier:
         today = self._todays_gland(grid)
         carried = self.carry(self.earlier.read(self._prior.gland) != 0)
         if not self.is_alike or carried.max() < 0.5:
-            return Blend(0.5 - today, np.zeros_like(today), self._today.volume_ml, 0.0)
+            return Blend(0.5 - today, np.zeros_like(today), self._today.volume_ml, 0.0, 0.0)
         carried += 0.5 - _level_for_volume(carried)
-        weight = resample(np.interp(self._found.match, _MATCH, (0, 1)), coarse, grid) * coverage(coarse, grid)
+        match = self._found.match
+        within = match[(resample(carried, grid, coarse) > 0.5) & np.isfinite(match)]
+        ramp = np.maximum(_MATCH, np.multiply(_MATCH_SHARES, np.median(within) if within.size else 1))
+        weight = resample(np.interp(np.nan_to_num(match), ramp, (0, 1)), coarse, grid) * coverage(coarse, grid)
+        changed_share = float(np.count_nonzero(within < ramp.mean()) / max(within.size, 1))
         wide = grid_around(grid.centre_mm, grid.shape * grid.spacing_mm, np.maximum(grid.spacing_mm, 1.5))
 
         def distance_mm(soft: Array) -> Array:
@@ -120,7 +122,7 @@ class Carrier:
         level = one_piece(weight * distance_mm(carried) + (1 - weight) * distance_mm(today))
         inside = level < 0
         share = float(weight[inside & ~ndimage.binary_erosion(inside)].mean())
-        return Blend(level, weight, millilitres(np.count_nonzero(inside), grid.spacing_mm), share)
+        return Blend(level, weight, millilitres(np.count_nonzero(inside), grid.spacing_mm), share, changed_share)
 
     def outline(self) -> Start:
         """The gland, zones and likelihood of the `blend`, on today's grid."""

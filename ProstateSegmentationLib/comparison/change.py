@@ -13,7 +13,7 @@ from .lesions import pairing
 
 #: How far the logarithm of the volumes' ratio may be off: where the scans are registered, and between two outlines
 #: that were drawn apart. See docs/methods/alignment.md.
-_REGISTERED_REACH, _INDEPENDENT_REACH = 0.05, 0.22
+_REGISTERED_REACH, _INDEPENDENT_REACH = 0.05, 0.2
 
 Range = tuple[float, float]
 
@@ -105,7 +105,8 @@ def _limits(ratio: float, prior: Prior, range_ml: Range | None) -> Range:
     reach = math.hypot(_REGISTERED_REACH, unmatched * math.sqrt(1 - prior.matched_share))
     registered = prior.registered_ml / prior.volume_ml if prior.registered_ml and prior.matched_share else ratio
     low, high = min(ratio, registered), max(ratio, registered)
-    return low * math.exp(-reach), high * math.exp(reach)
+    # What no longer matches may all be gone.
+    return low * (1 - prior.changed_share) * math.exp(-reach), high * math.exp(reach)
 
 
 def _percent(ratio: float) -> float:

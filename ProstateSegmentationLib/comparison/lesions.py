@@ -110,10 +110,10 @@ def take_over_lesion(result: Result, earlier_name: str) -> Result:
     lesion = _earlier(result, earlier_name)
     if lesion.guide.is_empty:
         raise InputError(f"'{earlier_name}' lies outside this scan, so it cannot be taken over.")
-    if paired := pairing(result)[_prior(result).lesions.index(lesion)]:
+    prior = _prior(result)
+    if paired := next(today for one, today in zip(prior.lesions, pairing(result), strict=True) if one is lesion):
         raise InputError(f"'{earlier_name}' is today's '{paired.structure.name}' already; edit that, or unpair them.")
     region = Region(LESION._replace(name=lesion.name), lesion.guide.image(), tracking_uid=lesion.tracking_uid)
-    prior = _prior(result)
     # Its tracking UID pairs it from now on, under any name.
     lesions = tuple(replace(one, paired_with=None) if one is lesion else one for one in prior.lesions)
     regions = (*result.regions, named_apart(region, result.regions))

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import SimpleITK as sitk
 
+from .._shared.arrays import Array
 from ..corrections.history import History
 from ..errors import Flag, InputError
 from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop, volume_ml
@@ -18,7 +19,7 @@ from ..registration.series import as_shift
 from ..result.case import Result
 from ..result.editing import reconcile
 from ..result.prior import Prior, PriorLesion
-from .carrying import Carrier
+from .carrying import Blend, Carrier
 from .lesions import tracking_uids
 
 _MISMATCH = Flag(
@@ -31,9 +32,14 @@ _UNLIKE = Flag(
     "placed only roughly.",
 )
 _DOUBTFUL = Flag("prior_doubtful", "The outline was carried over from a prior outline that is doubtful; check both.")
+_CHANGED = Flag(
+    "prior_changed",
+    "Part of the gland no longer looks as on the prior scan, as after a resection; check the outline there.",
+)
+_MUCH_CHANGED = 0.08
 #: Once this share of the outline is carried over, the doubts about the one that it replaces no longer apply.
 _MOSTLY = 0.9
-_PICTURE_MARGIN_MM, _FINEST_PICTURE_MM = 12.0, 0.4
+_PICTURE_MARGIN_MM, _FINEST_PICTURE_MM = 14.0, 0.4
 
 
 class OtherPatientError(InputError):
@@ -95,7 +101,7 @@ def with_prior_outline(result: Result, prior: Result, same_patient: bool = False
         result,
         gland=gland,
         zones=zones,
-        quality=_carried_quality(result, prior, gland, carrier.blend.share),
+        quality=_carried_quality(result, prior, gland, carrier.blend),
         prior=replace(result.prior, carried_share=carrier.blend.share, registered_ml=volume_ml(gland)),
         history=History.starting(start),
     )
@@ -116,14 +122,16 @@ def _compared(result: Result, prior: Result, carrier: Carrier, same_patient: boo
     return replace(result, quality=replace(result.quality, doubtful=True, flags=(*result.flags, _MISMATCH)))
 
 
-def _carried_quality(automatic: Result, prior: Result, gland: sitk.Image, share: float) -> Quality:
+def _carried_quality(automatic: Result, prior: Result, gland: sitk.Image, blend: Blend) -> Quality:
     quality = automatic.quality
     outdated = {"implausible_volume", *(() if quality.may_continue else MASK_FLAGS)}
-    if share >= _MOSTLY:
+    if blend.share >= _MOSTLY:
         outdated.add("uncertain")
     found = [*(flag for flag in quality.flags if flag.code not in outdated), *mask_flags(gland, automatic.scan.image)]
     if prior.quality.doubtful and not prior.is_cut_off:
         found.append(_DOUBTFUL)
+    if blend.changed_share >= _MUCH_CHANGED:
+        found.append(_CHANGED)
     flags = tuple({flag.code: flag for flag in found}.values())
     limits, ratio = quality.volume_range_ml, volume_ml(gland) / automatic.volume_ml
     limits = limits and (limits[0] * ratio, limits[1] * ratio)
@@ -151,6 +159,7 @@ def _summary(scan: Scan, prior: Result, carrier: Carrier) -> Prior:
         ),
         registered_ml=carrier.blend.volume_ml,
         matched_share=carrier.blend.share,
+        changed_share=carrier.blend.changed_share,
         image=image,
         gland=gland,
         to_today=tuple(carrier.rigid.ravel().tolist()),
@@ -175,13 +184,17 @@ def _earlier_lesion(lesion: Lesion, outline: sitk.Image, tracking_uid: str, carr
     )
 
 
-def _pictures(prior: Result, rigid: np.ndarray) -> list[sitk.Image]:
+def _pictures(prior: Result, rigid: Array) -> list[sitk.Image]:
     """The earlier scan around its gland in 8 bits, the gland, and each lesion, all moved to today's place."""
     masks = [prior.gland, *(region.mask for region in prior.lesions)]
-    sides = zip(*(box_around(mask, _PICTURE_MARGIN_MM) for mask in masks), strict=True)
-    box = tuple(slice(min(side.start for side in some), max(side.stop for side in some)) for some in sides)
+    boxes = np.array([[(side.start, side.stop) for side in box_around(mask)] for mask in masks])
+    low, high, spacing = boxes[..., 0].min(axis=0), boxes[..., 1].max(axis=0), spacing_mm(prior.gland)
+    # A cube, so that each plane's picture is square.
+    reach = (((high - low) * spacing).max() / 2 + _PICTURE_MARGIN_MM) / spacing
+    ends = np.clip(np.round([(low + high) / 2 - reach, (low + high) / 2 + reach]), 0, prior.gland.GetSize()[::-1])
+    box = tuple(map(slice, *ends.astype(int).tolist()))
     crops = [upright_crop(image, box) for image in (prior.scan.image, *masks)]
-    steps = np.maximum(_FINEST_PICTURE_MM // spacing_mm(crops[0]), 0).astype(int) + 1
+    steps = np.ceil(_FINEST_PICTURE_MM / spacing_mm(crops[0])).astype(int)
     image, *outlines = (crop[tuple(slice(None, None, int(step)) for step in steps[::-1])] for crop in crops)
     voxels = sitk.GetArrayViewFromImage(image)
     grey = np.interp(voxels, np.percentile(voxels, [0.5, 99.5]), [0, 255]).round().astype(np.uint8)

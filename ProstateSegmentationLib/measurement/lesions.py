@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, Box, millilitres
+from .._shared.arrays import Array, millilitres
 from ..corrections.history import Point
 from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop
 from ..imaging.grid import turning
@@ -16,8 +16,6 @@ from ..io.adc import Adc
 from ..result.adc import AdcSource, is_drawn_on, with_adc, with_study_adc
 from ..result.case import Result
 from ..result.editing import reconcile
-from ..result.lesions import joined as joined
-from ..result.lesions import read_lesions as read_lesions
 from ..result.lesions import with_lesions as with_lesions
 from ..result.region import Region
 from ..structures import PERIPHERAL, PLANES, ZONES
@@ -28,6 +26,7 @@ OUTSIDE = "outside"
 _LEAST_COVERED = 0.5
 #: In voxels of the ADC map: far more than the rounding of a header's positions.
 _NARROWEST = 0.02
+_MOST_POINTS = 100_000
 #: Sectors that hold less of a lesion are counted in a report, not named.
 _LEAST_NAMED_SHARE = 0.05
 #: A lesion that is wider than this many slices must reach the next slice, so one slice does not give its volume.
@@ -169,7 +168,7 @@ def measure_lesions(
 def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: Adc | None) -> Lesion:
     """A lesion's figures for any region that is not empty, from a result's `sector_map` and its aligned map."""
     mask, box, zones = region.mask, box_around(region.mask), result.zones
-    index = _indices(mask, box)
+    index = np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box]
 
     def shares(labels: sitk.Image, highest: int) -> Array:
         return np.bincount(sitk.GetArrayViewFromImage(labels)[tuple(index.T)], minlength=highest + 1) / len(index)
@@ -186,11 +185,11 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: Adc
     reached.sort(key=lambda item: -item[1])
 
     crop = upright_crop(mask, box)
-    pieces, piece_count = ndimage.label(sitk.GetArrayViewFromImage(crop), np.ones((3, 3, 3)))
+    pieces, piece_count = _pieces(crop)
     axial, *others = diameters = [_diameter(mask, crop, pieces, axis) for axis in range(3)]
     longest = max(others, key=lambda diameter: diameter.length_mm)
     has_volume = not _is_lone_slice(pieces, spacing_mm(crop), diameters)
-    adc_mean, adc_share = _adc_mean(region, index, adc)
+    adc_mean, adc_share = adc_mean_in(region, adc)
     t2_image = result.scan.dicom.image_at(np.array(axial.ends)) if result.scan.dicom else None
     is_sized_on_map = zone == PERIPHERAL.key and adc_mean is not None
     return Lesion(
@@ -206,14 +205,10 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: Adc
         outside_share=float(by_sector[0]),
         adc_mean=adc_mean,
         adc_share=adc_share,
-        drawn_on="ADC" if is_drawn_on(region, adc) else "another series" if any(region.shift_mm) else "T2",
+        drawn_on="ADC" if is_drawn_on(region, adc) else "another series" if region.source_grid else "T2",
         size_series="ADC" if is_sized_on_map else "T2",
         size_image=_map_image(region, axial, adc) if adc and is_sized_on_map else t2_image,
     )
-
-
-def _indices(mask: sitk.Image, box: Box) -> Array:
-    return np.asarray(np.argwhere(sitk.GetArrayViewFromImage(mask)[box]) + [part.start for part in box])
 
 
 def _places(reached: list[tuple[Sector, float]], *, has_levels: bool) -> tuple[Place, ...]:
@@ -249,18 +244,30 @@ def _map_image(region: Region, diameter: Diameter, adc: Adc) -> tuple[int, int] 
 
 def adc_mean_in(region: Region, adc: Adc | None) -> tuple[float | None, float]:
     """`Lesion.adc_mean` and `Lesion.adc_share` for any region that is not empty."""
-    return _adc_mean(region, _indices(region.mask, box_around(region.mask)), adc)
-
-
-def _adc_mean(region: Region, index: Array, adc: Adc | None) -> tuple[float | None, float]:
     if adc is None or adc.image is None or adc.needs_proof:
         return None, 0.0
-    if (points_lps := _on_map(region, to_lps(region.mask, index), adc)) is None:
+    box = box_around(region.mask)
+    voxels = sitk.GetArrayViewFromImage(region.mask)[box]
+    used = np.flatnonzero(voxels)
+    index = np.column_stack(np.unravel_index(used[:: len(used) // _MOST_POINTS + 1], voxels.shape))
+    points_lps = _on_map(region, to_lps(region.mask, index + np.array([side.start for side in box])), adc)
+    if points_lps is None:
         return None, 0.0
     # A voxel that was drawn on the map lies in one of its voxels. Any other stands for the middle half of its own box.
     steps = to_index(adc.image, to_lps(region.mask, np.eye(3))) - to_index(adc.image, region.mask.GetOrigin())
     widths = np.zeros(3) if is_drawn_on(region, adc) else np.abs(steps).max(axis=0) / 2
     return _mean_at(adc.image, points_lps, np.clip(widths, _NARROWEST, 1))
+
+
+def axial_diameter(mask: sitk.Image) -> Diameter:
+    """`Lesion.axial` for any mask that is not empty."""
+    crop = upright_crop(mask, box_around(mask))
+    return _diameter(mask, crop, _pieces(crop)[0], 0)
+
+
+def _pieces(crop: sitk.Image) -> tuple[Array, int]:
+    pieces, count = ndimage.label(sitk.GetArrayViewFromImage(crop), np.ones((3, 3, 3)))
+    return pieces, count
 
 
 def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> Diameter:
@@ -269,7 +276,8 @@ def _diameter(mask: sitk.Image, crop: sitk.Image, pieces: Array, axis: int) -> D
 
     spacing, inside, within = spacing_mm(crop), pieces != 0, tuple({0, 1, 2} - {axis})
     # The ends of a diameter are corners: each lacks a neighbour along both axes of its slice.
-    between = (ndimage.minimum_filter1d(inside, 3, along, mode="constant") for along in within)
+    padded = np.pad(inside, 1)
+    between = ((np.roll(padded, 1, along) & np.roll(padded, -1, along))[1:-1, 1:-1, 1:-1] for along in within)
     corners = inside & ~np.logical_or(*between)
     index, areas = np.argwhere(corners), np.count_nonzero(inside, within)
     groups = index[:, axis] * (pieces.max() + 1) + pieces[corners]

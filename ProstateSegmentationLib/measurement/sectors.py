@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, largest_component
+from .._shared.arrays import Array, fill_from_nearest, largest_component
 from ..imaging.geometry import box_around, image_around, image_like, spacing_mm, upright_crop
 from ..imaging.masks import fit_zones
 from ..structures import PERIPHERAL, Structure
@@ -14,6 +14,8 @@ LEVELS = ("base", "mid", "apex")
 SIDES = ("right", "left")
 #: The share of the gland that one zone needs, on one side of one level, to be worth dividing.
 _LEAST_PART = 0.001
+#: A gland of more voxels than this is divided on pixels of up to this size.
+_MANY_VOXELS, _FINEST_MM = 200_000, 0.7
 
 
 class Sector(NamedTuple):
@@ -108,13 +110,30 @@ def sector_map(gland: sitk.Image, zones: sitk.Image | None = None) -> sitk.Image
     box, zones = box_around(gland), fit_zones(gland, zones)
     crop = upright_crop(gland, box)
     mask = sitk.GetArrayViewFromImage(crop) != 0
+    outer = None if zones is None else sitk.GetArrayFromImage(upright_crop(zones, box)) == PERIPHERAL.label
+    step = int(_FINEST_MM // max(crop.GetSpacing()[:2])) if np.count_nonzero(mask) > _MANY_VOXELS else 1
+    voxels = _coarsely(crop, mask, outer, step) if step > 1 else _divided(crop, mask, outer)
+    in_own_order = sitk.Resample(image_like(voxels, crop), gland[box[::-1]], interpolator=sitk.sitkNearestNeighbor)
+    return image_around(sitk.GetArrayViewFromImage(in_own_order), box, gland)
+
+
+def _coarsely(crop: sitk.Image, mask: Array, outer: Array | None, step: int) -> Array:
+    """Divide every ``step``-th row and column, and give each voxel the nearest sector of its own zone."""
+    some, coarse = np.s_[:, ::step, ::step], crop[::step, ::step]
+    labels = _divided(coarse, mask[some], None if outer is None else outer[some])
+    voxels = np.zeros(mask.shape, np.uint8)
+    for part in [mask] if outer is None else [outer, mask & ~outer]:
+        filled = fill_from_nearest(labels * part[some] if part[some].any() else labels, spacing_mm(coarse))
+        np.copyto(voxels, filled.repeat(step, 1).repeat(step, 2)[:, : mask.shape[1], : mask.shape[2]], where=part)
+    return voxels
+
+
+def _divided(crop: sitk.Image, mask: Array, outer: Array | None) -> Array:
+    """The sectors of an upright gland, of which ``outer`` is the peripheral zone, if that is known."""
     index = np.argwhere(mask)
     body = largest_component(mask)[mask]
     slices, (left, front) = index[:, 0], _across(crop, index, body)
-    if zones is None:
-        peripheral = _usual_peripheral_zone(_levels(slices, body, []), left, front)
-    else:
-        peripheral = sitk.GetArrayFromImage(upright_crop(zones, box))[mask] == PERIPHERAL.label
+    peripheral = _usual_peripheral_zone(_levels(slices, body, []), left, front) if outer is None else outer[mask]
     sides = (left < 0, left >= 0)
     levels = _levels(slices, body, [side & zone for side in sides for zone in (peripheral, ~peripheral)])
 
@@ -128,8 +147,7 @@ def sector_map(gland: sitk.Image, zones: sitk.Image | None = None) -> sitk.Image
                     labels[part[regions[sector.region]]] = sector.label
     voxels = np.zeros(mask.shape, np.uint8)
     voxels[mask] = labels
-    in_own_order = sitk.Resample(image_like(voxels, crop), gland[box[::-1]], interpolator=sitk.sitkNearestNeighbor)
-    return image_around(sitk.GetArrayViewFromImage(in_own_order), box, gland)
+    return voxels
 
 
 def _levels(slices: Array, body: Array, parts: list[Array]) -> Array:

@@ -8,7 +8,6 @@ import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from .._shared.arrays import Array, bounding_box, largest_component, smooth_within
-from ..errors import Flag
 from ..imaging.geometry import Geometry, box_around, to_index, to_lps
 
 #: A vector in LPS mm.
@@ -213,17 +212,3 @@ def in_words(shift_mm: Shift) -> str:
     ]
     length = f"{np.linalg.norm(shift_mm):.1f} mm"
     return f"{length} ({', '.join(parts)})" if parts else length
-
-
-def moved_between(scan: sitk.Image, other: sitk.Image, gland: sitk.Image) -> Flag | None:
-    """A warning if the scan's outline does not fit another series."""
-    shift_mm = find_shift(scan, other, gland)
-    if shift_mm is None:
-        return Flag("moved", "This series does not line up with the axial T2, so do not judge the outline on it.")
-    if (distance_mm := np.linalg.norm(shift_mm)) < 3:
-        return None
-    return Flag("moved", f"The patient moved about {distance_mm:.0f} mm between this series and the axial T2.")
-
-
-def adc_displaced(scan: sitk.Image, adc: sitk.Image, gland: sitk.Image) -> None:
-    """Nothing: a result's map is aligned."""

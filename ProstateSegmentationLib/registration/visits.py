@@ -32,13 +32,15 @@ class _Level(NamedTuple):
 
 
 _SEARCH = _Level(3.0, 2.0, 0)
-_AFFINE = (_Level(2.5, 2.5, 6), _Level(2.0, 1.4, 5))
-_DEFORMABLE = (_Level(2.0, 1.4, 5, 20), _Level(1.25, 0.9, 4, 14))
+_COARSE = (_Level(2.5, 2.5, 6), _Level(2.0, 1.4, 5), _Level(2.0, 1.4, 5, 20))
+_FINE = _Level(1.25, 0.9, 4, 14)
+#: Different patients' scans stay below this `Correspondence.likeness`. See docs/methods/alignment.md.
+LEAST_LIKENESS = 0.33
 #: About the left-right axis, as the gland tips with the filling of bladder and rectum, and as slices are angled.
 _TILTS_DEGREES = (0, -12, 12)
 _REACH_MM = 18.0
 #: The weight of the spline's curvature, against the mean weight of the image at a knot.
-_STIFFNESS = 0.05
+_STIFFNESS = 0.3
 _LOCALITY_MM = 6.0
 #: A larger gland is matched more coarsely, in proportion, so that it costs no more.
 _USUAL_SPREAD_MM = 12.0
@@ -81,12 +83,17 @@ class Warp:
 class Correspondence:
     """Two registered visits."""
 
+    #: If the scans are not alike, it only makes the outlines' centres coincide.
     warp: Warp
-    #: The local correlation of their textures on ``grid``, and 0 where the earlier scan does not reach.
+    #: The local correlation of their textures on ``grid``. It is NaN where nothing was matched.
     match: Array
     grid: Grid
-    #: The correlation of their fine texture in and just around the gland.
+    #: The correlation of their finest texture in and just around the gland, which the registration has not seen.
     likeness: float
+
+    @property
+    def is_alike(self) -> bool:
+        return self.likeness >= LEAST_LIKENESS
 
 
 def sample_at(volume: Array, grid: Grid, positions_mm: Array) -> tuple[Array, Array]:
@@ -116,6 +123,13 @@ class _Textures:
         power = smooth(band**2, 6 * blur_mm, spacing_mm)
         return np.asarray(band / np.sqrt(power + 0.2 * power.mean() + 1e-12))
 
+    def finest_texture(self) -> Array:
+        """Within each slice. Coarser texture, such as the capsule's edge, is much alike in all men."""
+        spacing_mm = self.grid.spacing_mm / self.scale
+        band = smooth(self._image, 0.6, spacing_mm) - smooth(self._image, 1.5, (np.inf, *spacing_mm[1:]))
+        power = smooth(band**2, 4, spacing_mm)
+        return np.asarray(band / np.sqrt(power + 0.1 * power.mean() + 1e-12))
+
     def around_gland(self, level: _Level) -> tuple[Array, Array, Grid]:
         """The texture near the gland, a weight that fades with the distance from it, and their grid."""
         box = bounding_box(self.gland > 0, MARGIN_MM, self.grid.spacing_mm)
@@ -134,25 +148,32 @@ def register_visits(later: Visit, earlier: Visit) -> Correspondence:
     """
     scale = max(float(moments(later.gland > 0, later.grid)[1].mean()) / _USUAL_SPREAD_MM, 1.0)
     fixed, moving = _Textures(later, scale), _Textures(earlier, scale)
-    warp = _search(fixed, moving, by_outlines(later, earlier))
-    for level in (*_AFFINE, *_DEFORMABLE):
+    start = _by_outlines(later, earlier)
+    warp = _search(fixed, moving, start)
+    for level in _COARSE:
         warp = _descend(fixed, moving, warp, level)
-    texture, _, grid = fixed.around_gland(level)
-    warped, inside = sample_at(moving.texture(level), moving.grid, warp.positions_mm(grid))
-    near = inside * (smooth(resample(fixed.gland, fixed.grid, grid), 3, grid.spacing_mm) > 0.15)
-    match = _local_correlation(texture, warped, inside, grid) * inside
-    return Correspondence(warp, match, grid, _correlation(texture[near], warped[near]))
+    texture, _, grid = fixed.around_gland(_FINE)
+    unlike = Correspondence(start, np.full(grid.shape, np.nan, np.float32), grid, _likeness(fixed, moving, warp))
+    if not unlike.is_alike:
+        return unlike
+    warp = _descend(fixed, moving, warp, _FINE)
+    warped, inside = sample_at(moving.texture(_FINE), moving.grid, warp.positions_mm(grid))
+    return replace(unlike, warp=warp, match=np.where(inside, _local_correlation(texture, warped, inside, grid), np.nan))
 
 
-def by_outlines(later: Visit, earlier: Visit) -> Warp:
+def _likeness(fixed: _Textures, moving: _Textures, warp: Warp) -> float:
+    near = smooth(fixed.gland, 3, fixed.grid.spacing_mm) > 0.05
+    warped, inside = sample_at(moving.finest_texture(), moving.grid, warp.positions_mm(fixed.grid)[near])
+    # What the earlier scan does not reach counts against it, or a sliver could match by chance.
+    texture, warped = fixed.finest_texture()[near], warped * inside
+    return float(texture @ warped / (np.linalg.norm(texture) * np.linalg.norm(warped) + 1e-9))
+
+
+def _by_outlines(later: Visit, earlier: Visit) -> Warp:
     """The rigid motion that keeps the headers' directions, and makes the outlines' centres coincide."""
     matrix = earlier.grid.direction.T @ later.grid.direction
     centre_mm, earlier_centre_mm = (moments(visit.gland > 0, visit.grid)[0] for visit in (later, earlier))
     return Warp(matrix, earlier_centre_mm - matrix @ centre_mm)
-
-
-def _correlation(one: Array, other: Array) -> float:
-    return float(np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9))
 
 
 def _local_correlation(one: Array, other: Array, valid: Array, grid: Grid) -> Array:

@@ -1,5 +1,6 @@
 """Adding the lesions that a reader marked, on the T2 or on another series of its study."""
 
+import re
 from collections.abc import Mapping, Sequence, Set, Sized
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
@@ -9,11 +10,11 @@ import SimpleITK as sitk
 
 from .._shared.files import PathLike
 from ..errors import Flag, InputError
-from ..imaging.geometry import Geometry, nonzero_box
+from ..imaging.geometry import Geometry, nonzero_box, spacing_mm, to_index, to_lps
 from ..io.companions import series_under
 from ..io.labels import read_lesion_label, read_mask
 from ..io.reading import Scan
-from ..registration.series import NO_SHIFT, Shift, find_shift, in_words, shares_voxels
+from ..registration.series import NO_SHIFT, Shift, as_shift, find_shift, in_words, shares_voxels
 from ..structures import LESION
 from .adc import with_adc
 from .case import Result
@@ -54,6 +55,8 @@ class _Placement:
             self.shift_mm = adc.shift_mm or NO_SHIFT
         elif other and other.dicom:
             self._fit(other.image, other.dicom.series.number, self.result.gland)
+        else:
+            self.shift_mm = _onto_slices(drawn_on, self.scan.image)
         return sitk.TranslationTransform(3, np.negative(self.shift_mm).tolist())
 
     def _fit(self, image: sitk.Image, number: int, gland: sitk.Image) -> None:
@@ -64,6 +67,19 @@ class _Placement:
             outcome = f"and were moved {in_words(shift_mm)} to align them with this one"
         self.shift_mm = shift_mm or NO_SHIFT
         self.warnings.append(Flag("other_series", f"Lesions were drawn on series {number}, {outcome}."))
+
+
+def _onto_slices(grid: sitk.Image, scan: sitk.Image) -> Shift:
+    """How far rounding moves a grid's slices, if they are as far apart as the scan's.
+
+    A map that is named later moves its lesions on from there, and two roundings could add up to a whole slice.
+    """
+    axis = int(spacing_mm(scan).argmax())
+    index = to_index(scan, to_lps(grid, np.vstack([np.zeros(3), np.eye(3)])))[:, axis]
+    steps = np.sort(np.abs(index[1:] - index[0]))
+    if not np.allclose(steps, (0, 0, 1), atol=0.001):
+        return NO_SHIFT
+    return as_shift((to_lps(scan, np.eye(3)[axis] * (index[0].round() - index[0])) - scan.GetOrigin()).round(3))
 
 
 def read_lesions(
@@ -171,9 +187,13 @@ def joined(regions: Sequence[Region], lesions: Sequence[Region]) -> tuple[Region
 
 
 def named_apart(lesion: Region, others: Sequence[Region]) -> Region:
-    """A lesion with a number after its name, if another region has that name."""
+    """A lesion whose name no other region has: the next free "Lesion N", or else its own with a number after it."""
     taken, first = {region.structure.name for region in others}, lesion.structure.name
-    name = next(name for name in chain([first], (f"{first} ({n})" for n in count(2))) if name not in taken)
+    if re.fullmatch(rf"{LESION.name} \d+", first):
+        numbered = (f"{LESION.name} {number}" for number in count(1))
+    else:
+        numbered = (f"{first} ({number})" for number in count(2))
+    name = next(name for name in chain([first], numbered) if name not in taken)
     return replace(lesion, structure=lesion.structure._replace(name=name))
 
 

@@ -47,9 +47,11 @@ class Prior:
     precise: int | None = None
     #: The share of the gland's surface at which today's automatic outline is the earlier one, carried over.
     carried_share: float = 0.0
-    #: The volume of the earlier outline once it is registered to today's scan, and the share of it that matched.
+    #: The earlier outline's volume once registered to today's scan, and the share of its surface that matched.
     registered_ml: float | None = None
     matched_share: float = 0.0
+    #: The share of the earlier gland's place in which today's scan shows something else, such as a surgical cavity.
+    changed_share: float = 0.0
     #: The earlier T2 around the gland, in 8 bits, and its outline. Both are turned and moved to today's place.
     image: sitk.Image | None = field(default=None, repr=False)
     gland: sitk.Image | None = field(default=None, repr=False)

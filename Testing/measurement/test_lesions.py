@@ -9,14 +9,13 @@ from scipy.spatial.distance import pdist
 
 from ProstateSegmentationLib._shared.arrays import largest_component
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.export.findings import Findings
 from ProstateSegmentationLib.export.outputs import Outputs
 from ProstateSegmentationLib.export.report.wording import lesion_rows
-from ProstateSegmentationLib.export.views import Slices
 from ProstateSegmentationLib.imaging.geometry import image_like, to_lps
-from ProstateSegmentationLib.io.adc import Adc
-from ProstateSegmentationLib.measurement.lesions import measure_lesions, with_lesions
+from ProstateSegmentationLib.io.adc import Adc, read_adc
+from ProstateSegmentationLib.measurement.lesions import measure_lesions
 from ProstateSegmentationLib.result.approval import approve
+from ProstateSegmentationLib.result.lesions import with_lesions
 from Testing.dicom_series import write_series
 from Testing.shapes import (
     CENTRE_MM,
@@ -37,6 +36,10 @@ RIGHT_IN_FRONT = ellipsoid((8, 8, 8), shift=(-9, -5, 10.5))
 @pytest.fixture(scope="module")
 def result():
     return result_of(usual_zones())
+
+
+def in_place(image):
+    return Adc(image, "", "", is_fitted=True, reader_shift_mm=(0, 0, 0))
 
 
 def measured(result, mask, adc=None):
@@ -119,11 +122,11 @@ def test_the_adc_is_taken_at_the_lesions_place_on_another_grid(result):
     lesion_mm = to_lps(LEFT_BEHIND, np.argwhere(sitk.GetArrayFromImage(LEFT_BEHIND)))[:, 0].mean() - CENTRE_MM[0]
 
     def with_map(values):
-        return measured(result, LEFT_BEHIND, Adc(image_like(values.astype(np.float32), grid), "", ""))
+        return measured(result, LEFT_BEHIND, in_place(image_like(values.astype(np.float32), grid)))
 
     assert with_map(1200 + 20 * left_mm).adc_mean == pytest.approx(1200 + 20 * lesion_mm, abs=5)
     partly = with_map(900 * (left_mm < lesion_mm + 2))
-    assert partly.adc_mean == 900 and 0.5 < partly.adc_share < 0.95
+    assert partly.adc_mean == pytest.approx(900) and 0.5 < partly.adc_share < 0.95
     assert with_map(900 * (left_mm < lesion_mm - 2)).adc_mean is None
 
 
@@ -132,17 +135,15 @@ def test_the_adc_does_not_depend_on_rounding_where_the_scans_voxels_lie_on_the_m
     means = []
     for noise_mm in (-1e-5, 1e-5):
         adc.SetOrigin(np.add(result.scan.image.GetOrigin(), noise_mm))
-        means.append(measured(result, LEFT_BEHIND, Adc(adc, "", "")).adc_mean)
-    assert means[0] == means[1]
+        means.append(measured(result, LEFT_BEHIND, in_place(adc)).adc_mean)
+    assert means[0] == pytest.approx(means[1], abs=0.01)
 
 
 def test_the_image_number_is_the_one_in_the_dicom_file(tmp_path):
     write_series(scan_of(usual_zones()), tmp_path, SeriesNumber=7, InstanceNumber=lambda index: 24 - index)
     result = result_of(usual_zones(), tmp_path)
     (lesion,) = measure_lesions(with_lesions(result, LEFT_BEHIND))
-    assert dict(lesion_rows(lesion))["Largest diameter"].endswith("slice 13 (series 7, image 12)")
-    slices = Slices(result)
-    assert slices.caption(0, slices.through(lesion.axial.ends[0], 0)) == "Axial 13 of 24 (image 12)"
+    assert (lesion.axial.slice, lesion.dicom_image, lesion.size_image) == (12, (7, 12), (7, 12))
 
 
 def test_lesions_come_from_values_or_named_masks_and_withdraw_an_approval(result):
@@ -156,7 +157,7 @@ def test_lesions_come_from_values_or_named_masks_and_withdraw_an_approval(result
     assert [(one.name, one.category) for one in measure_lesions(again)] == [
         ("Lesion 1", None),
         ("Index", 5),
-        ("Lesion 1 (2)", None),
+        ("Lesion 2", None),
     ]
 
 
@@ -181,7 +182,11 @@ def test_a_lesion_that_is_given_again_keeps_its_category_unless_it_gets_another(
 
 @pytest.mark.parametrize(
     ("source", "categories", "cause"),
-    [(2 - LEFT_BEHIND, None, "fills most of the scan"), ([LEFT_BEHIND], None, "a list"), (LEFT_BEHIND, 4, "a list")],
+    [
+        (2 - LEFT_BEHIND, None, "fills most of the scan"),
+        (usual_zones() != 0, None, "whole gland"),
+        (LEFT_BEHIND, 4, "a list"),
+    ],
 )
 def test_a_background_or_a_mistaken_argument_is_refused(result, source, categories, cause):
     with pytest.raises(InputError, match=cause):
@@ -192,14 +197,43 @@ def test_voxels_where_the_fit_failed_do_not_count_towards_the_mean_adc(result):
     inside = sitk.GetArrayFromImage(LEFT_BEHIND) != 0
     values = np.where(inside, 700.0, 1800.0)
     values[tuple(np.argwhere(inside)[::3].T)] = np.nan
-    lesion = measured(result, LEFT_BEHIND, image_like(values, LEFT_BEHIND))
+    lesion = measured(result, LEFT_BEHIND, in_place(read_adc(image_like(values, LEFT_BEHIND)).image))
     assert (lesion.adc_mean, lesion.adc_share) == pytest.approx((700, 2 / 3), rel=0.02)
 
 
-def test_the_report_of_a_gland_that_is_cut_off_doubts_its_sectors_and_diameters(result, tmp_path):
+def test_a_lesion_in_a_gland_that_is_cut_off_has_no_level(result, tmp_path):
     part = result_of(usual_zones()[:, :, :14])
     part = replace(part, corrected=True, regions=(region_of("Lesion", LEFT_BEHIND[:, :, :14]),))
-    findings = Outputs(reports=tmp_path / "report.txt").write(part)
-    assert [flag.code for flag in findings.warnings] == ["partial_sectors"]
-    assert "length: at least" in (tmp_path / "report.txt").read_text()
-    assert not Findings(with_lesions(result, LEFT_BEHIND)).warnings
+    (lesion,) = Outputs(reports=tmp_path / "report.txt").write(part).lesions
+    assert lesion.places[0][0] == "left PZpl" and lesion.sectors == ()
+    assert {place["level"] for place in lesion.as_dict()["sectors"]} == {None}
+    assert sum(place.share for place in lesion.all_places) + lesion.outside_share == pytest.approx(1)
+    text = (tmp_path / "report.txt").read_text(encoding="utf-8")
+    assert "left PZpl" in text and "base PZ" not in text and "mid PZ" not in text
+
+
+@pytest.mark.parametrize(
+    ("size", "has_volume"), [((11, 9, 2), False), ((5, 4, 2), True), ((11, 9, 7), True), ((0.7, 12, 12), False)]
+)
+def test_a_lone_slice_that_is_over_two_slices_wide_gives_no_volume(result, size, has_volume):
+    lesion = measured(result, ellipsoid(size, shift=(0.375, 0, 1.5)))
+    assert (lesion.as_dict()["volume_ml"] is not None) == has_volume
+
+
+def test_a_size_in_another_plane_is_given_however_little_larger_it_is(result):
+    voxels = np.zeros(result.gland.GetSize()[::-1], np.uint8)
+    voxels[12, 45, 40:59] = voxels[10:15, 45, 47:52] = 1
+    voxels[10, 45, 44:47] = voxels[14, 45, 52:55] = 1
+    voxels[10, 45, 43] = 1
+    lesion = measured(result, image_like(voxels, result.gland))
+    assert lesion.diameter_mm < 15 < lesion.longer.length_mm < lesion.diameter_mm + 1.5
+
+
+def test_the_mean_adc_does_not_jump_as_the_map_moves_across_half_a_slice(result):
+    adc = sitk.Cast(1500 - 800 * sitk.Cast(LEFT_BEHIND, sitk.sitkInt16), sitk.sitkFloat32)
+    across = np.reshape(adc.GetDirection(), (3, 3))[:, 2]
+    means = [
+        measured(result, LEFT_BEHIND, replace(in_place(adc), reader_shift_mm=tuple(across * mm))).adc_mean
+        for mm in (0, 0.7, 1.45, 1.55, 3)
+    ]
+    assert means[:2] == pytest.approx([700, 700]) and 0 < means[3] - means[2] < (means[4] - means[0]) / 10

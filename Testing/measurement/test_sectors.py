@@ -135,3 +135,16 @@ def test_a_lesion_placed_by_the_dicom_headers_keeps_its_side_in_all_48_voxel_ord
         turned, lesion = (sitk.DICOMOrient(image[box], order) for image in (zones, leftmost))
         labels = np.unique(voxels(sector_map(turned != 0, turned))[voxels(lesion) != 0])
         assert {SECTORS[label - 1].side for label in labels} == {"left"}, order
+
+
+@pytest.mark.parametrize("has_zones", [True, False])
+def test_very_fine_pixels_give_the_sectors_of_usual_ones_and_follow_their_own_zones(has_zones):
+    usual = usual_zones()[10:-10, 10:-10]
+    fine = sitk.Expand(usual, (3, 3, 1), sitk.sitkNearestNeighbor)
+    expected = sitk.Expand(sector_map(usual != 0, usual if has_zones else None), (3, 3, 1), sitk.sitkNearestNeighbor)
+    found, expected, zones = map(
+        sitk.GetArrayFromImage, (sector_map(fine != 0, fine if has_zones else None), expected, fine)
+    )
+    assert np.array_equal(found != 0, zones != 0) and (found == expected)[zones != 0].mean() > 0.9
+    peripheral = np.isin(found, [sector.label for sector in SECTORS if sector.region.startswith("PZ")])
+    assert np.array_equal(peripheral, zones == 1) or not has_zones

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.io.adc import find_adc, read_adc
@@ -42,6 +43,7 @@ def assert_true(adc):
         (TRUE, PROCESSED | {"SeriesDescription": "Apparent Diffusion Coefficient (mm2/s)"}, False),
         (TRUE, PROCESSED | {"SeriesDescription": "ADC mono-exponential"}, False),
         (TRUE / 1e6, SIEMENS, False),
+        (TRUE, {"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "TRACEW", "ND", "ADC"]}, False),
         (TRUE // 2 + 50, SIEMENS | {"RescaleSlope": 0.002, "RescaleIntercept": -0.1}, False),
         (TRUE // 2, PHILIPS | {"RescaleSlope": 0.002, "RescaleType": "10^-3 mm^2/s"}, True),
         (TRUE // 2, PHILIPS | {"RescaleSlope": 2, "RealWorldValueMappingSequence": mapping(2.0, "1")}, False),
@@ -57,6 +59,20 @@ def test_every_vendors_units_become_the_same(stored, tags, stated, tmp_path):
     assert ("its tags state" in adc.note) == stated
 
 
+@pytest.mark.parametrize("syntax", [ExplicitVRLittleEndian, ImplicitVRLittleEndian])
+@pytest.mark.parametrize("has_creator", [True, False])
+def test_a_philips_map_whose_slope_was_forced_to_one_is_scaled_by_its_private_slope(syntax, has_creator, tmp_path):
+    def keep_slope(dataset):
+        dataset.file_meta.TransferSyntaxUID = syntax
+        if has_creator:
+            dataset.add_new(0x20050014, "LO", "Philips MR Imaging DD 005")
+        dataset.add_new(0x20051409, "DS", "0")
+        dataset.add_new(0x2005140A, "DS", "0.00066667")
+
+    rewrite(write_series(placed(TRUE * 3 // 2), tmp_path, **PHILIPS, RescaleSlope=1, RescaleIntercept=0), keep_slope)
+    assert_true(read_adc(tmp_path))
+
+
 def test_the_map_is_told_from_its_lookalikes_and_named(tmp_path):
     lookalikes = [
         {"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "EXP"], "SeriesDescription": "diff_ADC"},
@@ -65,6 +81,7 @@ def test_the_map_is_told_from_its_lookalikes_and_named(tmp_path):
         PROCESSED | {"SeriesDescription": "eADC"},
         PROCESSED | {"SeriesDescription": "ADC_CALC_BVAL"},
         {"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "TRACEW"], "SeriesDescription": "b1400 ADC"},
+        {"ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC", "CALC_BVALUE"]},
         {"SeriesDescription": "DWI with ADC", "DiffusionBValue": 800},
         SIEMENS | {"SamplesPerPixel": 3},
     ]
@@ -85,6 +102,7 @@ def test_the_map_is_told_from_its_lookalikes_and_named(tmp_path):
         ([(TRUE * 0, SIEMENS)], "units are unknown"),
         ([(TRUE, SIEMENS | {"RescaleType": "mm2/s"})], "do not fit the units that it states"),
         ([(TRUE, PHILIPS)], "units are unknown"),
+        ([(TRUE, PHILIPS | {"RescaleSlope": 1, "RescaleIntercept": 0})], "units are unknown"),
         ([(TRUE, SIEMENS | {"FrameOfReferenceUID": "1.9"})], "another frame of reference"),
         ([(TRUE, SIEMENS | {"Rows": 20})], "damaged"),
         ([(TRUE, SIEMENS | {"ImagePositionPatient": [0, 0, 0]})], "stack"),
