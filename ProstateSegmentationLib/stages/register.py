@@ -103,7 +103,7 @@ class _Fixed:
         self.box, self.target = box, target.crop(box)
         self.grid = self.target.grid
         channels = self.descriptor = describe(self.target.image)
-        self._weights = np.array([1] * CHANNELS + [pull] * (pull > 0), np.float32)
+        self._weights = np.array([1] * CHANNELS + ([pull] if pull else []), np.float32)
         if guide is not None and pull:
             channels = np.concatenate([channels, pull * guide[box][..., None]], axis=-1, dtype=np.float32)
         weight = np.ones(self.grid.shape) if scanned is None else scanned[box]

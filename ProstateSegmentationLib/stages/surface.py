@@ -79,7 +79,7 @@ def grow_surface(
     edge
         The `edge_level` of the likelihood.
     """
-    intensity = _SEED_CONTRAST * (log_odds(likelihood) - log_odds(np.float32(edge)))
+    intensity = _SEED_CONTRAST * (log_odds(likelihood) - log_odds(np.array(edge, np.float32)))
     for moved in evolution_steps(intensity, start, spacing_mm, **_settings(model, parameters)):
         yield _finished(moved, one_piece(edge - likelihood), spacing_mm) if moved.settled else moved
 

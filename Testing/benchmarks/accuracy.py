@@ -39,7 +39,7 @@ def print_table(name, rows):
         "Base",
     )
     sites = sorted({row["site"] for row in rows})
-    for site in ["all", *sites[: len(sites) * (len(sites) > 1)]]:
+    for site in ["all", *sites] if len(sites) > 1 else ["all"]:
         column = {key: np.array([row[key] for row in rows if site in ("all", row["site"])]) for key in rows[0]}
         dice, error = column["dice"], column["volume_error_percent"]
         cells = [site, len(dice), f"{dice.mean():.3f}", f"{dice.min():.3f}"]
