@@ -7,6 +7,7 @@ import SimpleITK as sitk
 import slicer
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.corrections.outline import Outline
 from ProstateSegmentationLib.imaging.geometry import Geometry
 from ProstateSegmentationLib.measurement.sectors import SECTORS
@@ -16,19 +17,34 @@ from . import attributes, nodes, segments
 from .nodes import Node, Volume
 from .result_nodes import ResultNodes
 
+#: Vertices in LPS mm, and triangles.
+Surface = tuple[Array, Array]
 _LESIONS = "lesions"
 _NO_SURFACE = (np.zeros((0, 3)), np.zeros((0, 3), int))
 
 
-def draw(outline: ResultNodes, result: psl.Result | None, earlier: psl.Result | None) -> None:
-    """Redraw what differs from an ``earlier`` result, or everything. A ``result`` of None is an erased gland."""
-    new, old = (one and one.history.outline for one in (result, earlier))
+def new_surface(result: psl.Result | None, earlier: psl.Result | None) -> Surface | None:
+    """The gland's, unless an earlier result has the same. It touches no node, so any thread may work it out."""
+    if result is None:
+        return _NO_SURFACE
+    gland = result.history.outline.gland
+    if earlier and (old := earlier.history.outline.gland) == gland and old.geometry == gland.geometry:
+        return None
+    return psl.surface(result.gland[gland.box[::-1]])
+
+
+def draw(outline: ResultNodes, result: psl.Result | None, earlier: psl.Result | None, surface: Surface | None) -> None:
+    """Redraw what differs from an ``earlier`` result, or everything. A ``result`` of None is an erased gland.
+
+    ``surface`` is from `new_surface`.
+    """
+    new, old = (one.history.outline if one else None for one in (result, earlier))
     if new and old and new.gland.geometry != old.gland.geometry:
         old = None
-    if not (new and old and new.gland == old.gland):
+    if surface:
         _draw_labelmap(outline, new, old)
         if outline.model:
-            nodes.write_model(outline.model, *(psl.surface(result.gland) if result else _NO_SURFACE))
+            nodes.write_model(outline.model, *surface)
     if outline.sectors and not (new and new == old):
         draw_sectors(outline, result)
     lesions, earlier_lesions = (

@@ -11,7 +11,8 @@ from ProstateSegmentationLib.result.editing import reconcile
 from ProstateSegmentationLib.structures import LESION
 
 from . import margins, markups, segments
-from .outline import Outline, new_segment_id
+from .outline import Outline
+from .synced import new_segment_id
 
 
 def ids(outline: Outline) -> list[str]:

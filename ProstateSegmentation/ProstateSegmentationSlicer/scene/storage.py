@@ -75,7 +75,7 @@ def load(outline: ResultNodes) -> psl.Result:
     segmentation, scan = outline.segmentation, study.scan_of(outline.volume)
     if attributes.text(segmentation, "record"):
         result = migration.migrate(outline, scan)
-        store(segmentation, result)
+        store(segmentation, psl.to_stored(result))
         return result
     stored = attributes.value(segmentation, "case")
     try:
@@ -87,6 +87,6 @@ def load(outline: ResultNodes) -> psl.Result:
         return psl.from_stored(stored, lost)
 
 
-def store(segmentation: Node, result: psl.Result) -> None:
+def store(segmentation: Node, stored: dict[str, Any]) -> None:
     """Slicer gives no notice before it saves a scene, so this follows every change."""
-    attributes.set_text(segmentation, "case", json.dumps(psl.to_stored(result), separators=(",", ":")))
+    attributes.set_text(segmentation, "case", json.dumps(stored, separators=(",", ":")))
