@@ -3,6 +3,8 @@
 import numpy as np
 import SimpleITK as sitk
 
+from Testing.adc_maps import adc_of
+
 ADC_TAGS = {"SeriesDescription": "ep2d_diff_ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"]}
 #: The voxel order, as SimpleITK names it, of each plane's series.
 ORDERS = {"sag": "PIR", "cor": "LIP"}
@@ -17,13 +19,45 @@ def in_plane(image, plane, shift_mm=0.0):
     return sitk.Resample(turned, size, moved, sitk.sitkLinear, turned.GetOrigin(), spacing, turned.GetDirection())
 
 
-def adc_map(small_scan, scale=1.0):
-    """1,500 in 10^-6 mm²/s with a little noise, and 700 around the voxel (44, 38, 10)."""
-    voxels = np.random.default_rng(0).normal(1500, 10, small_scan.image.GetSize()[::-1])
-    voxels[8:13, 31:46, 37:52] -= 800
-    image = sitk.GetImageFromArray((scale * voxels).astype(np.float32))
-    image.CopyInformation(small_scan.image)
-    return image
+def adc_map(small_scan, scale=1.0, displaced_mm=(0, 0, 0)):
+    """A lifelike map, which is `LESION_ADC` around the voxel (44, 38, 10) of the scan."""
+    lesion = small_scan.gland * 0
+    lesion[38:51, 32:45, 9:12] = 1
+    return adc_of(small_scan.image, small_scan.gland, lesion, displaced_mm) * scale
+
+
+def closed_curve(slicer, points_ras):
+    curve = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
+    slicer.util.updateMarkupsControlPointsFromArray(curve, points_ras)
+    return curve
+
+
+def add_lesion(user, slicer, points_ras, **keywords):
+    """Through the logic, to the result on show. Returns the segment's ID."""
+    curve = closed_curve(slicer, points_ras)
+    segment = user.logic.addLesion(user.panel.outline, curve, **keywords)
+    slicer.mrmlScene.RemoveNode(curve)
+    return segment
+
+
+def shift(slicer, node, *ras_mm):
+    """Put a node under a new transform."""
+    import vtk
+
+    move, parent = vtk.vtkTransform(), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    move.Translate(*ras_mm)
+    parent.SetAndObserveTransformToParent(move)
+    node.SetAndObserveTransformNodeID(parent.GetID())
+    return move
+
+
+def save_and_reload(user, slicer, path):
+    """Returns the result that is then on show."""
+    assert slicer.mrmlScene.WriteToMRB(str(path))
+    slicer.mrmlScene.Clear(0)
+    assert slicer.mrmlScene.ReadFromMRB(str(path))
+    user.wait()
+    return user.panel.outline
 
 
 def ellipse(centre, first, second, count=8):

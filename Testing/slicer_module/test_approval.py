@@ -49,3 +49,27 @@ def test_every_kind_of_edit_withdraws_the_approval_and_looking_does_not(user, sl
         assert outline.result().review == "approved", name
         edit()
         assert outline.result().review != "approved", name
+
+
+def test_the_readers_name_is_remembered_and_reaches_the_report(user, slicer, scans, small_scan, outline):
+    approval = user.panel.approval
+    user.press(approval.approve)
+    user.type(approval.reader, "Dr A. Reader")
+    user.press(approval.approve)
+    assert "Dr A. Reader" in user.logic.reportText(outline) and not approval.approve.enabled
+    slicer.mrmlScene.Clear(0)
+    scans.load_volume(small_scan.path)
+    user.press(user.panel.scan.segment)
+    user.press(approval.approve)
+    assert user.panel.outline.result().reader == approval.reader.text == "Dr A. Reader"
+
+
+def test_another_psa_withdraws_the_approval_and_a_mistyped_one_is_not_approved(user, outline):
+    approval, psa = user.panel.approval, user.panel.measurements.psa
+    user.type(psa, "65")
+    user.press(approval.approve)
+    user.type(psa, "6,5")
+    assert outline.review == "automatic" and outline.result().psa.ng_per_ml == 6.5
+    user.type(psa, "6,5 or 7")
+    user.press(approval.approve)
+    assert "must be a number" in approval.activity.message.text and outline.review == "automatic"

@@ -6,6 +6,7 @@ import vtk
 from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
+from Testing.dicom_series import write_series
 
 pytestmark = pytest.mark.slow
 
@@ -239,3 +240,38 @@ def test_an_outline_that_was_replaced_in_segment_editor_can_still_be_clicked(use
     assert distance_mm(outline, point) < 2
     user.click(user.panel.correction.undo)
     assert np.array_equal(scans.segment_voxels(outline), truth)
+
+
+def test_undo_and_redo_of_a_curve_after_a_stroke_give_the_same_voxels(user, scans, outline, edge):
+    user.draw_curve(edge(10, 1.2))
+    scans.paint(outline, np.s_[9:12, 28:36, 50:], erase=True)
+    painted = scans.segment_voxels(outline)
+    for control in (user.panel.correction.undo, user.panel.correction.redo):
+        user.press(control)
+    assert np.array_equal(scans.segment_voxels(outline), painted)
+
+
+def test_a_stroke_that_segment_editor_took_back_leaves_nothing_fixed(user, scans, outline, edge):
+    user.click_edge(edge(10, 1.2)[0])
+    user.click(user.panel.correction.edit)
+    scans.paint(outline, slice(0, 8), erase=True)
+    user.wait()
+    user.app.editor.logic.Undo()
+    user.app.select_module("ProstateSegmentation")
+    assert outline.result().corrections.strokes is None
+
+
+def test_a_painted_island_is_in_the_model_as_it_is_in_the_volume(user, scans, outline):
+    island = np.s_[10:12, 4:8, 4:8]
+    scans.paint(outline, island)
+    user.wait()
+    assert scans.voxels_inside(outline.model, outline.volume)[island].mean() > 0.7
+
+
+def test_the_ends_of_a_dicom_scan_go_by_the_pacss_numbers(user, scans, small_scan, tmp_path):
+    files = write_series(small_scan.image, tmp_path, SeriesNumber=6, InstanceNumber=lambda index: 20 - index)
+    scans.load_dicom(user.app, files)
+    user.press(user.panel.scan.segment)
+    user.logic.refine(user.panel.outline, apex_slice=6)
+    user.wait()
+    assert user.panel.correction.hint.text == "Apex on series 6, image 14."

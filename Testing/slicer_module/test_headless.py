@@ -96,7 +96,7 @@ def test_a_studys_scene_has_its_other_planes_and_its_adc_and_exports_dicom(run, 
     assert logic.export(outline, rtstruct=tmp_path / "rt.dcm").files == [str(tmp_path / "rt.dcm")]
     shutil.rmtree(tmp_path / "study")
     assert list(outline.find_companions()) == ["sagittal"]
-    assert logic.measureLesions(outline)[0].adc_mean == pytest.approx(700, abs=10)
+    assert logic.measureLesions(outline)[0].adc_mean == pytest.approx(700, abs=50)
 
 
 def test_the_manuals_windows_command_is_piped_and_runs(run, small_scan, tmp_path, monkeypatch, capsys):

@@ -1,16 +1,14 @@
-"""Lesions, margins, the ADC map and the sectors, in the panel and the logic."""
+"""Lesions, margins and the sectors, in the panel and the logic."""
 
 import json
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy.spatial.transform import Rotation
+from scipy import ndimage
 
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.measurement.sectors import SECTORS
-from Testing.dicom_series import write_series
-from Testing.slicer_module.series import ADC_TAGS, adc_map, ellipse
 
 pytestmark = pytest.mark.slow
 
@@ -19,29 +17,6 @@ def add_lesion(user, points):
     user.expand(user.panel.lesions)
     user.draw_curve(points, button=user.panel.lesions.add)
     return user.panel.outline.segmentation.GetSegmentation().GetSegmentIDs()[-1]
-
-
-@pytest.mark.parametrize("tilt_degrees", [0, 25])
-@pytest.mark.parametrize("radii_mm", [(5, 5, 5), (10, 5, 7), (14, 9, 6)])
-def test_curves_give_the_volume_of_a_known_ellipsoid(host, radii_mm, tilt_degrees):
-    from ProstateSegmentationSlicer.background.exchange import Volume
-    from ProstateSegmentationSlicer.scene.lesion_shape import enclosed
-
-    axes = Rotation.from_euler("xz", [tilt_degrees] * 2, degrees=True).as_matrix()
-    grid = Volume(np.zeros((15, 80, 80)), (3, -4, 5), (0.5, 0.5, 3.0), tuple(axes.ravel()))
-    centre, (x, y, z) = grid.origin + grid.steps_mm @ (40.3, 39.6, 7), (axes * radii_mm).T
-    offsets_mm = (np.indices(grid.voxels.shape)[::-1].T - (40.3, 39.6, 7)) * grid.spacing
-    truth = (np.linalg.norm(offsets_mm / radii_mm, axis=-1) < 1).T
-
-    axial = ellipse(centre, x, y, 80)
-    one = enclosed([axial], grid)
-    assert one.sum() == one[7].sum() == pytest.approx(truth[7].sum(), rel=0.02)
-    assert (enclosed([axial, ellipse(centre, y, z, 80)], grid) != truth).sum() < 0.04 * truth.sum()
-    height = 3 * (np.flatnonzero(truth.any(axis=(1, 2)))[-1] - 7) / radii_mm[2]
-    ends = [ellipse(centre + side * height * z, *np.sqrt(1 - height**2) * np.array([x, y]), 80) for side in (-1, 1)]
-    stack = enclosed([ends[0], axial, ends[1]], grid)
-    assert np.array_equal(stack.any(axis=(1, 2)), truth.any(axis=(1, 2)))
-    assert (stack != truth).sum() < 0.03 * truth.sum()
 
 
 def test_a_lesion_is_drawn_graded_and_saved_and_leaves_the_gland_alone(user, slicer, scans, outline, ring, tmp_path):
@@ -161,51 +136,6 @@ def test_a_script_adds_lesions_and_a_refusal_adds_nothing(user, slicer, outline,
     assert lesion.volume_ml == pytest.approx(np.pi * 0.7**2 * 3 * 0.35, rel=0.06)
 
 
-def test_the_studys_adc_is_named_shown_and_measured_as_in_the_report(user, scans, small_scan, ring, tmp_path):
-    scans.load_dicom(user.app, write_series(small_scan.image, tmp_path / "t2"))
-    user.app.database.insert(write_series(adc_map(small_scan), tmp_path / "adc", SeriesNumber=8, **ADC_TAGS))
-    user.press(user.panel.scan.segment)
-    section, layers = user.panel.lesions, user.app.layout.logics["Red"].GetSliceCompositeNode()
-    user.expand(section)
-    user.click(section.show_adc)
-    assert layers.GetScene().GetNodeByID(layers.GetForegroundVolumeID()).GetName() == "T2 ADC"
-    add_lesion(user, ring())
-    (lesion,) = user.logic.measureLesions(user.panel.outline)
-    assert lesion.adc_mean == pytest.approx(700, abs=5) and "ep2d_diff_ADC" in section.adc.currentText
-    assert f"Mean ADC: {lesion.adc_mean:.0f} × 10⁻⁶ mm²/s, from series 8" in section.details.text
-    user.expand(user.panel.export)
-    user.press(user.panel.export.copy)
-    assert f"Mean ADC: {lesion.adc_mean:.0f} x 10^-6 mm2/s, from series 8" in user.app.clipboard().text()
-
-    scans.load_volume(small_scan.path, "Next patient")
-    user.pick(user.panel.scan.selector, "Next patient")
-    assert not layers.GetForegroundVolumeID()
-
-
-def test_a_chosen_adc_map_counts_where_it_is_displayed(user, slicer, scans, small_scan, outline, ring, tmp_path):
-    import vtk
-
-    section = user.panel.lesions
-    add_lesion(user, ring())
-    user.click(section.show_adc)
-    assert "No ADC map" in section.activity.message.text and not section.show_adc.checked
-    assert "Mean ADC: none" in section.details.text
-    sitk.WriteImage(adc_map(small_scan, 1e-3), tmp_path / "map.nrrd")
-    node = scans.load_volume(tmp_path / "map.nrrd", "Diffusion")
-    user.pick(section.adc, "Diffusion")
-    user.logic.export(outline, reports=tmp_path / "report.json")
-    mean = json.loads((tmp_path / "report.json").read_text())["lesions"][0]["adc_mean"]
-    assert mean == pytest.approx(700, abs=5) and f"Mean ADC: {mean:.0f}" in section.details.text
-
-    shift, parent = vtk.vtkTransform(), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-    shift.Translate(25, 0, 0)
-    parent.SetAndObserveTransformToParent(shift)
-    node.SetAndObserveTransformNodeID(parent.GetID())
-    user.wait()
-    mean = user.logic.measureLesions(outline)[0].adc_mean
-    assert mean == pytest.approx(1500, abs=5) and f"Mean ADC: {mean:.0f}" in section.details.text
-
-
 def test_the_sectors_tile_the_gland_on_the_patients_sides_and_follow_corrections(
     user, slicer, scans, outline, edge, tmp_path
 ):
@@ -232,7 +162,7 @@ def test_the_sectors_tile_the_gland_on_the_patients_sides_and_follow_corrections
     assert right_mm[is_right].min() >= right_mm[~is_right].max() - 0.01
 
 
-def test_a_margin_is_a_copy_and_no_added_segment_is_cut_out_of_the_gland(user, slicer, scans, outline, tmp_path):
+def test_no_added_segment_is_cut_out_of_the_gland(user, slicer, scans, outline):
     editor, gland = user.app.editor, scans.segment_voxels(outline)
     other = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
     editor.setSegmentationNode(other)
@@ -241,15 +171,74 @@ def test_a_margin_is_a_copy_and_no_added_segment_is_cut_out_of_the_gland(user, s
     scans.paint(outline, np.s_[9:12, 28:36, 30:40], outline.segmentation.GetSegmentation().AddEmptySegment("", "Cyst"))
     editor.setSegmentationNode(other)
     assert settings.GetOverwriteMode() == settings.OverwriteAllSegments
+    assert np.array_equal(scans.segment_voxels(outline), gland) and outline.result().review == "automatic"
 
-    user.expand(user.panel.lesions)
-    user.click(user.panel.lesions.margin)
-    margin = settings.GetSelectedSegmentID()
-    assert settings.GetActiveEffectName() == "Margin" and np.array_equal(scans.segment_voxels(outline, margin), gland)
-    scans.paint(outline, np.s_[3:17, 10:54, 10:62], margin)
+
+@pytest.mark.parametrize("margin_mm", [1.0, 2.0, 5.0])
+def test_a_margin_holds_the_voxels_within_its_distance_of_the_glands_faces(host, margin_mm):
+    from ProstateSegmentationSlicer.scene.margins import grown
+
+    spacing = np.array([3.6, 0.5, 0.5])
+    offsets_mm = (np.moveaxis(np.indices((11, 60, 60)), 0, -1) - (5, 30, 30)) * spacing
+    inside = np.linalg.norm(offsets_mm, axis=-1) < 8
+    gland = sitk.GetImageFromArray(inside.astype(np.uint8))
+    gland.SetSpacing(spacing[::-1].tolist())
+    distances_mm = np.full(inside.shape, np.inf)
+    for voxel_mm in offsets_mm[inside & ~ndimage.binary_erosion(inside)]:
+        gaps_mm = np.maximum(np.abs(offsets_mm - voxel_mm) - spacing / 2, 0)
+        distances_mm = np.minimum(distances_mm, np.linalg.norm(gaps_mm, axis=-1))
+    margin = sitk.GetArrayFromImage(grown(gland, margin_mm)) != 0
+    assert margin[inside | (distances_mm <= margin_mm - 0.15)].all()
+    assert not margin[~inside & (distances_mm > margin_mm)].any()
+
+
+def test_a_margin_thinner_than_a_slice_is_grown_and_follows_the_gland_until_it_is_edited(
+    user, scans, outline, edge, tmp_path
+):
+    section, gland = user.panel.lesions, scans.segment_voxels(outline)
+    user.press(section.margin)
+    (margin,) = outline.regions
+    grown = scans.segment_voxels(outline, margin)
+    assert grown[gland].all() and grown.any(axis=(1, 2)).sum() == gland.any(axis=(1, 2)).sum() + 2
+    assert user.rows(section.table)["Prostate margin 3 mm"].text(3) == f"{grown.sum() * 0.007875:.1f} mL"
+    user.press(section.margin)
+    assert "already" in section.activity.message.text
+    for wrong in (0.2, 99, "3"):
+        with pytest.raises(InputError, match="margin"):
+            user.logic.addMargin(outline, wrong)
+
+    user.click_edge(edge(10, 1.3)[0])
+    assert scans.segment_voxels(outline, margin)[ndimage.binary_dilation(scans.segment_voxels(outline))].all()
+    user.press(user.panel.correction.undo)
+    assert np.array_equal(scans.segment_voxels(outline, margin), grown)
+    scans.paint(outline, np.s_[:, 44:], margin, erase=True)
+    edited = scans.segment_voxels(outline, margin)
+    user.press(user.panel.correction.redo)
+    assert np.array_equal(scans.segment_voxels(outline, margin), edited)
+
     user.logic.export(outline, reports=tmp_path / "report.json", gland=tmp_path / "all.seg.nrrd")
     report = json.loads((tmp_path / "report.json").read_text())
-    assert np.array_equal(scans.segment_voxels(outline), gland) and report["review"] == "automatic"
-    assert [one["name"] for one in report["structures"]] == ["Cyst", "Prostate margin"]
+    assert [one["name"] for one in report["structures"]] == ["Prostate margin 3 mm"]
     again = user.logic.fromOutline(outline.volume, scans.load_segmentation(tmp_path / "all.seg.nrrd"))
     assert again.measurements["volume_ml"] == report["volume_ml"]
+
+
+def test_a_comment_reaches_the_report_and_withdraws_the_approval(user, outline, ring):
+    section = user.panel.lesions
+    add_lesion(user, ring())
+    user.logic.approve(outline)
+    user.type(section.comment, "Abuts the <capsule>")
+    assert section.comment.text == "Abuts the <capsule>" and outline.review != "approved"
+    assert "Abuts the <capsule>" in user.logic.reportText(outline)
+
+
+def test_undo_takes_back_a_lesions_curve_with_its_node(user, slicer, scans, outline, ring):
+    segment = add_lesion(user, ring())
+    flat = scans.segment_voxels(outline, segment)
+    user.draw_curve(ring(plane="sagittal"), "Yellow", user.panel.lesions.draw)
+    round_ = scans.segment_voxels(outline, segment)
+    slicer.mrmlScene.RemoveNode(outline.lesion_curves[1])
+    user.wait()
+    for control, voxels, count in (("undo", round_, 2), ("undo", flat, 1), ("redo", round_, 2)):
+        user.press(getattr(user.panel.correction, control))
+        assert np.array_equal(scans.segment_voxels(outline, segment), voxels) and len(outline.lesion_curves) == count

@@ -10,9 +10,10 @@ import SimpleITK as sitk
 from ProstateSegmentationLib import approve, segment_folder
 from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.imaging.geometry import volume_ml
-from Testing.cohort.phantom_cases import PHANTOM, edit, stand_in
+from Testing.cohort.phantom_cases import ADC, PHANTOM, edit, stand_in
 from Testing.cohort.stand_ins import read_table
 from Testing.dicom_series import write_series
+from Testing.slicer_module.series import add_lesion, shift
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +26,7 @@ def finished(host, tmp_path_factory):
     sagittal = sitk.PermuteAxes(PHANTOM.image, (1, 2, 0))[:, :, ::2]
     write_series(sagittal, folder / "scans/dicom/sagittal", SeriesDescription="t2_tse_sag", SeriesNumber=9)
     adc = {"SeriesDescription": "ADC", "ImageType": ["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], "SeriesNumber": 7}
-    write_series(sitk.Cast(PHANTOM.gland, sitk.sitkUInt16) * 200 + 700, folder / "scans/dicom/adc", **adc)
+    write_series(ADC, folder / "scans/dicom/adc", **adc)
     for name in "ab":
         sitk.WriteImage(PHANTOM.image, folder / f"scans/{name}.nii")
     (folder / "scans/broken.nii").write_text("no image")
@@ -81,7 +82,7 @@ def test_a_cohort_is_corrected_and_approved_by_keyboard_and_every_file_follows(u
     assert [bar.cases.itemText(n) for n in range(bar.cases.count)] == ["1. dicom (doubtful)", "2. a", "3. b"]
     assert bar.progress.text == "0 of 3 approved. 1 more has no result. Every change is saved."
     assert user.panel.outline.find_companions().keys() == {"sagittal"} and not user.panel.approval.approve.visible
-    assert "UID" not in user.panel.result.quality.text and "It is uncertain" in user.panel.result.quality.text
+    assert "UID" not in user.panel.result.notes.text and "It is uncertain" in user.panel.result.notes.text
     automatic, corrected = user.panel.outline.measurements["volume_ml"], click_outside(user, scans)
     assert corrected > automatic
     approve_and_next(user)
@@ -229,13 +230,14 @@ def test_a_lesion_is_measured_on_the_studys_adc_and_comes_back(user, slicer, sca
     name = outline.segmentation.GetSegmentation().AddEmptySegment("", "Lesion 1")
     scans.paint(outline, np.s_[8:10, 26:30, 26:30], name)
     user.wait()
-    assert [lesion.adc_mean for lesion in user.logic.measureLesions(outline)] == [pytest.approx(900)]
+    mean = pytest.approx(sitk.GetArrayFromImage(ADC)[8:10, 26:30, 26:30].mean(), rel=0.03)
+    assert [lesion.adc_mean for lesion in user.logic.measureLesions(outline)] == [mean]
     key(user, "PgDown")
     assert slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 2, "the scan and its labelmap"
     key(user, "PgUp")
     user.wait_until(lambda: bar.review.is_written)
     (lesion,) = json.loads((out / bar.review.rows["dicom"]["folder"] / "report.json").read_text())["lesions"]
-    assert lesion["adc_mean"] == pytest.approx(900)
+    assert lesion["adc_mean"] == mean
     assert [one.volume_ml for one in user.logic.measureLesions(user.panel.outline)] == [
         pytest.approx(lesion["volume_ml"])
     ]
@@ -250,3 +252,38 @@ def test_a_script_reviews_a_folder_without_the_panel(host, slicer, out):
     lines = [line for line in read_table(out).values() if line["folder"]]
     assert [line["review"] for line in lines] == ["approved"] * 3
     assert all(float(line["volume_ml"]) < float(line["automatic_volume_ml"]) for line in lines)
+
+
+def test_what_was_approved_with_a_moved_map_is_exported_and_comes_back_whole(user, slicer, scans, out, bar):
+    outline, controls = user.panel.outline, user.panel.lesions.diffusion
+    name = outline.volume.GetName()
+    add_lesion(user, slicer, scans.edge_points(PHANTOM.gland, 9, scale=0.3), comment="Faint")
+    click_outside(user, scans)
+    user.click(controls.show_adc)
+    fitted = user.logic.measureLesions(outline)[0].adc_mean
+    shift(slicer, slicer.util.getNode("dicom ADC*"), 6, 2, 0)
+    user.type(user.panel.approval.reader, "A. Reader")
+    user.wait()
+    seen = user.logic.measureLesions(outline)[0].adc_mean
+    approve_and_next(user)
+    key(user, "PgUp")
+    user.wait_until(lambda: bar.review.is_written)
+    report = json.loads((out / bar.review.rows["dicom"]["folder"] / "report.json").read_text())
+    assert (report["review"], report["reader"]) == ("approved", "A. Reader")
+    assert report["lesions"][0]["adc_mean"] == pytest.approx(seen) != fitted
+    outline = user.panel.outline
+    assert outline.volume.GetName() == name and outline.review == "approved" and not controls.automatic.checked
+    assert (len(outline.lesion_curves), outline.edge_points.GetNumberOfControlPoints()) == (1, 1) and outline.can_undo
+    assert user.panel.lesions.comment.text == "Faint"
+
+
+def test_cases_that_arrive_join_the_list_and_leave_the_one_on_show_alone(user, out, bar, monkeypatch):
+    outline = user.panel.outline
+    user.wait_until(lambda: bar.review.is_written)
+    sitk.WriteImage(PHANTOM.image + 1, out.parent / "scans/aa.nii")
+    stand_in(monkeypatch)
+    segment_folder(out.parent / "scans", out, psa={"a": 5}, export="scan", jobs=1)
+    user.wait_until(lambda: bar.cases.count == 4)
+    assert bar.cases.itemText(3) == "4. aa" and user.panel.outline == outline
+    approve_and_next(user)
+    assert bar.progress.text.startswith("1 of 4 approved")

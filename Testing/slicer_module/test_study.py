@@ -1,5 +1,7 @@
 """A study of three planes: which series is preselected, and what the views show."""
 
+import re
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -32,7 +34,8 @@ def study(small_scan, tmp_path):
 def backgrounds(user):
     scene = user.logic.getParameterNode().GetScene()
     ids = (logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in user.app.layout.logics.values())
-    return [scene.GetNodeByID(one).GetName() for one in ids]
+    # The module's own nodes end in their volume's code.
+    return [re.sub(r" \w{6}$", "", scene.GetNodeByID(one).GetName()) for one in ids]
 
 
 def test_the_commands_series_is_preselected_until_the_user_chooses(user, scans, small_scan, study, tmp_path):
@@ -87,14 +90,27 @@ def test_the_studys_own_planes_are_shown_with_the_smooth_outline(user, slicer, s
     assert slicer.mrmlScene.GetNumberOfNodesByClass("vtkMRMLScalarVolumeNode") == 3 + 2
 
 
-def test_the_panel_warns_if_the_patient_moved(user, scans, study):
+def test_a_series_in_which_the_patient_moved_is_shown_aligned_and_the_users_own_stays(user, slicer, scans, study):
     files = study(shift_mm=8)
     scans.load_dicom(user.app, files["tra"], "tra")
     user.press(user.panel.scan.segment)
-    scans.load_dicom(user.app, files["sag"], "sag")
+    own = scans.load_dicom(user.app, files["sag"], "sag")
+    origin = own.GetOrigin()
     user.wait()
+    outline = user.panel.outline
+    (note,), aligned = outline.alignment_notes, outline.find_companions()["sagittal"]
+    assert np.subtract(aligned.GetOrigin(), origin) == pytest.approx([0, 0, -8], abs=1) and own.GetOrigin() == origin
+    assert "sagittal T2 was aligned" in note and note in user.panel.result.notes.text and not outline.motion_warnings
+    assert backgrounds(user)[1] == "tra sagittal"
+
+
+def test_a_series_that_fits_nowhere_is_shown_with_a_warning(user, scans, small_scan, tmp_path):
+    scans.load_dicom(user.app, write_series(small_scan.image, tmp_path / "tra"), "tra")
+    noise = sitk.AdditiveGaussianNoise(in_plane(small_scan.image, "sag") * 0 + 500, 80, seed=1)
+    user.app.database.insert(write_series(noise, tmp_path / "sag", SeriesDescription="t2_tse_sag", SeriesNumber=4))
+    user.press(user.panel.scan.segment)
     (warning,) = user.panel.outline.motion_warnings
-    assert warning.startswith("Sagittal T2") and warning in user.panel.result.quality.text
+    assert "could not be aligned" in warning and warning in user.panel.result.notes.text
 
 
 def test_files_count_as_one_study_only_if_their_names_differ_in_the_plane_alone(user, scans, small_scan, tmp_path):

@@ -1,5 +1,7 @@
 """Cancelling, faults, and what may happen to the scene during a run."""
 
+from traceback import walk_stack
+
 import psutil
 import pytest
 
@@ -173,3 +175,15 @@ def test_a_missing_package_is_installed_only_with_consent(user, quick, volume, a
     assert bool(user.panel.outline) == bool(user.app.installed) == agreed
     if agreed:
         assert {"scikit-learn", f"numpy=={numpy.__version__}"} < set(user.app.installed[0])
+
+
+def test_no_task_ends_inside_a_signal_of_its_process(user, volume):
+    """Slicer freezes if a listener runs an event loop there, as its DICOM indexer does."""
+    from ProstateSegmentationSlicer import tasks
+    from ProstateSegmentationSlicer.background.process import Process
+
+    callers = []
+    user.logic.worker.start(tasks.demo(), lambda *_: callers.extend(frame.f_code for frame, _ in walk_stack(None)))
+    user.wait_until(lambda: callers)
+    assert Process._deliver.__code__ in callers
+    assert Process._read.__code__ not in callers and Process._finished.__code__ not in callers

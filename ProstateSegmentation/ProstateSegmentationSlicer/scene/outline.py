@@ -1,12 +1,13 @@
 """One result in the scene: a case of the library, and the nodes that show it and take the user's edits."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import Array
+from ProstateSegmentationLib.export.report.facts import as_record
+from ProstateSegmentationLib.result.case import Review
 
 from . import attributes, drawing, markups, nodes, segments, study, typed_psa
 from .markups import Edit
@@ -60,27 +61,12 @@ class Outline(SyncedNodes):
     @property
     def record(self) -> dict[str, Any]:
         """Its review, doubts, parameters, library and contributions, named as in the JSON report, and ``notes``."""
-        result = self._case.result
-        quality = result.quality
-        return {
-            "review": self.review,
-            "corrected": result.corrected,
-            "doubtful": quality.doubtful,
-            "volume_range_ml": (limits := (self.measurements or {}).get("volume_range_ml")) and list(limits),
-            "estimated_dice": quality.estimated_dice,
-            "flags": [asdict(flag) for flag in quality.flags],
-            "cleared_flags": [asdict(flag) for flag in quality.cleared],
-            "review_slices": list(quality.review_slices),
-            "slice_axis": quality.slice_axis,
-            "placed_lines": {name: [list(end) for end in ends] for name, ends in result.lines.items()},
-            "parameters": result.parameters.as_dict(),
-            "library": result.library,
-            "contributions": result.contributions,
-            "notes": list(result.scan.notes),
-        }
+        result, limits = self._case.result, (self.measurements or {}).get("volume_range_ml")
+        own = {"volume_range_ml": limits and list(limits), "notes": list(result.scan.notes)}
+        return as_record(result, self.review) | own
 
     @property
-    def review(self) -> str:
+    def review(self) -> Review:
         """Either "automatic", "corrected" or "approved"."""
         case = self._case
         if case.result.approval and not case.is_erased:
