@@ -210,8 +210,10 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         return outline
 
     def outlines(self, volumeNode: Node = None) -> list[Outline]:
-        """The results in the scene, or those of one volume node, the oldest first."""
-        return [outline for outline in Outline.all() if volumeNode is None or outline.volume is volumeNode]
+        """The results in the scene, or those of one volume node that can be opened, the oldest first."""
+        if volumeNode is None:
+            return Outline.all()
+        return [outline for outline in Outline.all() if outline.volume is volumeNode and not outline.refusal]
 
     def measure(self, outline: Outline, psa: float | str | None = None) -> Measurements:
         """Measure an outline as it is now. Its other nodes are brought up to date too.

@@ -56,7 +56,7 @@ def test_the_studys_map_is_shown_aligned_and_its_shift_can_be_overruled(user, sc
     assert mean_adc(user, tmp_path) > 1.2 * LESION_ADC and user.panel.outline.review != "approved"
     assert scans.FLIP * node.GetOrigin() == pytest.approx(DISPLACED + adc_map(small_scan).GetOrigin(), abs=0.01)
     assert "from where it best fits" in controls.doubt.text
-    for box, length_mm in zip(controls.shift.values(), -DISPLACED, strict=True):
+    for box, length_mm in zip(controls.shift.values(), (-DISPLACED).tolist(), strict=True):
         box.value = length_mm
     assert mean_adc(user, tmp_path) == ON_THE_LESION and "The reader aligned" in controls.alignment.text
 
@@ -104,8 +104,9 @@ def test_a_chosen_map_is_aligned_unless_it_has_a_transform(user, slicer, scans, 
     node = scans.load_volume(tmp_path / "map.nrrd", "Diffusion")
     user.pick(controls.maps, "Diffusion")
     assert mean_adc(user, tmp_path) == ON_THE_LESION
-    shift(slicer, node, 1, 0, 0)
-    assert mean_adc(user, tmp_path) > 1.15 * LESION_ADC
+    shift(slicer, node, 8.5, -3, 0)
+    assert mean_adc(user, tmp_path) == pytest.approx(LESION_ADC, rel=0.1) and not controls.automatic.checked
+    assert outline.result().adc.aligned.GetOrigin()[0] == pytest.approx(-node.GetOrigin()[0] - 8.5)
 
     sitk.WriteImage(small_scan.image * 2, tmp_path / "copy.nrrd")
     user.logic.setAdc(outline.volume, scans.load_volume(tmp_path / "copy.nrrd", "No map"))

@@ -34,7 +34,9 @@ def test_a_seed_grows_in_sight_and_can_be_stepped_back_undone_and_approved(
     assert outline.review == "automatic" and f"settled after {iterations} iterations" in seed.hint.text
     points = scans.FLIP * slicer.util.arrayFromMarkupsControlPoints(seed._seed)
     in_python = psl.segment(small_scan.path, level_set_seed=points)
-    assert dice(grown, sitk.GetArrayFromImage(in_python.gland)) > 0.999 and not user.panel.correction.curves.widget.visible
+    assert (
+        dice(grown, sitk.GetArrayFromImage(in_python.gland)) > 0.999 and not user.panel.correction.curves.widget.visible
+    )
 
     seed.steps.value = 2
     user.settle()
@@ -75,8 +77,12 @@ def test_the_stages_are_those_of_python_and_another_lambda_keeps_the_corrections
     before, code = scans.segment_voxels(outline), stages.atlases_code(outline)
     assert logic.fuseAgain(outline, {"lambda_": 0.5}) == names and stages.atlases_code(outline) == code
     after = scans.segment_voxels(outline)
-    assert stages.moved(outline) == pytest.approx(np.multiply([(after > before).sum(), (after < before).sum()], 0.007875))
-    assert np.count_nonzero(slicer.util.arrayFromVolume(logic.showStage(outline, "moved"))) == (after != before).sum() > 0
+    assert stages.moved(outline) == pytest.approx(
+        np.multiply([(after > before).sum(), (after < before).sum()], 0.007875)
+    )
+    assert (
+        np.count_nonzero(slicer.util.arrayFromVolume(logic.showStage(outline, "moved"))) == (after != before).sum() > 0
+    )
     assert outline.corrections.apex_slice == 6 and outline.record["parameters"]["lambda_"] == 0.5
     with pytest.raises(psl.InputError, match="no stage 'votes'"):
         logic.showStage(outline, "votes")

@@ -59,7 +59,9 @@ def test_two_patients_share_no_file_and_a_foreign_curve_overrules_no_lesion(
     assert slicer.util.arrayFromMarkupsControlPoints(outline.lesion_curves[0]) == pytest.approx(ring())
 
 
-def test_an_outline_whose_scan_was_overwritten_is_doubtful_and_not_approved(user, slicer, small_scan, outline, tmp_path):
+def test_an_outline_whose_scan_was_overwritten_is_doubtful_and_not_approved(
+    user, slicer, small_scan, outline, tmp_path
+):
     user.logic.approve(outline)
     file = save_into(slicer, tmp_path, "scene.mrml")[outline.volume]
     sitk.WriteImage(sitk.Median(small_scan.image), file)
@@ -88,3 +90,11 @@ def test_strokes_that_the_panel_has_not_seen_or_not_tidied_survive_saving(user, 
     painted = scans.segment_voxels(outline)
     outline = save_and_reload(user, slicer, tmp_path / "scene.mrb")
     assert np.array_equal(sitk.GetArrayFromImage(outline.result().gland), painted) and outline.review == "corrected"
+
+
+def test_a_case_of_a_later_release_is_named_and_saved_again_as_it_was(user, slicer, outline, tmp_path):
+    stored = json.loads(outline.segmentation.GetAttribute("ProstateSegmentation.case")) | {"version": 99}
+    outline.segmentation.SetAttribute("ProstateSegmentation.case", json.dumps(stored))
+    for _ in range(2):
+        assert not save_and_reload(user, slicer, tmp_path / "scene.mrb")
+        assert "later release" in user.panel.correction.hint.text and user.panel.correction.hint.visible

@@ -20,7 +20,9 @@ def test_segmenting_again_keeps_the_lesions_with_their_curves_and_strokes(user, 
     user.press(user.panel.scan.segment)
     new = user.panel.outline
     assert new != outline and new.review == "automatic" and "Lesion 1" in user.panel.scan.activity.message.text
-    assert [one.as_dict() for one in user.logic.measureLesions(new)] == [user.logic.measureLesions(outline)[0].as_dict()]
+    assert [one.as_dict() for one in user.logic.measureLesions(new)] == [
+        user.logic.measureLesions(outline)[0].as_dict()
+    ]
     (copy,) = new.segmentation.GetSegmentation().GetSegmentIDs()[3:]
     slicer.mrmlScene.RemoveNode(new.lesion_curves[0])
     user.wait()

@@ -70,7 +70,11 @@ class CorrectionSection:
         self.curves.fill({c.GetID(): [c.GetName()] for c in listed}, [c.GetID() for c in chosen])
         self.curves.widget.visible = bool(listed)
         self.points.checked = self._is_placing_points
-        say(self.hint, self._hint())
+        own = (other for other in Outline.all() if volume and volume.GetImageData() and other.volume is volume)
+        refusal = next((f"{one.segmentation.GetName()}: {one.refusal}" for one in own if one.refusal), "")
+        say(self.hint, refusal or self._hint(), "error" if refusal else "")
+        if refusal and not outline:
+            self.expand()
         for control in (self.points, *self.ends.values(), self.edit):
             control.enabled = bool(outline)
         # Segment has already been given its curves.

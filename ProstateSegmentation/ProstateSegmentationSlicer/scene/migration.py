@@ -62,7 +62,10 @@ def migrate(outline: ResultNodes, scan: psl.Scan) -> psl.Result:
     # Strokes that the segments hold beyond these labels are taken up afterwards, as any others are.
     labels = old["shown"]["labels"] if record.get("review") == "approved" else old["written"]
     gland, zones = outline_from_labels(decode_runs(labels, grid), scan).images()
-    psa = None
+    psa, found = None, _adc(outline) if any(region.structure.is_lesion for region in regions) else None
+    if found and record.get("review") == "approved":
+        # The reader has seen this map, and the figures that they approved stay.
+        found = replace(found, needs_proof=False)
     with suppress(psl.InputError):
         psa = typed_psa.ng_per_ml(outline.volume)
     result = from_record(
@@ -74,7 +77,7 @@ def migrate(outline: ResultNodes, scan: psl.Scan) -> psl.Result:
         likelihood=likelihood,
         history=history,
         psa=None if psa is None else Psa(psa),
-        adc=_adc(outline) if any(region.structure.is_lesion for region in regions) else None,
+        adc=found,
     )
     if result.library_choice and (path := old["origin"]["library_file"]):
         result = replace(result, library_choice=LibraryChoice(path))

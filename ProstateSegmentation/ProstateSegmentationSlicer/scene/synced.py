@@ -55,6 +55,16 @@ class SyncedNodes(ResultNodes):
             self._draw(result)
 
     @property
+    def refusal(self) -> str:
+        """Why the case cannot be opened, as one of a later release cannot; or ""."""
+        try:
+            if self.segmentation not in storage.open_cases():
+                self._open()
+        except psl.InputError as refusal:
+            return str(refusal)
+        return ""
+
+    @property
     def _case(self) -> OpenCase:
         return storage.open_cases().get(self.segmentation) or self._open()
 
@@ -80,7 +90,9 @@ class SyncedNodes(ResultNodes):
         if is_in_place:
             markups.show_corrections(self, result.corrections, delete=False)
             markups.show_lesion_curves(self, result.regions)
-        self.update()
+        # The next update meets the same refusal, and its caller shows it.
+        with suppress(psl.InputError):
+            self.update()
         return case
 
     def _has_left_its_scan(self) -> bool:
