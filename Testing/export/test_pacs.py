@@ -152,6 +152,11 @@ def test_each_diameter_has_its_ends_on_images_of_the_library(delivered):
     for number, lesion in zip(items_named(report, "Long axis")[1:], findings.lesions, strict=True):
         assert [graphic.GraphicType for graphic in number.ContentSequence] == ["POLYLINE"]
         np.testing.assert_allclose([*ends_lps(number)], lesion.axial.ends, atol=0.01)
+    for number, label in zip(items_named(report, "Volume")[1:3], (1, 2), strict=True):
+        (point,) = ends_lps(number)
+        zones = findings.result.zones
+        assert zones[zones.TransformPhysicalPointToIndex(point.tolist())] == label
+    assert all(items_named(group, "Source of Measurement") for group in items_named(report, "Measurement Group"))
     for name, ends in findings.sizes.lines.items():
         (number,) = items_named(report, name.capitalize())
         assert np.linalg.norm(np.subtract([*ends_lps(number)], ends), axis=1).max() < 1.6

@@ -118,7 +118,7 @@ def _reader(findings: Findings) -> sr.ObserverContext:
 
 def _image_library(stack: Stack) -> Any:
     """The scan's images (TID 1600). Viewers such as OHIF find through it what to draw the measurements on."""
-    group = sr.ContainerContentItem(Code("126200", "DCM", "Image Library Group"), relationship_type="CONTAINS")
+    group: Any = sr.ContainerContentItem(Code("126200", "DCM", "Image Library Group"), relationship_type="CONTAINS")
     modality = sr.CodeContentItem(
         Code("121139", "DCM", "Modality"), Code("MR", "DCM", "Magnetic Resonance"), "HAS ACQ CONTEXT"
     )
@@ -126,7 +126,7 @@ def _image_library(stack: Stack) -> Any:
     name = Code("260753009", SCHEME, "Source")
     entries = (sr.ImageContentItem(name, kind, uid, relationship_type="CONTAINS") for uid, kind in files.items())
     group.ContentSequence = [modality, *entries]
-    library = sr.ContainerContentItem(Code("111028", "DCM", "Image Library"), relationship_type="CONTAINS")
+    library: Any = sr.ContainerContentItem(Code("111028", "DCM", "Image Library"), relationship_type="CONTAINS")
     library.ContentSequence = [group]
     return library
 
@@ -150,6 +150,9 @@ def _group(part: Segment, findings: Findings, stack: Stack, seg: Dataset | None)
             categories = [sr.QualitativeEvaluation(_CATEGORY, _CATEGORIES[lesion.category])]
             # An item's own observer replaces those that it would inherit, so the software is not credited with it.
             categories[0][0].ContentSequence = list(_reader(findings))
+    else:
+        # OHIF stops drawing at the first group that has no coordinates.
+        measurements[0][0].ContentSequence = [_point_in(part, stack)]
 
     content: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(part.tracking_uid, structure.name),
@@ -234,12 +237,20 @@ def _diameter(name: Code, length_mm: float, ends_lps: tuple[Point, Point], stack
     return measurement
 
 
+def _point_in(part: Segment, stack: Stack) -> Any:
+    """The middle of one of a structure's pixels, on its largest slice."""
+    index, plane = max(part.planes().items(), key=lambda pair: np.count_nonzero(pair[1]))
+    inside = np.argwhere(plane)
+    nearest = inside[np.linalg.norm(inside - inside.mean(axis=0), axis=1).argmin()]
+    return _graphic("POINT", (nearest + part.first[1:])[None, ::-1] + 0.5, index, stack)
+
+
 def _graphic(kind: str, pixels: Array, index: int, stack: Stack) -> Any:
     """(n, 2) columns and rows on one slice."""
     reference = slice_reference(stack.slices[index])
     frames = [int(reference.ReferencedFrameNumber)] if "ReferencedFrameNumber" in reference else None
     image = sr.SourceImageForRegion(reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID, frames)
-    graphic = sr.ScoordContentItem(_SOURCE, kind, pixels, relationship_type="INFERRED FROM")
+    graphic: Any = sr.ScoordContentItem(_SOURCE, kind, pixels, relationship_type="INFERRED FROM")
     graphic.ContentSequence = [image]
     return graphic
 

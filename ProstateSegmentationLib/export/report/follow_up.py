@@ -66,7 +66,7 @@ def gland_section(findings: Findings, change: Change) -> Section:
         f"at least {sizes.volume_ml:.1f} mL" if findings.result.is_cut_off else f"{sizes.volume_ml:.1f} mL",
         _percent(change.volume_change_percent, change.volume_change_range_percent) or _NONE,
     )
-    table = [_COLUMNS, ("Gland volume", *volumes)]
+    table: list[tuple[str, ...]] = [_COLUMNS, ("Gland volume", *volumes)]
     if prior.psa_density is not None or sizes.psa_density is not None:
         densities = (_NONE if one is None else f"{one:.3f} ng/mL²" for one in (prior.psa_density, sizes.psa_density))
         percent = _percent(change.psa_density_change_percent, change.psa_density_change_range_percent)
@@ -83,7 +83,9 @@ def gland_section(findings: Findings, change: Change) -> Section:
 
 def lesion_table(earlier: PriorLesion, today: Lesion | None) -> Table:
     """An earlier lesion's figures, beside those of today's lesion at its place."""
-    table = [("", f"Prior ({earlier.name})" if today and today.name != earlier.name else "Prior", *_COLUMNS[2:])]
+    table: list[tuple[str, ...]] = [
+        ("", f"Prior ({earlier.name})" if today and today.name != earlier.name else "Prior", *_COLUMNS[2:])
+    ]
     for label, key, digits, unit in _LESION_FIGURES:
         values = getattr(earlier, key), getattr(today, key) if today else None
         before, now = (None if value is None else round(value, digits) for value in values)

@@ -113,7 +113,7 @@ def _signature(findings: Findings) -> list[_Strip]:
     """Lines to sign on. A doubtful or unchecked outline is there to be reviewed, not signed."""
     if findings.review != "approved":
         return []
-    items = [Text(0, 52, "Signature", 21, _GREY), Rectangle(_LABEL_WIDTH, 58, 480, 1, _GREY)]
+    items: list[Item] = [Text(0, 52, "Signature", 21, _GREY), Rectangle(_LABEL_WIDTH, 58, 480, 1, _GREY)]
     return [_Strip(64, items)]
 
 
