@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from ..cohort.intake import Intake
-from ..cohort.store.rows import Row
 from ..cohort.run.workers import TIMEOUT_S
+from ..cohort.store.rows import Row
 from .inbox import Inbox
 from .loops import Log, Retries, described
 from .results import follow_case, hold_reason

@@ -24,7 +24,7 @@ def phantom():
 
 
 def new_study(folder, image=None, **tags):
-    """The files of a new patient's study of one T2 series, in slice order. Its accession number is the folder's name."""
+    """The files of a new patient's T2, in slice order. The study's accession number is the folder's name."""
     own = {"PatientID": generate_uid(), "StudyInstanceUID": generate_uid(), "AccessionNumber": folder.name[:16]}
     image = phantom().image if image is None else image
     return write_series(image, folder, **own | {"PatientName": PATIENT_NAME} | tags)
