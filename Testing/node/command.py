@@ -33,7 +33,7 @@ class Listener:
     def storescu(self, *paths):
         """Start sending files, or the files under folders."""
         port = re.search(r":(\d+)\.$", self.until("Listening as")[0])[1]
-        options = ["-v", "--scan-directories", "--recurse", "-aet", "MR1", "-aec", "PROSTATE", LOOPBACK, port]
+        options = ["-v", "--required", "+sd", "+r", "-aet", "MR1", "-aec", "PROSTATE", LOOPBACK, port]
         command = [program("storescu"), *options, *map(str, paths)]
         return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
