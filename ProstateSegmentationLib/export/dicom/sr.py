@@ -17,7 +17,7 @@ from ... import __version__
 from ..._shared.arrays import Array
 from ...corrections.history import Point
 from ...io.dicom.stack import Stack
-from ...measurement.lesions import Lesion, measure_region
+from ...measurement.lesions import Diameter, Lesion, adc_mean_in, axial_diameter
 from ...result.region import Region
 from ...structures import GLAND, PRODUCT, RESEARCH_NOTICE, SCHEME, ZONES
 from ..findings import Findings
@@ -144,7 +144,9 @@ def _group(part: Segment, findings: Findings, stack: Stack, seg: Dataset | None)
         measurements += _gland_figures(findings, stack, lower_bound)
         comments = _gland_comments(findings)
     elif lesion:
-        measurements += _lesion_figures(lesion, stack)
+        measurements.append(_long_axis(lesion.axial, stack))
+        if lesion.adc_mean is not None:
+            measurements.append(_mean_adc(lesion.adc_mean))
         sites, comments = _sites(lesion), _lesion_comments(findings, lesion)
         if lesion.category:
             categories = [sr.QualitativeEvaluation(_CATEGORY, _CATEGORIES[lesion.category])]
@@ -177,8 +179,9 @@ def _gland_figures(findings: Findings, stack: Stack, lower_bound: Code | None) -
     if findings.lesions:
         # Slicer's QuantitativeReporting heads its table's columns by the first group, and fills them by position. A
         # lesion's diameter and ADC would stand under "Width" and "Height" if the gland did not begin as a lesion does.
-        whole = measure_region(Region(GLAND, result.gland), result, findings.sectors, result.adc)
-        figures += _lesion_figures(whole, stack)
+        figures.append(_long_axis(axial_diameter(result.gland), stack))
+        if any(lesion.adc_mean is not None for lesion in findings.lesions):
+            figures.append(_mean_adc(adc_mean_in(Region(GLAND, result.gland), result.adc)[0]))
     figures += [
         _diameter(_WIDTH, sizes.width_mm, sizes.lines["width"], stack),
         _diameter(_HEIGHT, sizes.height_mm, sizes.lines["height"], stack),
@@ -213,12 +216,13 @@ def _lesion_comments(findings: Findings, lesion: Lesion) -> list[str]:
     return comments + wording.as_lines(rows)
 
 
-def _lesion_figures(lesion: Lesion, stack: Stack) -> list[sr.Measurement]:
-    figures = [_diameter(_LONG_AXIS, lesion.diameter_mm, lesion.axial.ends, stack)]
-    if lesion.adc_mean is not None:
-        # 10^-6 mm²/s.
-        figures.append(_number(_ADC, lesion.adc_mean, "um2/s", _MEAN))
-    return figures
+def _long_axis(diameter: Diameter, stack: Stack) -> sr.Measurement:
+    return _diameter(_LONG_AXIS, diameter.length_mm, diameter.ends, stack)
+
+
+def _mean_adc(mean: float | None) -> sr.Measurement:
+    """From a mean in 10^-6 mm²/s, which is µm²/s."""
+    return _number(_ADC, mean, "um2/s", _MEAN)
 
 
 def _diameter(name: Code, length_mm: float, ends_lps: tuple[Point, Point], stack: Stack) -> sr.Measurement:
