@@ -1,6 +1,6 @@
 """Volumes, the three PI-RADS diameters and PSA density, from masks alone so that they follow any edit."""
 
-from collections.abc import Mapping
+import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -8,14 +8,15 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from .._shared.arrays import Array, largest_component, millilitres
+from .._shared.arrays import Array, Box, largest_component, millilitres
 from .._shared.files import PathLike
-from ..corrections.history import Point
+from ..corrections.history import Lines, Point
 from ..errors import InputError
 from ..imaging.geometry import box_around, spacing_mm, to_lps, upright_crop, volume_ml
-from ..imaging.masks import fit_zones
+from ..imaging.masks import check_grid, fit_zones
 from ..io.labels import UnclearLabelError, read_labels
-from ..io.labels.outline import read_outline
+from ..io.labels.outline import checked_outline, read_outline
+from ..io.labels.roles import OWN_ZONES
 from ..quality.assessment import VOLUME_FLAGS
 from ..result.case import Result
 from ..result.editing import reconcile
@@ -82,12 +83,15 @@ def measure(
     """
     psa = check_psa(psa)
     if not isinstance(gland, Result):
-        mask, own_zones = (gland, None) if isinstance(gland, sitk.Image) else read_outline(gland)
-        return _measure(mask, own_zones if zones is None else _zones_on(mask, zones), psa, {})
+        mask, own_zones = (gland, None) if isinstance(gland, sitk.Image) else _read(gland)
+        return _measure(mask, own_zones if zones is None else _zones_on(mask, zones), box_around(mask), psa, {})
     result = reconcile(gland)
     if psa is None and result.psa:
         psa = result.psa.ng_per_ml
-    sizes = _measure(result.gland, result.zones if zones is None else _zones_on(result.gland, zones), psa, result.lines)
+    cropped = result.history.outline.gland
+    box = box_around(result.gland) if cropped.is_empty else cropped.box
+    parts = result.zones if zones is None else _zones_on(result.gland, zones)
+    sizes = _measure(result.gland, parts, box, psa, result.lines)
     if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return replace(sizes, psa_density=None)
     limits = result.volume_range_ml
@@ -95,28 +99,34 @@ def measure(
     return replace(sizes, volume_range_ml=limits, psa_density_range=densities)
 
 
+def _read(path: PathLike) -> tuple[sitk.Image, sitk.Image | None]:
+    gland, zones = read_outline(path)
+    checked_outline(gland if zones is None else zones, os.fspath(path))
+    return gland, zones
+
+
 def _zones_on(gland: sitk.Image, zones: sitk.Image | PathLike) -> sitk.Image | None:
     if isinstance(zones, sitk.Image):
+        check_grid(zones, gland, "The zones and the gland")
         return zones
     try:
         labels, has_zones = read_labels(zones, gland)
     except UnclearLabelError:
-        labels, has_zones = read_labels(zones, gland, ",".join(f"{zone.short}={zone.label}" for zone in ZONES))
-    return labels if has_zones else None
+        labels, has_zones = read_labels(zones, gland, OWN_ZONES)
+    return checked_outline(labels, os.fspath(zones)) if has_zones else None
 
 
-def _measure(
-    gland: sitk.Image, zones: sitk.Image | None, psa: float | None, placed: Mapping[str, tuple[Point, Point]]
-) -> Measurements:
-    box = box_around(gland)
-    lines = _diameters(upright_crop(gland, box))
+def _measure(gland: sitk.Image, zones: sitk.Image | None, box: Box, psa: float | None, placed: Lines) -> Measurements:
+    """``box`` holds all of the gland, and nothing beyond it is looked at."""
+    gland, zones = upright_crop(gland, box), None if zones is None else upright_crop(zones, box)
+    lines = _diameters(gland)
     for name, ends in placed.items():
         if name not in lines or np.shape(ends) != (2, 3) or not np.isfinite(ends).all():
             raise InputError(f"The line {name!r} cannot be measured; give width, height or length two ends in LPS mm.")
         lines[name] = np.array(ends, float)
     width, height, length = (float(np.linalg.norm(end - start)) for start, end in lines.values())
     fitted, volume = fit_zones(gland, zones), volume_ml(gland)
-    labels = None if fitted is None else sitk.GetArrayViewFromImage(fitted)[box]
+    labels = None if fitted is None else sitk.GetArrayViewFromImage(fitted)
     peripheral, transition = (
         None if labels is None else millilitres(np.count_nonzero(labels == zone.label), gland.GetSpacing())
         for zone in ZONES

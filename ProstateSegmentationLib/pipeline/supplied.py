@@ -107,7 +107,7 @@ def from_outline(
         ),
         warnings=further.warnings,
     )
-    result = replace(result, quality=reassess(quality, source, gland, zones, result.history))
+    result = replace(result, quality=reassess(quality, source, history=result.history))
     if estimate_zones:
         result = _with_estimated_zones(result, library, stages)
     stages.end()

@@ -38,7 +38,15 @@ _PLAUSIBLE_ML = (10, 250)
 _THICKEST_SLICE_MM, _COARSEST_PIXEL_MM = 6.0, 2.1
 
 #: Doubts about the outline, which a person's approval answers. Every other flag is a note about the scan.
-OUTLINE_FLAGS = ("uncertain", "implausible_volume", "prior_doubtful", "filled_slices", "unconfirmed", *CHECK_FLAGS)
+OUTLINE_FLAGS = (
+    "uncertain",
+    "implausible_volume",
+    "prior_doubtful",
+    "prior_changed",
+    "filled_slices",
+    "unconfirmed",
+    *CHECK_FLAGS,
+)
 MASK_FLAGS = ("implausible_volume", "cut_off")
 #: Notes under which even a perfect outline gives a wrong volume.
 VOLUME_FLAGS = ("cut_off", "voxel_size")

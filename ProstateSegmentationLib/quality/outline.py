@@ -30,8 +30,10 @@ _PIXEL_MM = 1.3
 #: Published labels reach a Dice of 0.78 with the network's gland, and 0.87 in the middle half of their slices. Their
 #: centres lie up to 1.9 mm from its centre in the slice, and their volumes differ by up to 0.28 in the logarithm.
 _LEAST_DICE, _LEAST_MIDDLE_DICE, _FARTHEST_CENTRE_MM, _MOST_LOG_RATIO = 0.77, 0.86, 3.0, 0.32
-#: Their ends lie up to 10 mm from its ends, and they hold 60% or more of its peripheral zone.
-_FARTHEST_END_MM, _LEAST_PERIPHERAL_SHARE = 11.0, 0.4
+#: Their ends lie up to 10 mm from its ends, and seldom leave over 6% of it beyond one.
+_FARTHEST_END_MM, _MOST_BEYOND_END = 11.0, 0.08
+#: They hold 60% or more of its peripheral zone, and agree on the zone of 79% or more of the voxels that both have.
+_LEAST_PERIPHERAL_SHARE, _LEAST_SAME_ZONE = 0.4, 0.3
 #: A slice is a gap if it has less than this share of the area on both its sides, unless one side is only an island.
 _GAP_SHARE, _ISLAND_SHARE = 0.4, 0.08
 #: A point is stray if it lies this far outside the gland that the scan shows, this share of its radius inside it, or
@@ -127,7 +129,9 @@ class OutlineCheck:
     def _zone_flags(self) -> Iterator[Flag]:
         if not all((self._zones == zone.label).any() for zone in (PERIPHERAL, TRANSITION)):
             return
-        if zones_are_swapped(self._zones, self._spacing_mm):
+        same = (self._zones == self._shown_zones)[(self._zones > 0) & (self._shown_zones > 0)]
+        is_contradicted = len(same) > np.count_nonzero(self._gland) / 2 and same.mean() < _LEAST_SAME_ZONE
+        if is_contradicted or zones_are_swapped(self._zones, self._spacing_mm):
             yield Flag(
                 "zones_swapped",
                 "The transition zone lies where the peripheral zone belongs; check which value is which zone.",
@@ -162,11 +166,13 @@ class OutlineCheck:
 
     def _end_flags(self) -> Iterator[Flag]:
         own, shown = (np.flatnonzero(mask.any(axis=(1, 2)))[[0, -1]] for mask in (self._gland, self._shown))
+        shares = np.count_nonzero(self._shown, axis=(1, 2)) / np.count_nonzero(self._shown)
+        beyond = shares[: own[0]].sum(), shares[own[1] + 1 :].sum()
+        distances_mm = np.abs(own - shown) * self._spacing_mm[0]
         differences = [
-            f"its {name} lies {abs(end - other) * self._spacing_mm[0]:.0f} mm from where the scan shows it, "
-            f"on {self._named(np.array([other]))}"
-            for name, end, other in zip(("apex", "base"), own, shown, strict=True)
-            if abs(end - other) * self._spacing_mm[0] > _FARTHEST_END_MM
+            f"the scan shows its {name} {distances_mm[end]:.0f} mm away, on {self._named(shown[[end]])}"
+            for end, name in enumerate(("apex", "base"))
+            if distances_mm[end] > _FARTHEST_END_MM or beyond[end] > _MOST_BEYOND_END
         ]
         if differences:
             yield Flag("ends", f"The outline may end in the wrong place: {', and '.join(differences)}; check the ends.")

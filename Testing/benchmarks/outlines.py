@@ -38,12 +38,12 @@ class Session:
         self.user = User(self.truth, self.spacing_mm, self.random)
         self.own_slice = {self.window.slices({"": n})[""]: n for n in range(self.window.whole.shape[0])}
 
-    def corrected(self, points_mm=(), ends=()):
+    def corrected(self, points_mm=(), ends=(), curves=()):
         """None if the corrections are refused."""
         points = self.window.to_lps(self.window.grid.start_mm + np.reshape(points_mm, (-1, 3)))
         slices = [self.own_slice[int(np.clip(end, 0, len(self.truth) - 1))] for end in ends]
         try:
-            return psl.apply_corrections(self.result, psl.Corrections((), points, *slices))
+            return psl.apply_corrections(self.result, psl.Corrections(curves, points, *slices))
         except psl.InputError:
             return None
 
@@ -56,10 +56,13 @@ class Session:
 
     def curve(self, index):
         """Twelve points round the true edge of a slice, each off by 1 mm at random."""
-        edge = np.insert(edge_voxels(self.truth[index]), 0, index, axis=1)
-        angles = np.arctan2(*(edge - edge.mean(axis=0))[:, 1:].T)
-        chosen = [np.abs(angles - angle).argmin() for angle in np.linspace(-np.pi, np.pi, 12, endpoint=False)]
-        points_mm = edge[chosen] * self.spacing_mm + self.random.normal(0, 1, (12, 3)) * (0, 1, 1)
+        edge_mm = edge_voxels(self.truth[index]) * self.spacing_mm[1:]
+        centre_mm, angles = edge_mm.mean(axis=0), np.linspace(-np.pi, np.pi, 12, endpoint=False)
+        offsets_mm = edge_mm - centre_mm
+        radii_mm = np.interp(angles, np.arctan2(*offsets_mm.T), np.hypot(*offsets_mm.T), period=2 * np.pi)
+        radii_mm += self.spacing_mm[1] / 2 + self.random.normal(0, 1, 12)
+        in_slice_mm = centre_mm + radii_mm[:, None] * np.column_stack([np.sin(angles), np.cos(angles)])
+        points_mm = np.insert(in_slice_mm, 0, index * self.spacing_mm[0], axis=1)
         return self.window.to_lps(self.window.grid.start_mm + points_mm)
 
     def careful(self):
@@ -85,7 +88,7 @@ class Session:
         yield "The two ends", 6, self.corrected(self.anywhere(6, 0.7), ends)
         yield "Ends off by a slice", 0, self.corrected(ends=ends + self.random.choice([-1, 1], 2))
         curves = [self.curve(round(np.interp(share, (0, 1), ends))) for share in (0.25, 0.5, 0.75)]
-        yield "Three curves", 0, psl.apply_corrections(self.result, psl.Corrections(curves))
+        yield "Three curves", 0, self.corrected(curves=curves)
         inside_mm = np.argwhere(self.truth) * self.spacing_mm
         yield "Blunder: base set mid-gland", 0, self.corrected(ends=(ends[0], ends.sum() // 2))
         yield "Blunder: points inside", 12, self.corrected(inside_mm[self.random.choice(len(inside_mm), 12)])

@@ -12,7 +12,17 @@ from ProstateSegmentationLib.errors import Flag, InputError
 from ProstateSegmentationLib.measurement.gland import measure
 from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.psa import check_psa
-from Testing.shapes import CENTRE_MM, VOXEL_ORDERS, ellipsoid, image_of, lopsided_zones, region_of, result_of, turn
+from Testing.shapes import (
+    CENTRE_MM,
+    VOXEL_ORDERS,
+    ellipsoid,
+    image_of,
+    lopsided_zones,
+    region_of,
+    result_of,
+    turn,
+    usual_zones,
+)
 
 
 def diameters(sizes):
@@ -132,3 +142,14 @@ def test_a_second_value_apart_from_the_gland_is_not_taken_for_gland(tmp_path):
     sitk.WriteImage(ellipsoid() + 2 * ellipsoid((10, 10, 10), shift=(0, 28, 0)), tmp_path / "gland.nrrd")
     with pytest.raises(InputError, match="holds 1, 2, which leave open"):
         measure(tmp_path / "gland.nrrd")
+
+
+def test_a_file_that_skips_slices_or_swaps_its_zones_is_refused(tmp_path):
+    zones = usual_zones()
+    half = sitk.GetArrayFromImage(zones) * (np.arange(24) % 2 == 0)[:, None, None] > 0
+    sitk.WriteImage(image_of(half), tmp_path / "half.nii.gz")
+    sitk.WriteImage(sitk.ChangeLabel(zones, {1: 2, 2: 1}), tmp_path / "swapped.nii.gz")
+    with pytest.raises(InputError, match="skips slices"):
+        measure(tmp_path / "half.nii.gz")
+    with pytest.raises(InputError, match="which value is which zone"):
+        measure(zones != 0, tmp_path / "swapped.nii.gz")

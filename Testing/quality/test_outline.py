@@ -119,6 +119,7 @@ def test_a_slice_that_a_brush_emptied_is_named():
     ("correction", "expected"),
     [
         ({"base_slice": 11}, {"large_change", "ends"}),
+        ({"base_slice": 15}, {"ends"}),
         ({"edge_points": around([0, 0, 0])}, {"stray_point"}),
         ({"edge_points": around([[9, 0, 0], [-9, 3, 6], [0, -5, -6], [4, 6, 3], [-5, -4, 9]])}, {"stray_point"}),
     ],

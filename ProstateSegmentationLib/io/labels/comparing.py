@@ -3,17 +3,15 @@
 import numpy as np
 import SimpleITK as sitk
 
-from ..._shared.arrays import Array
 from ...errors import InputError
-from ...imaging.geometry import box_around, to_index, to_lps, upright_crop
-from ...imaging.grid import upright
+from ...imaging.geometry import to_index, to_lps
 from ...structures import GLAND, ZONES
 from ..reading import Scan
 from .dicom import check_same_study
-from .gaps import fill_gaps, named_slices
 from .opening import LabelSource, open_label
-from .placing import MIN_INSIDE, check_place, covering, draw_zones, share_inside, zones_are_swapped, zones_lie_as_usual
-from .roles import MIN_SOLIDITY, Roles, find_roles, members, solidity
+from .outline import checked_outline, upright_labels
+from .placing import MIN_INSIDE, check_place, covering, draw_zones, share_inside, zones_lie_as_usual
+from .roles import OWN_ZONES, Roles, find_roles, members
 from .rtstruct import Contours
 from .segments import Label, UnclearLabelError, points_mm, union
 
@@ -27,7 +25,7 @@ def read_reference(source: LabelSource, scan: Scan, meaning: str | None) -> sitk
     label = open_label(source, scan, "reference")
     roles = _roles(label, meaning)
     check_place(label, members(roles), scan.image)
-    return _checked_reference(_drawn(label, roles, scan.image), label.name)
+    return checked_outline(_drawn(label, roles, scan.image), label.name)
 
 
 def read_result(source: LabelSource, scan: Scan, meaning: str | None) -> sitk.Image:
@@ -51,7 +49,7 @@ def read_pair(result: LabelSource, reference: LabelSource, meaning: str | None) 
         return draw_zones(found_roles, picture)[0], draw_zones(true_roles, picture)[0]
     lattice = grids[0] if grids else _contour_lattice(true_roles)
     _check_together(found, found_roles, truth, true_roles, lattice)
-    return _drawn(found, found_roles, lattice), _checked_reference(_drawn(truth, true_roles, lattice), truth.name)
+    return _drawn(found, found_roles, lattice), checked_outline(_drawn(truth, true_roles, lattice), truth.name)
 
 
 def _result_roles(label: Label, meaning: str | None) -> Roles:
@@ -70,28 +68,8 @@ def _roles(label: Label, meaning: str | None) -> Roles:
     values = sorted(segment.value for segment in roles.get(GLAND, []) if not segment.name)
     if meaning or values != [zone.label for zone in ZONES] or label.grid is None or label.grid.GetDimension() != 3:
         return roles
-    zoned = find_roles(label, ",".join(f"{zone.short}={zone.label}" for zone in ZONES))
-    return zoned if zones_lie_as_usual(*_upright(draw_zones(zoned, label.grid)[0])) else roles
-
-
-def _upright(labels: sitk.Image) -> tuple[Array, Array]:
-    """The voxels around an outline, upright, and their size."""
-    voxels, grid = upright(upright_crop(labels, box_around(labels)))
-    return voxels, grid.spacing_mm
-
-
-def _checked_reference(labels: sitk.Image, name: str) -> sitk.Image:
-    """Refuse a reference against which every outline would score badly."""
-    if labels.GetDimension() != 3:
-        return labels
-    if sitk.GetArrayViewFromImage(labels).max() > GLAND.label and zones_are_swapped(*_upright(labels)):
-        raise UnclearLabelError(
-            f"{name} has its transition zone where the peripheral zone belongs; check which value is which zone."
-        )
-    filled, axis, skipped = fill_gaps(labels != 0)
-    if skipped and solidity(sitk.GetArrayViewFromImage(filled)) > MIN_SOLIDITY:
-        raise InputError(f"{name} skips {named_slices(labels, skipped, axis)}; outline the gland on every slice.")
-    return labels
+    zoned = find_roles(label, OWN_ZONES)
+    return zoned if zones_lie_as_usual(*upright_labels(draw_zones(zoned, label.grid)[0])) else roles
 
 
 def _check_together(found: Label, found_roles: Roles, truth: Label, true_roles: Roles, lattice: sitk.Image) -> None:

@@ -1,13 +1,17 @@
-"""Reading a gland that a person has edited, where nobody can be asked what its values mean."""
+"""Reading a gland where nobody can be asked what its values mean, or warned of its faults."""
 
 import SimpleITK as sitk
 
+from ..._shared.arrays import Array
 from ...errors import InputError
+from ...imaging.geometry import box_around, upright_crop
+from ...imaging.grid import upright
 from ...structures import GLAND
 from ..reading import Scan
+from .gaps import fill_gaps, named_slices
 from .opening import LabelSource, open_label
-from .placing import check_place, draw_zones
-from .roles import find_roles, members
+from .placing import check_place, draw_zones, zones_are_swapped
+from .roles import MIN_SOLIDITY, find_roles, members, solidity
 from .segments import UnclearLabelError, listed
 
 
@@ -44,3 +48,23 @@ def read_outline(source: LabelSource, scan: Scan | None = None) -> tuple[sitk.Im
         check_place(label, members(roles), grid, 0)
     labels, has_zones = draw_zones(roles, grid)
     return labels != 0, labels if has_zones else None
+
+
+def upright_labels(labels: sitk.Image) -> tuple[Array, Array]:
+    """The voxels around an outline, upright, and their size."""
+    voxels, grid = upright(upright_crop(labels, box_around(labels)))
+    return voxels, grid.spacing_mm
+
+
+def checked_outline(labels: sitk.Image, name: str) -> sitk.Image:
+    """Refuse a gland with swapped zones or skipped slices, where no result could carry the doubt."""
+    if labels.GetDimension() != 3:
+        return labels
+    if sitk.GetArrayViewFromImage(labels).max() > GLAND.label and zones_are_swapped(*upright_labels(labels)):
+        raise UnclearLabelError(
+            f"{name} has its transition zone where the peripheral zone belongs; check which value is which zone."
+        )
+    filled, axis, skipped = fill_gaps(labels != 0)
+    if skipped and solidity(sitk.GetArrayViewFromImage(filled)) > MIN_SOLIDITY:
+        raise InputError(f"{name} skips {named_slices(labels, skipped, axis)}; outline the gland on every slice.")
+    return labels

@@ -19,6 +19,8 @@ MIN_SOLIDITY = 0.7
 #: Values form one body if each shares this much of its surface with the others, or together they are this solid.
 _MIN_CONTACT, _SURE_SOLIDITY = 0.25, 0.87
 _BY_SHORT_NAME = {structure.short: structure for structure in (GLAND, *ZONES)} | {"lesion": LESION}
+#: What the values of this product's own zones mean.
+OWN_ZONES = ",".join(f"{zone.short}={zone.label}" for zone in ZONES)
 _EXAMPLES = "pz=1,tz=2 or gland=1 or gland=1+2"
 
 
