@@ -1,9 +1,9 @@
 """How soon `prostate-seg listen` has a study's results in the PACS, and its memory over many studies.
 
-python -m Testing.benchmarks.listen [--studies 200]
+python -m Testing.benchmarks.listen [--studies 200] [--synthetic]
 
-DCMTK's storescu sends copies of the real six-series study, each as a new patient's, and Orthanc is the PACS. Without
-the real scans it is a synthetic T2. Run it on an idle machine.
+DCMTK's storescu sends copies of the real six-series study, each as a new patient's, and Orthanc is the PACS. With
+--synthetic, or without the real scans, it is a small synthetic T2. Run it on an idle machine.
 """
 
 import argparse
@@ -23,7 +23,8 @@ from Testing.node.command import listening
 from Testing.node.peers import LOOPBACK, new_study, reserved_port
 from Testing.real_scans import DATA
 
-QUIET_S = 1.0
+STUDY = DATA / "dicom/study"
+QUIET_S = 0.5
 
 
 def write_copy(datasets, folder):
@@ -63,11 +64,12 @@ def measure(source, count, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=5)
-    parser.add_argument("--study", type=Path, default=DATA / "dicom/study", help="a folder of one study's DICOM files")
+    parser.add_argument("--synthetic", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        source = arguments.study if arguments.study.is_dir() else new_study(folder / "synthetic")[0].parent
+        is_real = STUDY.is_dir() and not arguments.synthetic
+        source = STUDY if is_real else new_study(folder / "synthetic")[0].parent
         rows = list(measure(source, arguments.studies, folder))
     print_header("Studies", "Seconds after the quiet period, median", "Most", "Node, MB", "Workers, MB")
     ends = sorted({1, *(max(1, len(rows) * quarter // 4) for quarter in (1, 2, 3, 4))})
