@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -31,3 +31,10 @@ def map_threads(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
         return list(map(function, items))
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))
+
+
+def side_by_side(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+    """The results of two independent calls, on two cores if there are two."""
+    calls: list[Callable[[], Any]] = [first, second]
+    one, other = map_threads(lambda call: call(), calls)
+    return one, other

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from .._shared.arrays import Array, bounding_box
 from .._shared.files import PathLike
 from .._shared.progress import Stages
+from .._shared.threads import side_by_side
 from ..atlas.copies import find_copies
 from ..atlas.library import Library, load_library
 from ..corrections.history import History
@@ -23,6 +24,7 @@ from ..imaging.upright import UprightScan
 from ..imaging.window import Window
 from ..io.reading import Scan
 from ..learning.derived import models_without, with_models
+from ..levelset.evolution import Evolution
 from ..parameters import Parameters
 from ..quality.assessment import assess, shows_no_gland
 from ..quality.evidence import StageOutputs, evidence
@@ -162,20 +164,14 @@ def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
     upright, location = job.upright, known.registration.location
     job.stages.begin("Refining the surface", 0.85)
     surface = gland_surface(known, job.library_without(location.own_atlases).models["priors"], job.parameters)
-    phi = surface.phi
 
     job.stages.begin("Checking the result", 0.95)
-    facts = evidence(_stage_outputs(known), phi, upright)
+    facts, start = side_by_side(
+        lambda: evidence(_stage_outputs(known), surface.phi, upright), lambda: _on_scan(job, known, surface)
+    )
     if not marked and shows_no_gland(facts):
         raise NoGlandError
-    around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
-    own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
-    window, inside = Window(job.scan.image, upright.box_of(own)), gland_mask(phi, known.grid, own)
-    labels = _zone_labels(inside, own, known)
-    outline = Outline(window.compressed(inside), None if labels is None else window.compressed(labels))
-    gland, zones = outline.images()
-    likelihood = window.compressed((255 * resample(known.likelihood, known.grid, own).clip(0, 1)).round())
-    run = LevelSetRun(surface.iterations) if job.parameters.level_set else None
+    gland, zones = start.outline.images()
     return Result(
         job.scan,
         gland,
@@ -186,8 +182,22 @@ def automatic_result(job: Job, known: Estimate, *, marked: bool) -> Result:
         job.provenance | known.provenance | {"left_out": list(location.own_atlases)},
         job.stages.timings_s,
         warnings=job.warnings(location),
-        history=History.starting(Start(outline, likelihood=likelihood, level_set=run)),
+        history=History.starting(start),
         library_choice=job.choice,
+    )
+
+
+def _on_scan(job: Job, known: Estimate, surface: Evolution) -> Start:
+    """The outline and the likelihood on the scan's own voxels. Only the box around the gland is ever resampled."""
+    upright, phi = job.upright, surface.phi
+    around = known.grid.crop(bounding_box((phi < 0) | (known.likelihood > 0.01), 4, known.grid.spacing_mm))
+    own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
+    window, inside = Window(job.scan.image, upright.box_of(own)), gland_mask(phi, known.grid, own)
+    labels = _zone_labels(inside, own, known)
+    return Start(
+        Outline(window.compressed(inside), None if labels is None else window.compressed(labels)),
+        likelihood=window.compressed((255 * resample(known.likelihood, known.grid, own).clip(0, 1)).round()),
+        level_set=LevelSetRun(surface.iterations) if job.parameters.level_set else None,
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._shared.arrays import Array
+from .._shared.threads import side_by_side
 from ..atlas.library import Library
 from ..atlas.selection import mean_thumbnail
 from ..errors import Flag, InputError
@@ -98,19 +99,21 @@ def find_gland(voxels: Array, scan: Grid, library: Library, near_mm: Array | Non
     NoGlandError
         If no place resembles a prostate and its surroundings, or they do so only when the scan is turned.
     """
-    places = best_places(voxels, scan, mean_thumbnail(library), _CANDIDATES)
+    weights = library.models.get("appearance")
+    places, model = side_by_side(
+        lambda: best_places(voxels, scan, mean_thumbnail(library), _CANDIDATES),
+        lambda: AppearanceModel(weights, library.architecture) if weights else None,
+    )
     flags = header_flags(voxels, scan, places[0][1])
     if near_mm is not None:
         places = [place for place in places if np.linalg.norm(place[0] - near_mm) < 30][:1] or [(near_mm, 0.0)]
     elif any(flag.code == "orientation" for flag in flags):
         raise NoGlandError.given(flags)
-    has_model = "appearance" in library.models
-    if has_model:
-        model = AppearanceModel(library.models["appearance"], library.architecture)
-        if recognised := _recognise(model, voxels, scan, places, near_mm):
-            wide, match = recognised
-            prediction = with_close_up(wide, model, library, voxels, scan)
-            return Location(wide.target, wide.centre_mm, match, prediction, flags=flags)
+    has_model = model is not None
+    if model and (recognised := _recognise(model, voxels, scan, places, near_mm)):
+        wide, match = recognised
+        prediction = with_close_up(wide, model, library, voxels, scan)
+        return Location(wide.target, wide.centre_mm, match, prediction, flags=flags)
     place_mm, match = places[0]
     if near_mm is None and match < (_SURE_MATCH if has_model else _FAIR_MATCH):
         raise NoGlandError.given(flags)
