@@ -50,20 +50,23 @@ class Courier:
 
     def step(self) -> None:
         """Send what is due, oldest first. A study that fails holds up no other."""
-        for study in self._inbox.studies():
+        due = [(study, delivery) for study in self._inbox.studies() if (delivery := study.due)]
+        if not due:
+            self.outage = ""
+        for study, delivery in due:
             if not self._retries.is_ready(self.name):
                 return
-            delivery = study.due
-            if delivery and self._retries.is_ready(f"{study.name} {delivery.result}"):
+            if self._retries.is_ready(f"{study.name} {delivery.result}"):
                 self._attempt(study, delivery)
 
     def _attempt(self, study: Study, delivery: Delivery) -> None:
         key = f"{study.name} {delivery.result}"
         try:
-            if self.name not in delivery.sent_at:
-                self._send(study, delivery)
-            self._close_if_complete(study, delivery)
-            self._retries.forget(key)
+            if self.name in delivery.sent_at or self._send(study, delivery):
+                self._close_if_complete(study, delivery)
+                self._retries.forget(key)
+            else:
+                self._retries.failed(key)
         except UnreachableError as error:
             self._retries.failed(self.name)
             if self.outage != str(error):
@@ -77,10 +80,11 @@ class Courier:
                 with self._inbox.changing(study):
                     delivery.problems[self.name] = problem
 
-    def _send(self, study: Study, delivery: Delivery) -> None:
+    def _send(self, study: Study, delivery: Delivery) -> bool:
+        """False if the case has moved on from this result."""
         with scratch_folder(self._inbox.folder) as folder:
             if result_key(self._batch.copy_files(study.name, self._files, folder)) != delivery.result:
-                return
+                return False
             datasets = [dcmread(path) for name in self._files for path in _files_at(folder / name)]
         if not datasets:
             raise SendError("has nothing to get, as no DICOM object of this case could be written")
@@ -90,7 +94,7 @@ class Courier:
             self.outage = ""
             # Connecting may have taken a while.
             if study.due is not delivery or result_key(self._batch.row(study.name)) != delivery.result:
-                return
+                return False
             refusals = [refusal for one in datasets if (refusal := self._store_once(study, delivery, one, store))]
         if refusals:
             # The one that is worth trying again soonest.
@@ -99,6 +103,7 @@ class Courier:
             delivery.sent_at[self.name] = now()
             delivery.problems.pop(self.name, None)
         self._log(f"{study.name}: sent the {delivery.review} result to {self.name}.")
+        return True
 
     def _name_superseded(self, study: Study, datasets: list[Dataset]) -> None:
         """What any destination has, so that an object is the same at all of them."""

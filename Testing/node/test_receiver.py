@@ -7,8 +7,10 @@ import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
+import pydicom
 import pytest
 import SimpleITK as sitk
 from pydicom import dcmread, uid
@@ -81,6 +83,13 @@ def test_a_series_from_storescu_is_stored_as_it_came_and_reads_the_same(converte
     run("storescu", proposal, "--required", "-aec", "PROSTATE", LOOPBACK, node.port, *converted)
     assert [dcmread(path).file_meta.TransferSyntaxUID for path in node.images()] == [syntax] * len(files)
     assert_reads_as(node.images()[0].parent, files)
+
+
+def test_a_jpeg_2000_image_is_stored_as_it_came(node):
+    sample = dcmread(Path(pydicom.__file__).parent / "data/test_files/MR_small_jp2klossless.dcm")
+    assert send(node.port, [sample]) == [SUCCESS]
+    stored = dcmread(node.images()[0])
+    assert (stored.file_meta.TransferSyntaxUID, stored.PixelData) == (uid.JPEG2000Lossless, sample.PixelData)
 
 
 def test_a_sender_that_offers_a_lossy_syntax_too_is_asked_for_the_lossless_one(node, files):

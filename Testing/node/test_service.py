@@ -257,10 +257,10 @@ def test_a_study_whose_worker_dies_is_tried_again_and_then_shown_as_failed(node,
     files, attempts = new_study(tmp_path / "crash"), []
     with monkeypatch.context() as patch:
         patch.setattr(Intake, "take", crash)
-        study = node.take(files, files[1:])
+        study = node.take(files, files[:1])
     assert (attempts, study.has_failed) == ([study.name] * 3, True)
     node.shows("Failed: 1.")
-    assert not node.take(files, files[:1]).has_failed
+    assert not node.take(files, files[1:]).has_failed
 
 
 def test_each_destination_has_its_own_pace_and_a_restart_goes_on(tmp_path):
