@@ -80,7 +80,7 @@ class Carrier:
     def rigid(self) -> Array:
         """The 4 x 4 rigid motion, from the earlier scan's LPS mm to today's, that is nearest to the registration."""
         grid = self._found.grid
-        inside = self._todays_gland(grid) > 0.2
+        inside = self._todays_gland(grid) > 0
         now = self.window.to_lps(grid.position_mm(np.argwhere(inside)))
         then = self.earlier.to_lps(self._found.warp.positions_mm(grid)[inside])
         left, _, right = np.linalg.svd((now - now.mean(axis=0)).T @ (then - then.mean(axis=0)))

@@ -304,9 +304,13 @@ def _mean_at(adc: sitk.Image, points_lps: Array, widths: Array) -> tuple[float |
     when the map moves by half a slice.
     """
     lower, fraction = np.divmod(to_index(adc, points_lps), 1)
-    places = (lower + np.clip((fraction - 0.5) / widths + 0.5, 0, 1)).T
+    first, last = np.maximum([lower.min(axis=0), lower.max(axis=0) + 2], 0).astype(int)
+    part = sitk.GetArrayViewFromImage(adc)[tuple(map(slice, first, last))]
+    if not part.size:
+        return None, 0.0
+    places = (lower - first + np.clip((fraction - 0.5) / widths + 0.5, 0, 1)).T
     # Scanners write zero where there was too little signal, and that would pass for restricted diffusion.
-    values = np.maximum(sitk.GetArrayViewFromImage(adc), 0)
+    values = np.maximum(part, 0)
     total, found = (
         ndimage.map_coordinates(voxels, places, float, order=1, mode="grid-constant").sum()
         for voxels in (values, values > 0)
