@@ -1,7 +1,7 @@
 """Taking an outline from elsewhere as a result."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,20 +14,23 @@ from ..atlas.library import Library, load_library
 from ..corrections.history import History
 from ..corrections.outline import Outline
 from ..errors import Flag, InputError
+from ..imaging.geometry import Geometry
 from ..imaging.grid import Grid, coverage, resample
 from ..imaging.masks import fit_zones
 from ..imaging.upright import UprightScan
 from ..imaging.window import Window
-from ..io.companions import drawn_on
+from ..io.companions import drawn_on, series_under
 from ..io.labels import labels_on
 from ..io.labels.gaps import fill_gaps, named_slices
 from ..io.labels.opening import open_label
-from ..io.labels.regions import further_regions
+from ..io.labels.regions import LabelRegion, further_regions
+from ..io.labels.segments import Label
 from ..io.reading import Scan, read_scan
 from ..parameters import Parameters
 from ..quality.assessment import reassess
 from ..quality.outline import follows_an_edge
 from ..quality.quality import Quality
+from ..registration.series import NO_SHIFT, Shift, find_shift, in_words
 from ..result.case import Result
 from ..result.editing import reconcile
 from ..result.region import Region
@@ -42,6 +45,23 @@ _UNCONFIRMED = Flag(
     "No prostate was found in this scan, so the outline could not be checked against it; "
     "check that they belong together.",
 )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where an outline that was drawn on another series of the study belongs on the scan."""
+
+    #: That series' grid.
+    grid: Geometry | None = None
+    shift_mm: Shift = NO_SHIFT
+    warnings: tuple[Flag, ...] = ()
+
+    def to_label(self, *_: object) -> sitk.Transform | None:
+        return sitk.TranslationTransform(3, np.negative(self.shift_mm).tolist()) if any(self.shift_mm) else None
+
+    def region(self, one: LabelRegion) -> Region:
+        region = Region(one.structure, one.mask, one.category, one.comment, tracking_uid=one.tracking_uid)
+        return replace(region, source_grid=self.grid, shift_mm=self.shift_mm)
 
 
 def from_outline(
@@ -64,7 +84,8 @@ def from_outline(
         As for `segment`.
     outline
         A label image or file, a Slicer segmentation, a DICOM SEG or an RTSTRUCT. One on another grid is resampled to
-        the scan's. Its further named segments become the result's ``regions``. Slices that it skips are interpolated.
+        the scan's. Its further named segments become the result's ``regions``. Slices that it skips are
+        interpolated, and one that was drawn on another series of the study is aligned as that series is.
     labels
         What its values or segments mean, such as ``"pz=1,tz=2"``, if their names do not say.
     estimate_zones
@@ -82,7 +103,10 @@ def from_outline(
     source = read_scan(scan, series=series, frame=frame, drawn_on=drawn_on(outline))
     label = open_label(outline, source)
     drawn, has_zones = labels_on(label, source.image, labels)
-    further = further_regions(label, source, labels)
+    place = _place(label, source, drawn != 0)
+    if any(place.shift_mm):
+        drawn, has_zones = labels_on(label, source.image, labels, place.to_label)
+    further = further_regions(label, source, labels, place.to_label)
     gland, axis, skipped = fill_gaps(drawn != 0)
     zones = fit_zones(gland, drawn) if has_zones else None
 
@@ -101,11 +125,8 @@ def from_outline(
         library=None,
         timings_s=stages.timings_s,
         corrected=True,
-        regions=tuple(
-            Region(one.structure, one.mask, one.category, one.comment, tracking_uid=one.tracking_uid)
-            for one in further.regions
-        ),
-        warnings=further.warnings,
+        regions=tuple(map(place.region, further.regions)),
+        warnings=(*place.warnings, *further.warnings),
     )
     result = replace(result, quality=reassess(quality, source, history=result.history))
     if estimate_zones:
@@ -147,6 +168,19 @@ def _with_estimated_zones(result: Result, library: Library | PathLike | None, st
     warnings = (*result.warnings, *job.warnings(location))
     zones = fit_zones(result.gland, zones)
     return reconcile(replace(result, zones=zones, library=job.provenance, warnings=warnings, history=History()))
+
+
+def _place(label: Label, scan: Scan, gland: sitk.Image) -> _Place:
+    other = series_under(label.series, label.grid, scan)
+    if other is None or other.dicom is None:
+        return _Place()
+    shift_mm = find_shift(scan.image, other.image, gland)
+    if shift_mm is None:
+        outcome = "which could not be aligned to this one; check its place"
+    else:
+        outcome = f"and was moved {in_words(shift_mm)} to align it with this one"
+    warning = Flag("other_series", f"The outline was drawn on series {other.dicom.series.number}, {outcome}.")
+    return _Place(Geometry.of(other.image), shift_mm or NO_SHIFT, (warning,))
 
 
 def _centre_mm(gland: sitk.Image, upright: UprightScan) -> Array:

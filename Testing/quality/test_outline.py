@@ -10,9 +10,11 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.imaging.geometry import image_like, to_lps, volume_ml
 from ProstateSegmentationLib.pipeline.supplied import with_estimated_zones
 from ProstateSegmentationLib.quality.quality import Quality
+from ProstateSegmentationLib.registration.series import moved
 from ProstateSegmentationLib.result.editing import reconcile, with_outline
+from Testing.dicom_series import write_series
 from Testing.images import voxels
-from Testing.label_files import sphere, write_rtstruct
+from Testing.label_files import item, sphere, write_rtstruct, write_seg
 from Testing.real_scans import DATA, needs_real_scans
 from Testing.shapes import CENTRE_MM, ellipsoid, result_of, scan_of, turn, usual_zones
 
@@ -54,12 +56,12 @@ def test_a_sound_outline_raises_no_doubt_and_has_no_range(supplied):
 
 def test_an_outline_that_is_moved_is_doubtful_until_it_is_approved_or_put_right(phantom):
     gland = phantom.zones != 0
-    moved = image_like(np.roll(voxels(gland), round(8 / gland.GetSpacing()[0]), axis=2), gland)
-    result = psl.from_outline(phantom.image, moved)
+    shifted = image_like(np.roll(voxels(gland), round(8 / gland.GetSpacing()[0]), axis=2), gland)
+    result = psl.from_outline(phantom.image, shifted)
     assert codes(result) == {"misplaced"} and codes(psl.approve(result)) == set()
     stored = psl.from_stored(psl.to_stored(result), result.scan)
     assert codes(with_outline(stored, gland, None)) == set()
-    assert codes(with_outline(with_outline(stored, gland, None), moved, None)) == {"misplaced"}
+    assert codes(with_outline(with_outline(stored, gland, None), shifted, None)) == {"misplaced"}
 
 
 def test_the_transition_zone_alone_is_no_gland(phantom):
@@ -94,6 +96,18 @@ def test_contours_on_every_second_slice_give_the_same_gland_beside_another_regio
     regions = {"Prostate": sphere(middle, 21, 6, axes), "Rectum": sphere(middle + axes[:, 1] * 5, 30, 3, axes)}
     result = psl.from_outline(scan_of(ball), write_rtstruct(tmp_path / "a", regions))
     assert result.volume_ml == pytest.approx(volume_ml(ball), rel=0.05) and "filled_slices" in codes(result)
+
+
+def test_an_outline_of_another_series_is_aligned_with_its_lesion(phantom, tmp_path):
+    shift_mm = (4.4, -3.0, 3.5)
+    write_series(phantom.image, tmp_path, SeriesNumber=10)
+    write_series(moved(phantom.image, shift_mm), tmp_path, SeriesNumber=6, SeriesInstanceUID="1.2.3.6")
+    lesion = sitk.BinaryErode(phantom.zones == 2, (6, 6, 1))
+    segments = {"Prostate": moved(phantom.gland, shift_mm), "Lesion": moved(lesion, shift_mm)}
+    path = write_seg(tmp_path / "seg", segments, ReferencedSeriesSequence=[item(SeriesInstanceUID="1.2.3.6")])
+    result = psl.from_outline(tmp_path, path, series="10")
+    assert psl.evaluate(result, phantom.gland)["dice"] > 0.98 < psl.evaluate(result.lesions[0].mask, lesion)["dice"]
+    assert codes(result) == set() and "series 6" in result.warnings[0].message
 
 
 def test_an_island_beyond_the_end_is_no_gap():
@@ -138,11 +152,14 @@ def test_the_range_narrows_only_with_clicks_that_move_the_edge():
     on_edge_mm = directions * (25, 16, 21)
     confirmed = psl.refine(AUTOMATIC, edge_points=around(on_edge_mm))
     moves_mm = 4.5 * directions * np.array([1, -1, 1, -1, 1, -1])[:, None]
-    moved = psl.refine(AUTOMATIC, edge_points=around(on_edge_mm + moves_mm))
-    assert width(moved) < 0.9 * width(AUTOMATIC) <= 0.901 * width(confirmed)
-    for result in (confirmed, moved):
+    pushed = psl.refine(AUTOMATIC, edge_points=around(on_edge_mm + moves_mm))
+    assert width(pushed) < 0.9 * width(AUTOMATIC) <= 0.901 * width(confirmed)
+    for result in (confirmed, pushed):
         assert codes(result) == set() and result.volume_range_ml[0] < result.volume_ml < result.volume_range_ml[1]
-    assert psl.measure(moved, psa=6).psa_density_range == (6 / moved.volume_range_ml[1], 6 / moved.volume_range_ml[0])
+    assert psl.measure(pushed, psa=6).psa_density_range == (
+        6 / pushed.volume_range_ml[1],
+        6 / pushed.volume_range_ml[0],
+    )
 
 
 def test_the_range_after_corrections_does_not_depend_on_storing_or_on_the_way_there():

@@ -53,11 +53,14 @@ def read_labels(source: LabelSource, scan: Scan | sitk.Image, meaning: str | Non
     return labels_on(open_label(source, scan), image_of(scan), meaning)
 
 
-def labels_on(label: Label, image: sitk.Image, meaning: str | None) -> tuple[sitk.Image, bool]:
-    """As `read_labels`, for a label that is open already."""
+def labels_on(
+    label: Label, image: sitk.Image, meaning: str | None, to_label: Alignment | None = None
+) -> tuple[sitk.Image, bool]:
+    """As `read_labels`, for a label that is open already. ``to_label`` aligns one of another series."""
     roles = find_roles(label, meaning)
     check_place(label, members(roles), image)
-    labels, has_zones = draw_zones(roles, image)
+    labels, has_zones = draw_zones(roles, aligned_grid(label, image, to_label))
+    labels.CopyInformation(image)
     if not sitk.GetArrayViewFromImage(labels).any():
         raise too_small(label.name)
     return labels, has_zones

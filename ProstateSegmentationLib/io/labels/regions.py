@@ -46,10 +46,6 @@ class LabelRegions:
     regions: tuple[LabelRegion, ...]
     #: What was left out or changed.
     warnings: tuple[Flag, ...]
-    #: The UIDs of the series that a DICOM label was drawn on.
-    series: frozenset[str]
-    #: A blank image on the file's own grid. A structure set has none.
-    grid: sitk.Image | None
 
     @property
     def lesions(self) -> tuple[LabelRegion, ...]:
@@ -100,7 +96,9 @@ def read_lesion_label(
     return replace(found, warnings=(Flag("not_lesions", message), *found.warnings))
 
 
-def further_regions(label: Label, scan: Scan | sitk.Image, meaning: str | None) -> LabelRegions:
+def further_regions(
+    label: Label, scan: Scan | sitk.Image, meaning: str | None, to_label: Alignment | None = None
+) -> LabelRegions:
     """The named segments of an outline that are neither gland nor zone, and the lesions that ``meaning`` states.
 
     Those with no voxel on the scan are left out.
@@ -115,7 +113,7 @@ def further_regions(label: Label, scan: Scan | sitk.Image, meaning: str | None) 
         named = [one for one in named if one not in taken]
     segments = _in_order([one for one in marked if one in named or one in stated])
     lesions = stated or [one for one in segments if _is_lesion(one)]
-    return _drawn(label, segments, lesions, scan, None, must_cover=False)
+    return _drawn(label, segments, lesions, scan, to_label, must_cover=False)
 
 
 def _is_lesion(segment: Segment) -> bool:
@@ -232,7 +230,7 @@ def _drawn(
     flags = [Flag(code, " ".join(sentences)) for code, sentences in warnings.items() if sentences]
     if label.was_interpolated:
         flags.append(_INTERPOLATED)
-    return LabelRegions(tuple(regions), tuple(flags), label.series, label.grid)
+    return LabelRegions(tuple(regions), tuple(flags))
 
 
 def _names(name: str, bodies: int, taken: list[str], earlier: list[LabelRegion]) -> Iterator[str]:
