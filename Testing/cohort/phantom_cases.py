@@ -1,8 +1,10 @@
 """Real batch folders in which only the segmentation is a stand-in, and edits to their masks."""
 
+from dataclasses import replace
+
 import SimpleITK as sitk
 
-from ProstateSegmentationLib import Parameters
+from ProstateSegmentationLib import Parameters, segment_folder
 from ProstateSegmentationLib.comparison.prior import with_prior
 from ProstateSegmentationLib.corrections.history import History
 from ProstateSegmentationLib.corrections.outline import Outline, Start, quantized
@@ -11,7 +13,9 @@ from ProstateSegmentationLib.errors import Flag
 from ProstateSegmentationLib.imaging.geometry import image_like, volume_ml
 from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.case import Result
-from Testing.cohort.stand_ins import in_this_process
+from ProstateSegmentationLib.result.region import Region
+from ProstateSegmentationLib.structures import structure_named
+from Testing.cohort.stand_ins import in_this_process, read_table
 
 PHANTOM = make_phantom(3, shape=(18, 56, 56), spacing_mm=(4, 1.8, 1.8))
 #: What is bright in T2 diffuses freely.
@@ -49,3 +53,18 @@ def without_base(mask):
 def edit(path):
     sitk.WriteImage(without_base(sitk.ReadImage(path)), path)
     return volume_ml(sitk.ReadImage(path))
+
+
+def rerun(out, **options):
+    return {row["case"]: row for row in segment_folder(out.parent / "scans", out, jobs=1, **options)}
+
+
+def folder_of(out, case):
+    return out / read_table(out)[case]["folder"]
+
+
+def with_lesion(result, name="Lesion 1", category=4):
+    """A block in the gland, beside any earlier one."""
+    mask, left = result.gland * 0, 20 + 4 * (len(result.regions) % 4)
+    mask[left : left + 3, 26:30, 8:10] = 1
+    return replace(result, regions=(*result.regions, Region(structure_named(name), mask, category)))

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,50 +11,19 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 
-from ProstateSegmentationLib import approve, segment_folder
+from ProstateSegmentationLib import approve
 from ProstateSegmentationLib.cohort.review import ScanChangedError, ScanNotFoundError, open_batch
-from ProstateSegmentationLib.cohort.store.rows import COLUMNS
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.imaging.geometry import volume_ml
 from ProstateSegmentationLib.result.editing import with_outline
 from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import structure_named
-from Testing.cohort.phantom_cases import ADC, PHANTOM, edit, stand_in, without_base
-from Testing.cohort.stand_ins import read_table, save_table
+from Testing.cohort.phantom_cases import ADC, PHANTOM, edit, folder_of, rerun, without_base
+from Testing.cohort.stand_ins import read_table
 from Testing.dicom_series import write_series
 from Testing.processes import python_child
 
 LONG = "a patient whose name is long " * 3 + "é"
-
-
-@pytest.fixture
-def segmented(monkeypatch):
-    return stand_in(monkeypatch)
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
-    write_series(PHANTOM.image, folder / "scans/dicom")
-    sitk.WriteImage(PHANTOM.image, folder / "scans/a.nii")
-    with pytest.MonkeyPatch.context() as patch:
-        stand_in(patch)
-        segment_folder(folder / "scans", folder / "out", psa={"a": 5, "PHANTOM-1": 8}, export="seg,stl,scan", jobs=1)
-    return folder.rename(folder.with_name("gone"))
-
-
-@pytest.fixture
-def out(finished, tmp_path, segmented):
-    """A finished folder that was moved with its scans."""
-    return shutil.copytree(finished, tmp_path / "study") / "out"
-
-
-def rerun(out, **options):
-    return {row["case"]: row for row in segment_folder(out.parent / "scans", out, jobs=1, **options)}
-
-
-def folder_of(out, case):
-    return out / read_table(out)[case]["folder"]
 
 
 def test_listing_puts_doubtful_cases_first_and_imports_nothing_heavy(out):
@@ -300,52 +268,3 @@ def test_a_long_name_in_a_zip_makes_no_long_or_nested_path(tmp_path, segmented, 
     assert open_batch(out).load(row["case"]).result.volume_ml == row["volume_ml"]
     inside = [str(path.relative_to(out)) for path in paths if path.is_relative_to(out) and "-lock" not in path.name]
     assert 60 < max(map(len, inside)) <= 120 and max(path.count(".partial") for path in inside) == 1
-
-
-@pytest.fixture
-def released(tmp_path, segmented):
-    """Scans and results of release 0.2.0, which lay in /study."""
-    with zipfile.ZipFile(Path(__file__).parents[1] / "released/batch-0.2.0.zip") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path / "results"
-
-
-def test_a_folder_of_release_0_2_opens_whole_for_review(released):
-    before = {path: path.read_bytes() for path in released.rglob("*") if path.is_file()}
-    batch = open_batch(released)
-    assert [(row["case"], row["status"]) for row in batch.cases()] == [("broken", "refused"), ("north/p1", "ok")]
-    loaded = batch.load("north/p1")
-    assert (loaded.psa, loaded.result.review, loaded.result.quality.estimated_dice) == (6.5, "automatic", 0.89)
-    assert not loaded.result.scan.notes and loaded.result.zones is not None
-    assert before == {path: path.read_bytes() for path in released.rglob("*") if path.is_file()}
-    old = read_table(released)
-    batch.save("north/p1", approve(loaded.result))
-    for case, line in read_table(released).items():
-        assert list(line) == [*old[case], *list(line)[len(old[case]) :]] and len(line) == len(COLUMNS)
-        assert all(line[name] == old[case][name] for name in ("status", "volume_ml", "psa", "psa_density", "message"))
-    assert open_batch(released).load("north/p1").result.review == "approved"
-
-
-def test_a_folder_of_release_0_2_keeps_its_edits_under_a_rerun(released, segmented):
-    folder = folder_of(released, "north/p1")
-    save_table(released, [line | {"reader": case} for case, line in read_table(released).items()])
-    volume = edit(folder / "gland.nii.gz")
-    row = rerun(released)["north/p1"]
-    assert (row["review"], row["psa"], row["volume_ml"]) == ("corrected", 6.5, pytest.approx(volume)) and not segmented
-    kept = [row["automatic_volume_ml"], volume_ml(sitk.ReadImage(folder / "automatic.nii.gz"))]
-    assert kept == pytest.approx([46.1765] * 2, rel=1e-4)
-    assert [line["reader"] for line in read_table(released).values()] == ["broken", "north/p1"]
-
-
-def test_a_result_of_release_0_2_outlasts_a_mistaken_option_and_is_then_redone(released, segmented):
-    assert rerun(released, frame=3)["north/p1"]["volume_ml"] == pytest.approx(46.1765, rel=1e-4)
-    row = rerun(released)["north/p1"]
-    assert (row["psa"], row["volume_low_ml"], len(segmented)) == (6.5, 40, 1)
-    assert not list(released.rglob("edited-*"))
-
-
-def test_a_scan_that_changed_since_release_0_2_is_refused(released):
-    path = released.parent / "scans/north/p1.nii.gz"
-    sitk.WriteImage(255 - sitk.ReadImage(path), path)
-    with pytest.raises(ScanChangedError):
-        open_batch(released).load("north/p1")

@@ -6,7 +6,7 @@ from datetime import date
 
 from ...errors import InputError
 
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)(?:[T ].*)?")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.]|(?=\d{4}))(\d\d?)[-/.]?(\d\d?)(?:[T ].*)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?: .*)?")
 
 

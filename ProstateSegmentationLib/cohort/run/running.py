@@ -128,7 +128,7 @@ class Run:
                 plans = self._plan([case for case in cases if case.name in overtaken or self._has_new_prior(case)])
             if not plans:
                 return
-            overtaken = self._do(plans)
+            overtaken = self._do(plans, "Caught up with" if number else "Finished")
         for case in (case for case in cases if case.name in overtaken):
             busy = InputError("A reviewer kept changing this case; run again when they have left it.")
             self._rows[case.name] = self._after_failure(case, busy)
@@ -137,14 +137,14 @@ class Run:
         prior = latest_approved(case, self._patients, self._store)
         return self._priors[case.name] != (prior.identity if prior else "")
 
-    def _do(self, plans: list[Plan]) -> set[str]:
+    def _do(self, plans: list[Plan], verb: str) -> set[str]:
         """Each case gets its row as it is finished. Returns the cases that were changed from elsewhere meanwhile."""
         overtaken = set()
         with self._store.scratch() as scratch:
             jobs = [replace(plan.job, folder=scratch / str(number)) for number, plan in enumerate(plans)]
             for job in jobs:
                 self._store.make_stage(job.folder)
-            self._progress(f"Finished 0 of {len(jobs)} cases", 0.0)
+            self._progress(f"{verb} 0 of {len(jobs)} cases", 0.0)
             with closing(self._do_jobs(jobs)) as outcomes:
                 for count, (index, outcome) in enumerate(outcomes, 1):
                     job = jobs[index]
@@ -153,7 +153,7 @@ class Run:
                     except StaleRevisionError:
                         overtaken.add(job.case.name)
                     shutil.rmtree(job.folder, ignore_errors=True)
-                    self._progress(f"Finished {count} of {len(jobs)} cases", count / len(jobs))
+                    self._progress(f"{verb} {count} of {len(jobs)} cases", count / len(jobs))
         return overtaken
 
     def _outcome_row(self, job: Job, outcome: Any) -> Row:

@@ -58,3 +58,15 @@ def test_no_cell_that_a_person_wrote_is_lost_or_passes_for_a_measurement(tmp_pat
     assert table["Mean"]["volume_ml"] == "40.4"
     publish(tmp_path, [row | {"note": "Read another."} for row in rows()])
     assert read_table(tmp_path)["007"]["edited_note"] == "apex too long"
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "typed"), [("psa", 6.5, "7"), ("psa", 6.54, "6.5"), ("volume_ml", 41.25, "41")]
+)
+def test_a_short_number_typed_over_a_near_one_is_not_taken_for_rounding(tmp_path, column, value, typed):
+    some = [row | {column: value} for row in rows()]
+    publish(tmp_path, some)
+    first, *others = read_table(tmp_path).values()
+    save_table(tmp_path, [first | {column: typed}, *others])
+    publish(tmp_path, some)
+    assert read_table(tmp_path)[first["case"]][f"edited_{column}"] == typed

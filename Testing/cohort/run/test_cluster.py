@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from ProstateSegmentationLib import __version__
 from ProstateSegmentationLib.batch import segment_folder
 from ProstateSegmentationLib.cohort.run.cluster import connect, run_on_cluster
 from ProstateSegmentationLib.errors import InputError
@@ -51,3 +52,24 @@ def test_stopping_a_run_ends_its_work_on_the_cluster(address, tmp_path):
         _, quick = next(outcomes)
         wait_for(busy.exists)
     assert is_gone(int(busy.read_text())) and is_gone(quick["pid"])
+
+
+@pytest.mark.parametrize("who", ["worker", "scheduler"])
+def test_a_cluster_of_another_release_or_without_the_package_is_refused_by_name(address, tmp_path, monkeypatch, who):
+    def set_version(version):
+        import ProstateSegmentationLib
+
+        ProstateSegmentationLib.__version__ = version
+
+    scans = make_files(tmp_path / "scans", {"a.nii": "one"})
+    with connect(address) as client:
+        if who == "worker":
+            client.run(set_version, "0.1.0")
+        else:
+            monkeypatch.setattr("ProstateSegmentationLib.cohort.run.cluster._PACKAGE", "not_installed")
+        try:
+            with pytest.raises(InputError, match=rf"Dask {who} tcp://\S+ (has ProstateSegmentation 0.1.0|lacks)"):
+                segment_folder(scans, tmp_path / "out", scheduler=address, work=work)
+        finally:
+            client.run(set_version, __version__)
+    assert not (tmp_path / "out").exists()

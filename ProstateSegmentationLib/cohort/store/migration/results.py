@@ -3,6 +3,7 @@
 import re
 import zlib
 from base64 import b64decode
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ...._shared.arrays import Array
+from ....corrections.history import History
 from ....errors import InputError
 from ....imaging.geometry import Geometry, image_like, same_grid
 from ....io.reading import Scan, read_image, read_scan
@@ -18,6 +20,7 @@ from ....result.case import Result
 from ....result.editing import reconcile
 from ....result.encoding import encode
 from ....result.migration import from_record
+from ....result.migration_history import history_from_json
 from ....result.psa import Psa
 from ....result.region import Region
 from ....structures import Concept, Structure
@@ -95,12 +98,20 @@ def read_result(state: CaseState, scan: Scan) -> Result:
         gland, zones = read_gland_and_zones(state, scan)
         masks = {file: read_region(state.folder / file, scan) for file in old.get("regions", ())}
         regions = [_region(old["regions"][file], mask) for file, mask in masks.items() if mask is not None]
-    result = from_record(old["result"], scan, gland, zones, regions, likelihood=likelihood, psa=psa)
+    history = _history(old, scan, likelihood)
+    result = from_record(old["result"], scan, gland, zones, regions, likelihood=likelihood, history=history, psa=psa)
     if state.draft or not state.edited:
         return result
     # These releases kept the masks only as files, so what they were before the edit is lost.
     result = reconcile(replace(result, approval=replace(result.approval, digest="") if result.approval else None))
     return reconcile(replace(result, corrected=True)) if {GLAND, ZONES} & state.edited.keys() else result
+
+
+def _history(old: dict[str, Any], scan: Scan, likelihood: sitk.Image | None) -> History | None:
+    """The Slicer module's. Another editor may have kept anything in its place."""
+    with suppress(KeyError, TypeError, IndexError):
+        return history_from_json(old["history"]["steps"]["history"], scan, likelihood)
+    return None
 
 
 def _voxels(text: str, scan: Scan) -> Array:

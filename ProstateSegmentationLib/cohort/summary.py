@@ -1,3 +1,0 @@
-"""Moved to `layout`."""
-
-from .layout import INDEX as INDEX

@@ -1,3 +1,0 @@
-"""Moved to `store.rows`."""
-
-from .store.rows import Row as Row
