@@ -13,7 +13,7 @@ def segmented(monkeypatch):
     return stand_in(monkeypatch)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     write_series(PHANTOM.image, folder / "scans/dicom")

@@ -99,12 +99,12 @@ def find_cases(
 
 
 def find_study(root: Path, name: str) -> Case:
-    """The one case in the folder ``name`` below the cohort's folder. No other folder is looked at."""
+    """The DICOM study in the folder ``name`` below the cohort's folder. No other folder is looked at."""
     folder = root / name
-    found = find_cases(folder, lambda path: True)
-    if len(found) != 1:
-        return Case(name, folder, problem=f"{folder} holds {len(found)} scans, not one; give each its own folder.")
-    return replace(found[0], name=name)
+    parts = _parts(files_in(folder))
+    if (count := len({part.study for part in parts})) != 1:
+        raise InputError(f"{folder} holds {count} DICOM studies, not one; give each its own folder.")
+    return replace(_study(parts, root, lambda name: None), name=name)
 
 
 def _may_be_dicom(path: Path) -> bool:

@@ -44,7 +44,7 @@ def read_study(place: tuple[Path, str]) -> Case:
     from ..inputs.finding import find_study
 
     case = find_study(*place)
-    return case if case.problem else replace(case, digest=input_digest(case))
+    return replace(case, digest=input_digest(case))
 
 
 def do_job(job: Job) -> Row:
