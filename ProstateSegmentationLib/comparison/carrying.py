@@ -57,7 +57,7 @@ class Carrier:
         self.likeness, self.is_alike = self._found.likeness, self._found.is_alike
         near = self.window.grid.crop(bounding_box(self.window.read(today.gland), 20, self.window.grid.spacing_mm))
         spacing_mm = np.maximum(near.spacing_mm, _FINEST_MM)
-        self.grid = grid_around(near.centre_mm, near.shape * near.spacing_mm, spacing_mm, self.window.whole)
+        self.grid = grid_around(near.centre_mm, near.spacing_mm * near.shape, spacing_mm, self.window.whole)
 
     @cached_property
     def _origins_mm(self) -> Array:
@@ -111,13 +111,13 @@ class Carrier:
         ramp = np.maximum(_MATCH, np.multiply(_MATCH_SHARES, np.median(within) if within.size else 1))
         weight = resample(np.interp(np.nan_to_num(match), ramp, (0, 1)), coarse, grid) * coverage(coarse, grid)
         changed_share = float(np.count_nonzero(within < ramp.mean()) / max(within.size, 1))
-        wide = grid_around(grid.centre_mm, grid.shape * grid.spacing_mm, np.maximum(grid.spacing_mm, 1.5))
+        wide = grid_around(grid.centre_mm, grid.spacing_mm * grid.shape, np.maximum(grid.spacing_mm, 1.5))
 
         def distance_mm(soft: Array) -> Array:
             """Signed. Close to the surface it follows the fine voxels, and further off the wide ones."""
             inside = resample(soft, grid, wide) > 0.5
-            far = sum(ndimage.distance_transform_edt(side, wide.spacing_mm) for side in (inside, ~inside))
-            return np.asarray((0.5 - soft) * 2 * resample(far, wide, grid))
+            inwards, outwards = (ndimage.distance_transform_edt(side, wide.spacing_mm) for side in (inside, ~inside))
+            return np.asarray((0.5 - soft) * 2 * resample(inwards + outwards, wide, grid))
 
         level = one_piece(weight * distance_mm(carried) + (1 - weight) * distance_mm(today))
         inside = level < 0

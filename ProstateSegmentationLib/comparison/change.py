@@ -80,12 +80,12 @@ def compare(result: Result, lesions: Sequence[Lesion] | None = None) -> Change |
         return None
     lesions = measure_lesions(result) if lesions is None else lesions
     by_key = {lesion.region.key: lesion for lesion in lesions}
-    today = [region and by_key.pop(region.key, None) for region in pairing(result)]
+    today = [by_key.pop(region.key, None) if region else None for region in pairing(result)]
     pairs, new = tuple(zip(prior.lesions, today, strict=True)), tuple(by_key.values())
     if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return Change(prior, None, None, None, None, None, pairs, new)
     volume_ml = result.volume_ml
-    density = result.psa and result.psa.ng_per_ml / volume_ml
+    density = result.psa.ng_per_ml / volume_ml if result.psa else None
     if prior.is_cut_off:
         return Change(prior, None, None, density, None, None, pairs, new)
     ratio = volume_ml / prior.volume_ml

@@ -5,7 +5,6 @@ sum of squared differences is their local correlation. Positions are (z, y, x) m
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -42,6 +41,8 @@ _REACH_MM = 18.0
 #: The weight of the spline's curvature, against the mean weight of the image at a knot.
 _STIFFNESS = 0.3
 _LOCALITY_MM = 6.0
+#: An affine step is given by how it moves points this far from the middle, so that all its unknowns are alike in size.
+_LEVER_MM = 30.0
 #: A larger gland is matched more coarsely, in proportion, so that it costs no more.
 _USUAL_SPREAD_MM = 12.0
 
@@ -205,7 +206,7 @@ def _descend(fixed: _Textures, moving: _Textures, warp: Warp, level: _Level) -> 
     other, start_mm = moving.texture(level), warp.positions_mm(grid)
     axes_mm = [(np.arange(n) - (n - 1) / 2) * step for n, step in zip(grid.shape, grid.spacing_mm, strict=True)]
     if level.knot_spacing_mm is None:
-        bases = [np.column_stack([np.ones(len(axis)), axis / 30]).astype("f4") for axis in axes_mm]
+        bases = [np.column_stack([np.ones(len(axis)), axis / _LEVER_MM]).astype("f4") for axis in axes_mm]
         # Of the eight trilinear terms, the constant and the three linear ones.
         free, penalty = np.array([0, 4, 2, 1]), np.zeros((4, 4))
     else:
@@ -223,6 +224,7 @@ def _descend(fixed: _Textures, moving: _Textures, warp: Warp, level: _Level) -> 
         slopes = np.stack(np.gradient((texture + warped) / 2, *grid.spacing_mm.tolist()), axis=-1)
         slopes = slopes @ np.linalg.inv(warp.matrix).astype("f4")
         force = apply_matrices(slopes * (weight * (texture - warped))[..., None], [matrix.T for matrix in bases])
+        # A spline's normal matrix is large and changes little, so it is factorised once.
         if factor is None or level.knot_spacing_mm is None:
             normal = _normal_matrix(slopes, weight, bases, free)
             unit = np.trace(normal) / len(normal) + 1e-6
@@ -233,7 +235,7 @@ def _descend(fixed: _Textures, moving: _Textures, warp: Warp, level: _Level) -> 
     if level.knot_spacing_mm is not None:
         added_mm = apply_matrices(knots_mm.reshape(shape), bases)
         return replace(warp, grid=grid, displacement_mm=warp.displacement_on(grid) + added_mm)
-    linear = knots_mm[free[1:]].T / 30
+    linear = knots_mm[free[1:]].T / _LEVER_MM
     return Warp(warp.matrix + linear, warp.offset_mm + knots_mm[0] - linear @ grid.centre_mm)
 
 
@@ -254,7 +256,8 @@ def _curvature(counts: list[int]) -> Array:
 
     def term(orders: list[int]) -> Array:
         differences = [np.diff(np.eye(count), order, axis=0) for count, order in zip(counts, orders, strict=True)]
-        return reduce(np.kron, [matrix.T @ matrix for matrix in differences])
+        z, y, x = (matrix.T @ matrix for matrix in differences)
+        return np.kron(np.kron(z, y), x)
 
     pairs = combinations_with_replacement(range(3), 2)
     return np.asarray(sum((1 + (a != b)) * term(np.bincount([a, b], minlength=3).tolist()) for a, b in pairs))

@@ -118,8 +118,10 @@ def _read(
 ) -> tuple[tuple[Region, ...], tuple[Flag, ...]]:
     if isinstance(source, Mapping):
         named: list[tuple[str | None, Label]] = list(source.items())
+    elif isinstance(source, Sequence) and not isinstance(source, str):
+        named = [(None, label) for label in source]
     else:
-        named = [(None, label) for label in (source if isinstance(source, list | tuple) else [source])]
+        named = [(None, source)]
     regions: list[Region] = []
     warnings: list[Flag] = []
     for name, label in named:

@@ -90,7 +90,8 @@ class Adc:
         """Whether both are the same map in the same place, however they are aligned."""
         if self.image is None or other.image is None or not same_grid(self.image, other.image):
             return False
-        return bool(np.allclose(*(sitk.GetArrayViewFromImage(one) for one in (self.image, other.image)), atol=0.01))
+        own, others = (sitk.GetArrayViewFromImage(one) for one in (self.image, other.image))
+        return bool(np.allclose(own, others, atol=0.01))
 
     def image_at(self, index: int) -> tuple[int, int] | None:
         """The series and instance numbers of one of its slices, as a PACS shows them."""
