@@ -1,6 +1,6 @@
 """Getting each due result to one destination, however long that is down."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pydicom import Dataset, dcmread
@@ -105,7 +105,7 @@ class Courier:
         self._log(f"{study.name}: sent the {delivery.review} result to {self.name}.")
         return True
 
-    def _name_superseded(self, study: Study, datasets: list[Dataset]) -> None:
+    def _name_superseded(self, study: Study, datasets: Sequence[Dataset]) -> None:
         """What any destination has, so that an object is the same at all of them."""
         with self._inbox.lock:
             earlier = [item(**identity) for delivery in study.deliveries for identity in delivery.objects.values()]

@@ -129,7 +129,7 @@ class _SizeLimit:
 
     def __init__(self, event: evt.Event, log: Log) -> None:
         self._receive = event.assoc.dul.socket.recv  # type: ignore[union-attr]
-        self._address, self._log = event.address[0], log
+        self._address, self._log = event.assoc.requestor.address, log
         #: Since the last object was dealt with.
         self.received_bytes = 0
 
