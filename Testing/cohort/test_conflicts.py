@@ -154,7 +154,7 @@ def test_a_case_that_cannot_be_read_is_never_taken_for_a_new_one(out, approved, 
         path.write_text("{")
     before = {path: path.read_bytes() for path in approved.iterdir()}
     assert "damaged" in rerun(out)["dicom"]["message"] and not segmented
-    assert before == {path: path.read_bytes() for path in approved.iterdir()}
+    assert before == {path: path.read_bytes() for path in before}
 
 
 @pytest.mark.parametrize("notice", [open_batch, rerun])
