@@ -1,6 +1,8 @@
 """Everything that is measured of a result, worked out at first need and then shared by all its outputs."""
 
+from copy import copy
 from functools import cached_property
+from typing import Any, Self
 
 import SimpleITK as sitk
 
@@ -50,7 +52,15 @@ class Findings:
         self.case, self.show_patient = case, show_patient
         #: Warnings that arose while the outputs were written.
         self.export_warnings: list[Flag] = []
+        #: The report's sections with their pictures, once it has drawn them.
+        self.sections: list[Any] = []
         self._regions = result.regions
+
+    def headed(self, case: str, show_patient: bool) -> Self:
+        """The same findings for another export. What has been measured or drawn is not worked out again."""
+        other = copy(self)
+        other.case, other.show_patient, other.export_warnings = case, show_patient, []
+        return other
 
     @cached_property
     def review(self) -> Review:

@@ -165,13 +165,13 @@ class Outputs:
 
             check_folder(folder.path, self.paths(regions))
 
-    def write(self, result: Result, inputs: Iterable[PathLike] = ()) -> Findings:
+    def write(self, result: Result | Findings, inputs: Iterable[PathLike] = ()) -> Findings:
         """Write every file under a scratch name, and put them in place only once all are whole.
 
         Parameters
         ----------
         result
-            An empty region of it is left out.
+            An empty region of it is left out. The findings of an earlier export of it save measuring it again.
         inputs
             As for `check`.
 
@@ -180,8 +180,11 @@ class Outputs:
         Findings
             What was measured, with the ``warnings`` to show.
         """
-        edited, is_withdrawn = self._edited(result)
-        findings = Findings(edited, case=self.case, show_patient=self.show_patient)
+        edited, is_withdrawn = self._edited(result.result if isinstance(result, Findings) else result)
+        if isinstance(result, Findings) and edited is result.result:
+            findings = result.headed(self.case, self.show_patient)
+        else:
+            findings = Findings(edited, case=self.case, show_patient=self.show_patient)
         result, report = findings.result, Report(findings)
         self.check(result.scan, inputs, result.regions)
         for keyword, refusal in _LACKING.items():

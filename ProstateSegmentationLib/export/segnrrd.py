@@ -17,16 +17,15 @@ _MOST_LABELS = 255
 
 
 def with_segments(
-    labels: sitk.Image, structures: Sequence[Structure], scan: sitk.Image, regions: Sequence[Region] = ()
+    labelled: Sequence[tuple[sitk.Image, Sequence[Structure]]], scan: sitk.Image, regions: Sequence[Region] = ()
 ) -> sitk.Image:
     """An image whose metadata names, colours and codes each structure in it.
 
     Parameters
     ----------
-    labels
-        The gland or its zones. They are the first layer, which holds nothing else.
-    structures
-        What its values mean. Those that it lacks are left out.
+    labelled
+        The first layers, which hold nothing else: each a label image, with the structures that its values stand for.
+        Those that it lacks are left out.
     scan
         What they were made on. The file gets its fingerprint, which identifies nobody.
     regions
@@ -35,16 +34,24 @@ def with_segments(
     Returns
     -------
     SimpleITK.Image
-        Scalar without regions, and otherwise with a component for each layer.
+        Scalar if it has one layer, and otherwise with a component for each.
     """
-    whole = [sitk.GetArrayViewFromImage(image) for image in (labels, *(region.mask for region in regions))]
+    first, count = labelled[0][0], len(labelled)
+    images = [*(labels for labels, _ in labelled), *(region.mask for region in regions)]
+    whole = [sitk.GetArrayViewFromImage(image) for image in images]
     sides = zip(*map(nonzero_box, whole), strict=True)
     box = tuple(slice(min(side.start for side in some), max(side.stop for side in some)) for some in sides)
-    layers = [whole[0][box]]
-    segments = [_segment(s, mask, box, 0, s.label) for s in structures if (mask := layers[0] == s.label).any()]
-    for number, region in enumerate(regions, 1):
-        mask = whole[number][box] != 0
-        free = (n for n, taken in enumerate(layers) if n and taken.max() < _MOST_LABELS and not taken[mask].any())
+    layers = [voxels[box] for voxels in whole[:count]]
+    segments = [
+        _segment(structure, mask, box, layer, structure.label)
+        for layer, (_, structures) in enumerate(labelled)
+        for structure in structures
+        if (mask := layers[layer] == structure.label).any()
+    ]
+    for number, (region, voxels) in enumerate(zip(regions, whole[count:], strict=True), 1):
+        mask = voxels[box] != 0
+        later = enumerate(layers[count:], count)
+        free = (n for n, taken in later if taken.max() < _MOST_LABELS and not taken[mask].any())
         layer = next(free, len(layers))
         if layer == len(layers):
             layers.append(np.zeros(mask.shape, np.uint8))
@@ -57,10 +64,10 @@ def with_segments(
             segment["Tags"] += f"{COMMENT_TAG}:{quote(region.comment, safe='', errors='replace')}|"
         segments.append(segment)
 
-    image = _layered(layers, box, labels) if regions else sitk.Image(labels)
+    image = _layered(layers, box, first) if len(layers) > 1 else sitk.Image(first)
     for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
-    image.SetMetaData(FINGERPRINT_FIELD, scan_fingerprint(scan, labels))
+    image.SetMetaData(FINGERPRINT_FIELD, scan_fingerprint(scan, first))
     image.SetMetaData("Segmentation_SourceRepresentation", "Binary labelmap")
     image.SetMetaData("Segmentation_ContainedRepresentationNames", "Binary labelmap|")
     image.SetMetaData("Segmentation_ReferenceImageExtentOffset", "0 0 0")

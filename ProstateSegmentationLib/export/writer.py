@@ -75,10 +75,12 @@ class Writer:
             return
         image = self._findings.sectors if file.keyword == "sectors" else getattr(result, file.keyword)
         if suffix(file.path) == SEGMENTATION and file.keyword == "sectors":
-            image = with_segments(image, [sector.structure for sector in SECTORS], result.scan.image)
+            image = with_segments([(image, [sector.structure for sector in SECTORS])], result.scan.image)
         elif suffix(file.path) == SEGMENTATION:
-            structures = ZONES if file.keyword == "zones" else [GLAND]
-            image = with_segments(image, structures, result.scan.image, result.regions)
+            # The gland's file holds the zones too, so that it is the whole outline when it is loaded again.
+            gland = [(result.gland, (GLAND,))] if file.keyword == "gland" else []
+            zones = [] if result.zones is None else [(result.zones, ZONES)]
+            image = with_segments([*gland, *zones], result.scan.image, result.regions)
         save_image(image, scratch)
 
     def _write_report(self, ending: str, scratch: Path) -> None:

@@ -64,6 +64,14 @@ def test_only_the_adc_map_that_was_approved_keeps_the_approval(result):
         assert ("approval_withdrawn" in [flag.code for flag in findings.warnings]) == (adc is unseen)
 
 
+def test_a_second_export_takes_the_firsts_pictures_but_its_own_heading_and_psa(result, tmp_path):
+    first = Outputs(reports=tmp_path / "a.html", case="J. Doe").write(with_psa(result, 5))
+    second = Outputs(reports=tmp_path / "b.html").write(first)
+    assert second.sections[0] is first.sections[0] and "J. Doe" not in (tmp_path / "b.html").read_text("utf-8")
+    Outputs(reports=tmp_path / "c.html", psa=7.25).write(first)
+    assert "7.25 ng/mL" in (tmp_path / "c.html").read_text("utf-8")
+
+
 def test_formats_that_share_a_keyword_are_written_together(result, tmp_path):
     Outputs.in_folder(["nrrd", "nifti"], tmp_path, "a").write(result)
     assert sorted(contents(tmp_path)) == ["a-zones.nii.gz", "a-zones.seg.nrrd", "a.nii.gz", "a.seg.nrrd"]

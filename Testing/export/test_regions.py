@@ -41,9 +41,8 @@ def test_slicer_loads_every_region_from_a_segmentation(result, tmp_path, kind):
     from vtkmodules.util.numpy_support import vtk_to_numpy
     from vtkmodules.vtkCommonCore import reference
 
-    first = {"Prostate": result.gland}
-    if kind == "zones":
-        first = {"Peripheral zone": result.zones == 1, "Transition zone": result.zones == 2}
+    first = {"Prostate": result.gland} if kind == "gland" else {}
+    first |= {"Peripheral zone": result.zones == 1, "Transition zone": result.zones == 2}
     expected = first | {region.structure.name: region.mask for region in REGIONS}
     segments = [node.GetSegmentation().GetNthSegment(n) for n in range(node.GetSegmentation().GetNumberOfSegments())]
     assert [segment.GetName() for segment in segments] == list(expected)
@@ -58,15 +57,17 @@ def test_slicer_loads_every_region_from_a_segmentation(result, tmp_path, kind):
     assert str(category) == "4" and "~SCT^52988006^" in str(entry)
 
 
-def test_a_segmentation_is_read_back_whole_and_has_layers_only_with_regions(result, tmp_path):
+def test_a_segmentation_is_read_back_whole_and_is_scalar_if_it_has_one_layer(result, tmp_path):
     regions = (replace(REGIONS[0], comment="PI-RADS 3 last year | 左:\n100%"), *REGIONS[1:])
     Outputs(tmp_path / "a.seg.nrrd").write(replace(result, regions=regions))
     for region, found in zip(regions, regions_beside(tmp_path / "a.seg.nrrd", result.scan), strict=True):
         assert (found.structure.name, found.structure.code) == (region.structure.name, region.structure.code)
         assert (found.category, found.comment) == (region.category, region.comment)
         assert_same(found.mask, region.mask)
-    Outputs(tmp_path / "b.seg.nrrd").write(replace(result, regions=()))
-    assert_same(sitk.ReadImage(tmp_path / "b.seg.nrrd"), result.gland)
+    Outputs(tmp_path / "g.seg.nrrd", tmp_path / "z.seg.nrrd").write(replace(result, regions=()))
+    assert_same(sitk.VectorIndexSelectionCast(sitk.ReadImage(tmp_path / "g.seg.nrrd"), 0), result.gland)
+    assert_same(read_labels(tmp_path / "g.seg.nrrd", result.scan)[0], result.zones)
+    assert_same(sitk.ReadImage(tmp_path / "z.seg.nrrd"), result.zones)
 
 
 def test_a_segmentation_is_refused_on_another_scan_of_its_grid(tmp_path):
@@ -74,7 +75,7 @@ def test_a_segmentation_is_refused_on_another_scan_of_its_grid(tmp_path):
     own, other = (image_like(random.normal(500, 50, zones.GetSize()[::-1]), zones) for _ in range(2))
     result = result_of(zones, own)
     Outputs(tmp_path / "a.seg.nrrd").write(result)
-    assert_same(read_labels(tmp_path / "a.seg.nrrd", result.scan)[0], result.gland)
+    assert_same(read_labels(tmp_path / "a.seg.nrrd", result.scan)[0], result.zones)
     with pytest.raises(InputError, match="another scan"):
         read_labels(tmp_path / "a.seg.nrrd", read_scan(other))
     assert not result.gland.GetMetaDataKeys()
@@ -132,5 +133,5 @@ def test_a_further_structure_comes_back_as_one_whatever_its_name(result, tmp_pat
     grown = region_of(name, sitk.BinaryDilate(result.gland, (3, 3, 1)))
     Outputs(**{kind: tmp_path / "a.seg.nrrd"}).write(replace(result, regions=(grown,)))
     labels, _ = read_labels(tmp_path / "a.seg.nrrd", result.scan)
-    assert_same(labels, getattr(result, kind))
+    assert_same(labels, result.zones)
     assert [found.structure.name for found in regions_beside(tmp_path / "a.seg.nrrd", result.scan)] == [name]

@@ -27,11 +27,13 @@ class Report:
     def __init__(self, findings: Findings) -> None:
         self.findings = findings
 
-    @cached_property
+    @property
     def _sections(self) -> list[Section]:
         from .figures import illustrated
 
-        return illustrated(self.findings)
+        if not self.findings.sections:
+            self.findings.sections += illustrated(self.findings)
+        return self.findings.sections
 
     @cached_property
     def _layout(self) -> "list[Page]":
