@@ -25,6 +25,7 @@ def test_the_examples_run_without_panel_or_views(host, slicer, tmp_path, monkeyp
     assert report["review"] == "approved" and report["lesions"][0]["diameter_mm"] == pytest.approx(10, abs=1)
     assert names["other"].record["parameters"]["method"] == "vote"
     assert 0.9 < slicer.util.arrayFromVolume(names["other"].likelihood).max() <= 1
+    assert not names["outline"].segmentation.GetDisplayVisibility() and report["reader"] == "A. Reader"
     assert names["logic"].outlines(names["volume"]) == [names["outline"], names["other"]]
 
 

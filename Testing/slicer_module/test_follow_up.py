@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.data.phantom import make_phantom
+from ProstateSegmentationLib.imaging.geometry import image_like
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.dicom_series import write_series
 from Testing.slicer_module.series import add_lesion, save_and_reload
@@ -126,8 +126,8 @@ def test_another_patient_id_is_refused_unless_the_user_says_so(
 
 def test_another_patients_anatomy_is_not_used_and_says_so(user, scans, small_scan, tmp_path):
     first_visit(user, scans, small_scan, tmp_path)
-    other = make_phantom(8, shape=(20, 64, 72), spacing_mm=(3.5, 1.5, 1.5))
-    second_visit(user, scans, other.image, tmp_path / "second")
+    back_to_front = image_like(sitk.GetArrayFromImage(small_scan.image)[:, ::-1].copy(), small_scan.image)
+    second_visit(user, scans, back_to_front, tmp_path / "second")
     user.press(user.panel.follow_up.segment)
     assert "does not match" in user.panel.follow_up.activity.message.text
     assert user.panel.outline.record["doubtful"] and user.logic.compare(user.panel.outline) is None

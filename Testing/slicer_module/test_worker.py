@@ -114,7 +114,8 @@ def test_a_run_stops_when_its_input_goes(user, quick, slicer, volume, event):
     interpreter = start(user, quick, "wait")
     slicer.mrmlScene.Clear(0) if "scene" in event else slicer.mrmlScene.RemoveNode(volume)
     user.wait_until(lambda: not interpreter.is_running(), 30)
-    assert event in user.panel.scan.activity.message.text
+    # No message outlives its scene.
+    assert user.panel.scan.activity.message.text == ("" if "scene" in event else f"Stopped, because its {event}.")
     assert not user.logic.outlines() and not user.panel.scan.segment.enabled and user.panel.scan.demo.enabled
 
 
