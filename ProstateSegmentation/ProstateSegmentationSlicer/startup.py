@@ -44,8 +44,9 @@ def _allow_overlap(settings: Node, *_: object) -> None:
 def _open_results(*_: object) -> None:
     """A scene that was saved from the panel opens with its segments in every view, ready for editing."""
     if any(map(attributes.is_result, attributes.nodes_of_class("vtkMRMLSegmentationNode"))):
-        from .scene import views
+        from .scene import views, visits
         from .scene.outline import Outline
 
+        visits.leave_saved_layout()
         for outline in Outline.all():
             views.smooth_across_slices(outline, False)

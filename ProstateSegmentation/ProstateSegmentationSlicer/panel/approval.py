@@ -27,7 +27,7 @@ class ApprovalSection:
         self.approve = main_button(
             "Approve", "Record that you have checked every slice. Any later edit withdraws it.", self._approve
         )
-        self.widget = column(self.activity.widget, row(self.reader, self.approve))
+        self.widget = row(self.reader, self.approve)
 
     def redraw(self) -> None:
         outline = self._state.outline
@@ -85,7 +85,7 @@ class TeachingSection:
                 path.parent.mkdir(exist_ok=True)
             except OSError as error:
                 raise InputError(
-                    f"Cannot create {path.parent} ({error.strerror}); choose a place under Atlas library."
+                    f"Cannot create {path.parent} ({error.strerror}); choose a place under Atlases and fusion."
                 ) from error
             return tasks.add_atlas(outline, path, replace=replace)
 

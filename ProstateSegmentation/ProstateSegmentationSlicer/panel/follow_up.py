@@ -11,11 +11,25 @@ from ProstateSegmentationLib.export.report.follow_up import summary_rows
 
 from .. import tasks
 from ..background.worker import Task
-from ..scene import priors, views, visits
+from ..scene import framing, priors, views, visits
 from ..scene.outline import Outline
 from ..scene.priors import Candidate
 from .state import PanelState
-from .widgets import Table, agreed, button, check_box, column, combo_box, form, label, row, say, section, set_items
+from .widgets import (
+    Table,
+    agreed,
+    button,
+    check_box,
+    column,
+    combo_box,
+    form,
+    label,
+    row,
+    say,
+    section,
+    set_items,
+    timer,
+)
 
 _NONE_FOUND = (
     "No earlier outline was found. Load the earlier scan and give it a result, or import its study with a SEG or an "
@@ -23,6 +37,10 @@ _NONE_FOUND = (
 )
 _PRECISE = ["No score", *(f"PRECISE {score}" for score in range(1, 6))]
 _UNPAIRED = "None of today's"
+#: Slicer resizes the views of a new layout over several turns of the event loop.
+_LAYOUT_MS = 100
+#: The earlier image shows only the gland's surroundings, so the two views are zoomed closer than usual.
+_SIDE_BY_SIDE_ZOOM = 0.7
 
 
 class FollowUpSection:
@@ -67,6 +85,7 @@ class FollowUpSection:
         self._guided: object = None
         self._selected = ""
         self._visits: visits.LinkedVisits | None = None
+        self._framing = timer(self._frame)
 
     def redraw(self) -> None:
         outline, volume = self._state.outline, self._settings.volume
@@ -96,6 +115,13 @@ class FollowUpSection:
         linked, self._visits = self._visits, None
         if linked:
             linked.end()
+            self._framing.start(_LAYOUT_MS)
+
+    def _frame(self) -> None:
+        """The axial view has another shape now."""
+        outline = self._state.outline
+        if outline and outline in Outline.all() and (sizes := outline.measurements):
+            framing.zoom_slice_views(sizes["width_mm"] * (_SIDE_BY_SIDE_ZOOM if self._visits else 1))
 
     def _fold(self, _collapsed: bool) -> None:
         # The DICOM database may have gained a study.
@@ -201,4 +227,5 @@ class FollowUpSection:
         self.end()
         if visible and (outline := self._state.outline) and (prior := outline.last_result.prior):
             self._visits = visits.LinkedVisits(outline, prior)
+            self._framing.start(_LAYOUT_MS)
         self._state.changed()

@@ -35,6 +35,7 @@ class SeedSection:
         self.widget = section(
             "Level-set seed curve", self.hint, row(self.draw, self.grow), self._stepping, self.activity.widget
         )
+        self.widget.connect("contentsCollapsed(bool)", self._fold)
         self.growth: Growth | None = None
         self.timer = timer(self._advance)
         #: The seed that is on show, and whether it is to grow as soon as it is drawn and there is a result.
@@ -86,6 +87,13 @@ class SeedSection:
             if nodes.being_placed() is self._seed:
                 views.stop_placing()
         self._seed, self._is_waiting = seed, False
+
+    def _fold(self, collapsed: bool) -> None:
+        """The seed and an earlier iteration are in the views only while their section is open."""
+        if self._seed and self._seed.GetScene() and nodes.being_placed() is not self._seed:
+            self._seed.SetDisplayVisibility(not collapsed)
+        if collapsed and self.growth and self._taken >= 0:
+            self._look_at(self._taken)
 
     def _draw(self) -> None:
         def draw() -> None:

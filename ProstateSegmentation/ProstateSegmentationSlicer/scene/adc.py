@@ -11,12 +11,12 @@ import numpy as np
 import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
+from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid, spacing_mm, to_lps
 from ProstateSegmentationLib.io.adc import Adc, find_adc, read_adc
 from ProstateSegmentationLib.registration.series import NO_SHIFT
 
 from ..background.sources import lie_together
-from . import attributes, nodes, study
+from . import attributes, framing, nodes, study
 from .nodes import Node, Volume
 from .result_nodes import ResultNodes
 
@@ -136,6 +136,9 @@ def high_b(outline: ResultNodes, result: psl.Result) -> Node:
         nodes.write_volume(node, Volume.of(found.image))
     else:
         node = outline.add_aid(HIGH_B, nodes.add_volume(Volume.of(found.image), f"{outline.volume.GetName()} high b"))
+        gland = result.history.outline.gland
+        centre_lps = to_lps(result.gland, np.add(gland.first, np.divide(gland.shape, 2)))
+        framing.set_window(node, centre_lps, float(np.max(gland.shape * spacing_mm(result.gland))))
     attributes.set_text(node, "warning", found.warning and found.warning.message)
     return node
 

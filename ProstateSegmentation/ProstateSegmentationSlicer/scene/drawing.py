@@ -1,6 +1,6 @@
 """The nodes that are drawn from a result and never read back: the labelmap, the models and the sector map."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import SimpleITK as sitk
@@ -108,7 +108,8 @@ def draw_contour(outline: ResultNodes, purpose: str, masks: Sequence[sitk.Image]
 def add_sectors(outline: ResultNodes) -> None:
     """Give a result an empty PI-RADS sector map, whose colour table names the sectors for the Data Probe."""
     node = nodes.add_node("vtkMRMLLabelMapVolumeNode", f"{outline.segmentation.GetName()} sectors")
-    node.GetDisplayNode().SetAndObserveColorNodeID(_sector_colours().GetID())
+    colours = {sector.name: segments.colour(sector.structure) for sector in sorted(SECTORS, key=lambda one: one.label)}
+    node.GetDisplayNode().SetAndObserveColorNodeID(colour_table("PI-RADS sectors", colours).GetID())
     node.GetDisplayNode().SetSliceIntersectionThickness(1)
     attributes.link(outline.segmentation, "sectors", outline.adopt(node))
 
@@ -120,17 +121,16 @@ def draw_sectors(outline: ResultNodes, result: psl.Result | None) -> None:
     )
 
 
-def _sector_colours() -> Node:
-    for table in nodes.nodes_of_class("vtkMRMLColorTableNode"):
-        if attributes.value(table, "sectors"):
-            return table
+def colour_table(name: str, colours: Mapping[str, Sequence[float]]) -> Node:
+    """The scene's table of this name, which is made if need be. Its values count from 1, and 0 is transparent."""
+    if table := slicer.mrmlScene.GetFirstNode(name, "vtkMRMLColorTableNode"):
+        return table
     table = slicer.vtkMRMLColorTableNode()
-    table.SetName("PI-RADS sectors")
+    table.SetName(name)
     table.SetTypeToUser()
     table.SetHideFromEditors(False)
-    table.SetNumberOfColors(len(SECTORS) + 1)
+    table.SetNumberOfColors(len(colours) + 1)
     table.SetColor(0, "Background", 0, 0, 0, 0)
-    for sector in SECTORS:
-        table.SetColor(sector.label, sector.name, *segments.colour(sector.structure), 1)
-    attributes.set_value(table, "sectors", True)
+    for value, (meaning, colour) in enumerate(colours.items(), 1):
+        table.SetColor(value, meaning, *colour, 1)
     return slicer.mrmlScene.AddNode(table)

@@ -1,5 +1,6 @@
 """Slicer's Segment Editor, as it works on a result."""
 
+from contextlib import suppress
 from typing import Any
 
 import slicer
@@ -26,7 +27,9 @@ def turn_to(outline: Outline) -> None:
     # With none chosen, it takes the scene's first.
     opened = Outline(_segmentation() or slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSegmentationNode"))
     if opened != outline and opened in Outline.all() and outline.volume.GetID() in views.backgrounds():
-        _choose(outline)
+        # While Slicer quits, its editor may be gone already.
+        with suppress(RuntimeError):
+            _choose(outline)
         views.show_companions(outline.volume)
 
 
@@ -34,7 +37,8 @@ def forget_strokes(outline: Outline) -> None:
     """Empty the editor's Undo, which would take back with a stroke every click and lesion that came after it."""
     if _segmentation() is outline.segmentation:
         # Enabling Undo is the widget's only way to clear it.
-        _widget().setUndoEnabled(True)
+        with suppress(RuntimeError):
+            _widget().setUndoEnabled(True)
 
 
 def _widget() -> Any:

@@ -52,6 +52,11 @@ def add_node(kind: str, name: str) -> Node:
 
 def remove(node: Node) -> None:
     """Delete a node with its display and storage nodes, as far as they are still in the scene."""
+    for layers in nodes_of_class("vtkMRMLSliceCompositeNode"):
+        # Otherwise the view's own selector would show the next volume in its list, which may be another patient's.
+        for layer in ("Background", "Foreground", "Label"):
+            if getattr(layers, f"Get{layer}VolumeID")() == node.GetID():
+                getattr(layers, f"Set{layer}VolumeID")(None)
     displays = [node.GetNthDisplayNode(number) for number in range(node.GetNumberOfDisplayNodes())]
     for part in (node, *displays, node.GetStorageNode()):
         if part and slicer.mrmlScene.IsNodePresent(part):

@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 def in_scene(volume: Node) -> list[Candidate]:
     """The results of other volumes, the approved and the latest first.
 
-    Those of the same study or of a later date are left out, and those of another patient ID come last.
+    Those of a later date are left out. A repeat within the same study, and then another patient ID, come last.
     """
     scan, found = study.scan_of(volume), []
     for outline in reversed(Outline.all()):
@@ -36,12 +36,15 @@ def in_scene(volume: Node) -> list[Candidate]:
             continue
         with suppress(psl.InputError):
             other = outline.shown_result().scan
-            is_same_study = bool(scan.study_uid) and other.study_uid == scan.study_uid
-            if not is_same_study and (other.study_date or "") <= (scan.study_date or "9"):
-                is_other = len({scan.patient_id, other.patient_id} - {""}) > 1
-                words = [other.study_date, outline.review, "another patient ID" if is_other else ""]
-                title = f"{outline.volume.GetName()} ({', '.join(filter(None, words))})"
-                found.append(((is_other, outline.review != "approved"), Candidate(title, outline)))
+            if other.study_date and scan.study_date and other.study_date > scan.study_date:
+                continue
+            is_repeat = bool(scan.study_uid) and other.study_uid == scan.study_uid
+            is_other = len({scan.patient_id, other.patient_id} - {""}) > 1
+            words = ["this study" if is_repeat else other.study_date, outline.review]
+            if is_other:
+                words.append("another patient ID")
+            title = f"{outline.volume.GetName()} ({', '.join(filter(None, words))})"
+            found.append(((is_other, is_repeat, outline.review != "approved"), Candidate(title, outline)))
     return [candidate for _, candidate in sorted(found, key=lambda pair: pair[0])]
 
 
@@ -58,7 +61,7 @@ def in_database(volume: Node) -> list[Candidate]:
             with suppress(OSError, InvalidDicomError):
                 header = pydicom.dcmread(file, specific_tags=_TAGS, stop_before_pixels=True)
                 day = str(header.get("StudyDate") or "")
-                if header.get("Modality") in _KINDS and day <= (today or "9"):
+                if header.get("Modality") in _KINDS and not (today and day > today):
                     date = f"{day[:4]}-{day[4:6]}-{day[6:]}" if day else "Undated"
                     title = f"{date} {header.Modality}: {header.get('SeriesDescription') or 'no description'}"
                     order = [str(header.get(name) or "") for name in ("StudyDate", *_TAGS[3:])]

@@ -11,6 +11,8 @@ from .nodes import Node
 
 LINES = ("width", "height", "length")
 _LINE_COLOUR, _CORRECTION_COLOUR = (0.35, 1.0, 0.55), (1.0, 0.35, 0.85)
+#: By segmentation node and purpose. A saved reference to an unsaved node could come to mean another result's.
+_aids: dict[Node, dict[str, Node]] = {}
 
 
 class ResultNodes:
@@ -94,7 +96,7 @@ class ResultNodes:
     @property
     def aids(self) -> list[Node]:
         """Nodes that are only there to be looked at, such as a stage's map or the place of an earlier lesion."""
-        return attributes.all_linked(self.segmentation, "aid")
+        return [node for node in _aids.get(self.segmentation, {}).values() if node.GetScene()]
 
     @property
     def mark_nodes(self) -> list[Node]:
@@ -115,14 +117,17 @@ class ResultNodes:
 
     def aid(self, purpose: str) -> Node:
         """The one of `aids` that has a purpose, or None."""
-        return next((node for node in self.aids if attributes.text(node, "aid") == purpose), None)
+        node = _aids.get(self.segmentation, {}).get(purpose)
+        return node if node and node.GetScene() else None
 
     def add_aid(self, purpose: str, node: Node) -> Node:
         """Make a node one of `aids`. It is not saved with the scene."""
         attributes.set_text(node, "aid", purpose)
         for part in (node, node.GetDisplayNode()):
             part.SetSaveWithScene(False)
-        attributes.link_all(self.segmentation, "aid", [*self.aids, node])
+        for gone in [segmentation for segmentation in _aids if not segmentation.GetScene()]:
+            del _aids[gone]
+        _aids.setdefault(self.segmentation, {})[purpose] = node
         return self.adopt(node)
 
     def remove_aid(self, purpose: str) -> None:

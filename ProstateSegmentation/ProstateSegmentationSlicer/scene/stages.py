@@ -21,8 +21,8 @@ from .outline import Outline
 MOVED = "moved"
 _MAP, _CONTOUR, _CHANGE = "stage", "stage contour", "stage change"
 _CONTOUR_COLOUR = (0.3, 0.9, 1.0)
-#: The values of green and red in Slicer's table GenericColors.
-_ADDED, _REMOVED = 12, 14
+_ADDED, _REMOVED = 1, 2
+_CHANGE_COLOURS = {"Added": (0.1, 0.9, 0.2), "Removed": (1.0, 0.15, 0.1)}
 _FAINTEST = 0.03
 #: A reference's gland is compared with a map this far around it. The maps end nearer than that.
 _REACH_MM = 40.0
@@ -43,8 +43,7 @@ def hold(outline: Outline, fused: Fused, earlier: psl.Result | None) -> None:
     known, change = _of(outline), None
     if earlier:
         old, new = earlier.gland, outline.shown_result().gland
-        sides = zip(box_around(old), box_around(new), strict=True)
-        box = tuple(slice(int(min(a.start, b.start)), int(max(a.stop, b.stop))) for a, b in sides)[::-1]
+        box = _around_both(old, new)
         change = (new[box] > old[box]) * _ADDED + (old[box] > new[box]) * _REMOVED
     atlases = fused.atlases or (known.atlases if known else {})
     storage.open_cases()[outline.segmentation].stages = _Stages(fused.maps, atlases, fused.atlases_code, change)
@@ -81,7 +80,9 @@ def show(outline: Outline, name: str | None) -> Node:
     if known and name == MOVED and known.change is not None:
         node = nodes.add_node("vtkMRMLLabelMapVolumeNode", f"{outline.segmentation.GetName()} moved")
         nodes.write_volume(node, Volume.of(known.change))
-        node.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeFileGenericColors.txt")
+        node.GetDisplayNode().SetAndObserveColorNodeID(
+            drawing.colour_table("Moved by the fusion", _CHANGE_COLOURS).GetID()
+        )
         slicer.util.setSliceViewerLayers(label=outline.add_aid(_CHANGE, node), labelOpacity=1)
         return node
     if not known or name not in (*known.maps, *known.atlases):
@@ -103,10 +104,15 @@ def dice(outline: Outline, reference: Node) -> dict[str, float]:
     if not known:
         return {}
     gland = other_outlines.read_gland(reference, outline.volume)
-    sides = zip(box_around(gland, _REACH_MM), box_around(outline.last_result.gland, _REACH_MM), strict=True)
-    truth = gland[tuple(slice(int(min(a.start, b.start)), int(max(a.stop, b.stop))) for a, b in sides)[::-1]]
+    truth = gland[_around_both(gland, outline.last_result.gland, _REACH_MM)]
     masks = {name: sitk.GetArrayFromImage(sitk.Resample(image, truth)) > 0.5 for name, image in known.maps.items()}
     return {name: dice_of(mask, sitk.GetArrayViewFromImage(truth) > 0) for name, mask in masks.items()}
+
+
+def _around_both(mask: sitk.Image, other: sitk.Image, margin_mm: float = 0.0) -> tuple[slice, ...]:
+    """The box that holds two masks, in SimpleITK's (x, y, z) order."""
+    sides = zip(box_around(mask, margin_mm), box_around(other, margin_mm), strict=True)
+    return tuple(slice(int(min(one.start, two.start)), int(max(one.stop, two.stop))) for one, two in sides)[::-1]
 
 
 def _of(outline: Outline) -> _Stages | None:

@@ -9,9 +9,8 @@ from ProstateSegmentationLib.structures import GLAND, LESION
 from . import drawing, nodes, segments
 from .nodes import Node, Volume
 from .outline import Outline
+from .views import PRIOR_VIEW
 
-#: The layout name of the view that shows the earlier visit.
-PRIOR_VIEW = "Prior"
 _GUIDES, _IMAGE, _GLAND, _LESIONS = "prior guides", "prior image", "prior gland", "prior lesions"
 _GUIDE_COLOUR = (1.0, 0.65, 0.1)
 #: Any number that neither Slicer nor another extension is likely to use.
@@ -41,6 +40,13 @@ def show_guides(outline: Outline, prior: Prior | None) -> None:
 def shows_guides(outline: Outline) -> bool:
     node = outline.aid(_GUIDES)
     return bool(node and node.GetDisplayVisibility())
+
+
+def leave_saved_layout() -> None:
+    """A scene that was saved with two visits on show has neither the earlier image nor, in a new session, the layout."""
+    layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    if layout and layout.GetViewArrangement() == _LAYOUT_ID:
+        layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
 
 
 class LinkedVisits:
