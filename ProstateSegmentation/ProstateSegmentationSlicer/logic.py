@@ -107,9 +107,7 @@ class ProstateSegmentationLogic(ScriptedLoadableModuleLogic):
         Outline
             Its review is "corrected". Named segments that are neither gland nor zone are copied too.
         """
-        return self._shown_alone(
-            Outline.create(volumeNode, other_outlines.read_outline(outlineNode, volumeNode, labels))
-        )
+        return self._shown_alone(Outline.create(volumeNode, other_outlines.as_result(outlineNode, volumeNode, labels)))
 
     def refine(
         self,

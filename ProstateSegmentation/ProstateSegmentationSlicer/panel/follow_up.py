@@ -99,7 +99,7 @@ class FollowUpSection:
             self.widget.collapsed &= not prior
         self._guided = guided
         self.widget.visible = bool(volume)
-        if not volume or self.widget.collapsed:
+        if not (volume and volume.GetImageData()) or self.widget.collapsed:
             return
         self._list_candidates()
         self._choosing.visible = bool(self._candidates)
@@ -131,8 +131,9 @@ class FollowUpSection:
     def _list_candidates(self) -> None:
         volume = self._settings.volume
         others = [outline.segmentation for outline in Outline.all() if outline.volume is not volume]
-        if self._listed != (volume, others):
-            self._listed, self._candidates = (volume, others), []
+        listed = volume, volume.GetAttribute("DICOM.instanceUIDs"), others
+        if self._listed != listed:
+            self._listed, self._candidates = listed, []
             try:
                 self._candidates = [*priors.in_scene(volume), *priors.in_database(volume)]
             except psl.InputError as refusal:

@@ -41,8 +41,8 @@ class SeedSection:
         #: The seed that is on show, and whether it is to grow as soon as it is drawn and there is a result.
         self._seed: Node = None
         self._is_waiting = self._has_segmented = False
-        #: The index of the step that is drawn, and of the one that the outline was last given.
-        self._shown = self._taken = -1
+        #: The index of the step that the slider is on.
+        self._shown = -1
 
     def redraw(self) -> None:
         outline, volume = self._state.outline, self._state.settings.volume
@@ -63,7 +63,7 @@ class SeedSection:
         if growth and growth.steps:
             self.steps.setRange(0, len(growth.steps) - 1)
             self.steps.value, self.steps.enabled = self._shown, not self.timer.active
-            self.use.enabled = self._shown != self._taken and not self.timer.active
+            self.use.enabled = not (growth.is_taken(self._shown) or self.timer.active)
 
     def end(self) -> None:
         """Stop any level set, and take its surface out of the views."""
@@ -92,8 +92,8 @@ class SeedSection:
         """The seed and an earlier iteration are in the views only while their section is open."""
         if self._seed and self._seed.GetScene() and nodes.being_placed() is not self._seed:
             self._seed.SetDisplayVisibility(not collapsed)
-        if collapsed and self.growth and self._taken >= 0:
-            self._look_at(self._taken)
+        if collapsed and not self.timer.active:
+            self.end()
 
     def _draw(self) -> None:
         def draw() -> None:
@@ -127,8 +127,8 @@ class SeedSection:
     def _begin(self, outline: Outline) -> None:
         self.end()
         self._seed.SetDisplayVisibility(True)
+        self._shown = 0
         self.growth = Growth(outline, [nodes.read_curve(self._seed, outline.volume)])
-        self._taken = -1
         self.timer.start(0)
 
     def _advance(self) -> None:
@@ -139,7 +139,7 @@ class SeedSection:
             growth.advance()
             self._shown = len(growth.steps) - 1
             if growth.is_settled:
-                self._take(growth)
+                growth.take()
             else:
                 growth.show(self._shown)
                 self.timer.start(_STEP_MS)
@@ -147,15 +147,11 @@ class SeedSection:
             self.activity.say(str(refusal), "error")
         self._state.changed()
 
-    def _take(self, growth: Growth) -> None:
-        growth.take(self._shown)
-        self._taken = self._shown
-
     def _look_at(self, index: int) -> None:
         if self._state.listening and (growth := self.growth):
             self._shown = index
-            self.activity.attempt(lambda: growth.show(None if index == self._taken else index))
+            self.activity.attempt(lambda: growth.show(None if growth.is_taken(index) else index))
 
     def _use(self) -> None:
         if growth := self.growth:
-            self.activity.attempt(lambda: self._take(growth))
+            self.activity.attempt(lambda: growth.take(self._shown))

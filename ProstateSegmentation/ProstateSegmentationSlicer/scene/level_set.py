@@ -2,6 +2,7 @@
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import Array
+from ProstateSegmentationLib.corrections.outline import LevelSetRun
 
 from . import attributes, drawing
 from .nodes import Node
@@ -53,6 +54,11 @@ class Growth:
     def advance(self) -> None:
         """Work out the next step. A level set that vanishes or does not settle is refused."""
         self.steps.append(next(self._coming))
+
+    def is_taken(self, index: int) -> bool:
+        """Whether the outline comes from a step."""
+        step = self.steps[index]
+        return self.outline.last_result.history.start.level_set == LevelSetRun(step.iteration, step.seed)
 
     def show(self, index: int | None) -> None:
         """Draw a step's surface in the views, beside the outline. None takes it away."""

@@ -8,7 +8,7 @@ import slicer
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import InputError
 from ProstateSegmentationLib.imaging.masks import fit_zones
-from ProstateSegmentationLib.io.labels.outline import read_outline as read_outline_file
+from ProstateSegmentationLib.io.labels.outline import read_outline
 from ProstateSegmentationLib.structures import CATEGORY_TAG, FURTHER_TAG
 
 from . import attributes, nodes, segments, study
@@ -29,7 +29,7 @@ def in_scene() -> list[Node]:
     return [node for node in found if node not in own and not node.GetHideFromEditors()]
 
 
-def read_outline(node: Node, volume: Node, labels: str | None = None) -> psl.Result:
+def as_result(node: Node, volume: Node, labels: str | None = None) -> psl.Result:
     """A segmentation or a labelmap as a result of a volume. ``labels`` says what its values or segments mean."""
     scan = study.scan_of(volume)
     if labels is not None or not attributes.is_result(node):
@@ -57,7 +57,7 @@ def read_gland(node: Node, volume: Node) -> sitk.Image:
     """The gland of a segmentation or a labelmap, on a volume's grid."""
     if attributes.is_result(node):
         return segments.read(node, volume, segments.OWN_IDS[0]).image(study.scan_of(volume).image)
-    return read_outline_file(read_label(node, volume), study.scan_of(volume))[0]
+    return read_outline(read_label(node, volume), study.scan_of(volume))[0]
 
 
 def read_label(node: Node, volume: Node) -> sitk.Image:

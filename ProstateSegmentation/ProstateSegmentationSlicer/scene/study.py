@@ -58,6 +58,11 @@ def _read_scans() -> dict[Node, _ReadScan]:
     return found
 
 
+def revision_of_scan(volume: Node) -> object:
+    """Changes with a volume's voxels, grid or series. The DICOM module names the series only after adding the node."""
+    return nodes.revision_of(volume), volume.GetAttribute("DICOM.instanceUIDs")
+
+
 def scan_of(volume: Node, *, with_new_series: bool = False) -> psl.Scan:
     """The library's scan for a volume: the same object until the volume changes.
 
@@ -65,10 +70,10 @@ def scan_of(volume: Node, *, with_new_series: bool = False) -> psl.Scan:
     """
     nodes.read_volume(volume)
     known = _read_scans().get(volume)
-    if not known or known.revision != nodes.revision_of(volume):
+    if not known or known.revision != revision_of_scan(volume):
         source = read_with_study(volume)
         scan = source.scan()
-        known = _read_scans()[volume] = _ReadScan(nodes.revision_of(volume), scan, source.study_files, scan)
+        known = _read_scans()[volume] = _ReadScan(revision_of_scan(volume), scan, source.study_files, scan)
     elif with_new_series and (source := read_with_study(volume)).study_files != known.study_files:
         known.study_files, known.in_study = source.study_files, source.scan()
     return known.in_study if with_new_series else known.scan
@@ -83,7 +88,7 @@ def add_scan(scan: psl.Scan, name: str, files: list[str] | None = None) -> Node:
         attributes.set_value(volume, "dicom_files", own)
         every = files or own + [str(file.absolute()) for some in others for file in some]
         attributes.set_value(volume, "study_files", every)
-    _read_scans()[volume] = _ReadScan(nodes.revision_of(volume), scan, (), scan)
+    _read_scans()[volume] = _ReadScan(revision_of_scan(volume), scan, (), scan)
     return volume
 
 

@@ -43,7 +43,7 @@ def shows_guides(outline: Outline) -> bool:
 
 
 def leave_saved_layout() -> None:
-    """A scene that was saved with two visits on show has neither the earlier image nor, in a new session, the layout."""
+    """A scene that was saved with two visits on show holds neither the earlier image nor that layout."""
     layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
     if layout and layout.GetViewArrangement() == _LAYOUT_ID:
         layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
