@@ -79,7 +79,8 @@ def receiving(settings: Settings, inbox: Inbox, log: Log) -> Iterator[int]:
             f"Cannot listen on {endpoint(settings.host, settings.port)} ({error.strerror}); "
             "choose another address or port, or stop the program that has it."
         ) from error
-    threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+    # After every 60 polls pynetdicom collects the garbage, which its finished associations need.
+    threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
     try:
         yield server.server_address[1]
     finally:
@@ -103,9 +104,6 @@ class _Server(ThreadedAssociationServer):
         # On Windows, this option would let a second program take the same port.
         self.allow_reuse_address = os.name != "nt"
         TCPServer.server_bind(self)  # type: ignore[arg-type]
-
-    def service_actions(self) -> None:
-        """pynetdicom collects garbage after 60 of these calls, which a busy node would make several times a second."""
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         if self._allowed and not any(sender.covers(client_address[0]) for sender in self._allowed):
