@@ -16,7 +16,6 @@ from ..io.adc import Adc
 from ..result.adc import AdcSource, is_drawn_on, with_adc, with_study_adc
 from ..result.case import Result
 from ..result.editing import reconcile
-from ..result.lesions import with_lesions as with_lesions
 from ..result.region import Region
 from ..structures import PERIPHERAL, PLANES, ZONES
 from .sectors import SECTORS, Sector, sector_map
