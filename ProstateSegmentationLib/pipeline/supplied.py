@@ -103,16 +103,17 @@ def from_outline(
     source = read_scan(scan, series=series, frame=frame, drawn_on=drawn_on(outline))
     label = open_label(outline, source)
     drawn, has_zones = labels_on(label, source.image, labels)
-    place = _place(label, source, drawn != 0)
+    place = _place(label, source, drawn)
     if any(place.shift_mm):
         drawn, has_zones = labels_on(label, source.image, labels, place.to_label)
     further = further_regions(label, source, labels, place.to_label)
     gland, axis, skipped = fill_gaps(drawn != 0)
-    zones = fit_zones(gland, drawn) if has_zones else None
+    zones = drawn if has_zones else None
 
     stages.begin("Checking the outline", 0.05)
     quality = _scan_quality(source, gland)
     if skipped:
+        zones = fit_zones(gland, zones)
         message = f"The outline skipped {named_slices(source, skipped, axis)}, so it was interpolated there; check it."
         quality = replace(quality, flags=(*quality.flags, Flag("filled_slices", message)))
     result = Result(
@@ -170,11 +171,11 @@ def _with_estimated_zones(result: Result, library: Library | PathLike | None, st
     return reconcile(replace(result, zones=zones, library=job.provenance, warnings=warnings, history=History()))
 
 
-def _place(label: Label, scan: Scan, gland: sitk.Image) -> _Place:
+def _place(label: Label, scan: Scan, labels: sitk.Image) -> _Place:
     other = series_under(label.series, label.grid, scan)
     if other is None or other.dicom is None:
         return _Place()
-    shift_mm = find_shift(scan.image, other.image, gland)
+    shift_mm = find_shift(scan.image, other.image, labels != 0)
     if shift_mm is None:
         outcome = "which could not be aligned to this one; check its place"
     else:
@@ -206,9 +207,11 @@ def _scan_quality(scan: Scan, gland: sitk.Image) -> Quality:
 
 def _outline_of(likelihoods: Array, grid: Grid, upright: UprightScan) -> Outline:
     """The gland and zones, on the scan's grid, of (z, y, x, 2) likelihoods of gland and transition zone on ``grid``."""
-    around = grid.crop(bounding_box(largest_component(likelihoods[..., 0] > 0.3), 2.0, grid.spacing_mm))
+    body = largest_component(likelihoods[..., 0] > 0.5)
+    around = grid.crop(bounding_box(body, 2.0, grid.spacing_mm))
     own = upright.grid.crop(bounding_box(coverage(around, upright.grid), 0, upright.grid.spacing_mm))
-    whole, transition = np.moveaxis(resample(likelihoods, grid, own), -1, 0)
-    gland = largest_component(whole > 0.5).astype(np.uint8)
-    zones = gland * np.where(transition > whole / 2, TRANSITION.label, PERIPHERAL.label).astype(np.uint8)
+    whole = likelihoods[..., 0] * (body | (likelihoods[..., 0] <= 0.5))
+    gland = (resample(whole, grid, own) > 0.5).view(np.uint8)
+    is_transition = resample(likelihoods[..., 1] - likelihoods[..., 0] / 2, grid, own) > 0
+    zones = gland * np.where(is_transition, np.uint8(TRANSITION.label), np.uint8(PERIPHERAL.label))
     return Outline.of(upright.to_image(gland, own), upright.to_image(zones, own))

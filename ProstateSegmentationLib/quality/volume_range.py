@@ -11,8 +11,9 @@ from typing import NamedTuple
 _LEAST_REACH = 0.07
 #: That is so from this product of the marked share of the edge and the share of marks that moved it.
 _FULL_EVIDENCE = 1 / 3
-#: Clicks leave an outline a little too small on average, so the range moves up, in full from this marked share on.
-_SHIFT, _SHIFT_SHARE = 0.04, 0.1
+#: Careless clicks leave an outline too small more often than too large, so they raise the low and the high limit by
+#: this much, in full from this marked share on.
+_RAISES, _RAISING_SHARE = (0.025, 0.06), 0.1
 #: Corrections may overshoot, so the range also reaches back by this share of the change that they made.
 _OVERSHOOT = 0.6
 
@@ -46,8 +47,9 @@ def corrected_range_ml(
     if doubtful:
         return min(low_ml * size_ml / automatic_ml, low_ml), max(high_ml * size_ml / automatic_ml, high_ml)
     evidence = min(marks.covered_share * marks.moving_share / _FULL_EVIDENCE, 1)
-    shift, change = _SHIFT * min(marks.covered_share / _SHIFT_SHARE, 1), math.log(size_ml / automatic_ml)
-    down, up = math.log(automatic_ml / low_ml) - shift, math.log(high_ml / automatic_ml) + shift
+    low_raise, high_raise = (most * min(marks.covered_share / _RAISING_SHARE, 1) for most in _RAISES)
+    down, up = math.log(automatic_ml / low_ml) - low_raise, math.log(high_ml / automatic_ml) + high_raise
+    change = math.log(size_ml / automatic_ml)
     down += evidence * (_LEAST_REACH - down) + _OVERSHOOT * max(change, 0)
     up += evidence * (_LEAST_REACH - up) + _OVERSHOOT * max(-change, 0)
     return size_ml * math.exp(-down), size_ml * math.exp(up)

@@ -203,7 +203,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts), help=f"of {', '.join(parts)}")
     parser.add_argument("--sets", nargs="+", default=["other-sites", "cross-validation"], choices=SETS)
     parser.add_argument("--every", type=int, default=1, help="take only every so many scans, for a quick run")
-    parser.add_argument("--seed", type=int, default=1000, help="the constants were chosen on the sessions of seed 0")
+    parser.add_argument("--seed", type=int, default=2000, help="the constants were chosen with the seeds 0 and 1000")
     parser.add_argument("--reuse", action="store_true", help="judge the last run's corrections with today's constants")
     add_work_option(parser)
     arguments = parser.parse_args()

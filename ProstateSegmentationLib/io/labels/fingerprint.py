@@ -16,9 +16,10 @@ from .segments import Label
 #: The NRRD field that holds it.
 FINGERPRINT_FIELD = "Segmentation_ScanFingerprint"
 #: LPS offsets from the gland's middle, and from each place to its neighbour. Both are part of the file format.
-_PLACES_MM = (np.argwhere(np.ones((8, 8, 8))) - 3.5) * 5.0
+_PLACES_MM = (np.argwhere(np.ones((8, 8, 8))) - 3.5) * 8.0
 _NEIGHBOUR_MM = np.array([1.6, 1.2, 0.0])
-_LEAST_AGREEMENT = 0.68
+#: Copies that were resampled or smoothed keep 77% or more. The same texture, grown by a fifth, keeps 72% or less.
+_LEAST_AGREEMENT = 0.74
 _FEWEST_PLACES = 100
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import SimpleITK as sitk
 
-from ..._shared.arrays import Array, bounding_box, fill_from_nearest
+from ..._shared.arrays import Array, Box, fill_from_nearest
 from ...errors import InputError
-from ...imaging.geometry import Geometry, image_like, spacing_mm, to_index, to_lps
-from ...structures import GLAND, PERIPHERAL, TRANSITION
+from ...imaging.geometry import Geometry, image_around, nonzero_box, spacing_mm, to_index, to_lps
+from ...structures import GLAND, PERIPHERAL, TRANSITION, ZONES
 from ..reading import Scan
 from ..stored import MAX_VOXELS
 from .roles import MIN_SOLIDITY, Roles, solidity
-from .segments import Label, Segment, points_mm, union
+from .segments import Label, Segment, points_mm
 
 #: The share of a label that must lie inside its image.
 MIN_INSIDE = 0.9
@@ -121,7 +121,12 @@ def draw_zones(roles: Roles, grid: sitk.Image) -> tuple[sitk.Image, bool]:
 
     One zone leaves the rest of the gland to the other; what two zones leave goes to the nearer.
     """
-    gland, pz, tz = (union(roles.get(role, []), grid) for role in (GLAND, PERIPHERAL, TRANSITION))
+    masks = {role: [segment.shape.draw(grid) for segment in roles.get(role, [])] for role in (GLAND, *ZONES)}
+    box = _box_around([mask for some in masks.values() for mask in some], grid)
+    gland, pz, tz = (np.zeros([side.stop - side.start for side in box], bool) for _ in masks)
+    for part, some in zip((gland, pz, tz), masks.values(), strict=True):
+        for mask in some:
+            part |= mask[box]
     gland |= pz | tz
     if not tz.any():
         tz = gland & ~pz
@@ -129,9 +134,16 @@ def draw_zones(roles: Roles, grid: sitk.Image) -> tuple[sitk.Image, bool]:
         pz = gland & ~tz
     pz &= ~tz
     if not (pz.any() and tz.any()):
-        return image_like(gland.view(np.uint8), grid), False
+        return image_around(gland.view(np.uint8), box, grid), False
     zones = np.uint8(PERIPHERAL.label) * pz + np.uint8(TRANSITION.label) * tz
     if (gland & (zones == 0)).any():
-        box = bounding_box(gland, 0, spacing_mm(grid))
-        zones[box] = fill_from_nearest(zones[box], spacing_mm(grid)) * gland[box]
-    return image_like(zones, grid), True
+        zones = fill_from_nearest(zones, spacing_mm(grid)) * gland
+    return image_around(zones, box, grid), True
+
+
+def _box_around(masks: list[Array], grid: sitk.Image) -> Box:
+    """The box that holds some masks; all of a picture, or of a grid on which they are empty."""
+    boxes = [nonzero_box(mask.view(np.uint8)) for mask in masks if mask.ndim == 3]
+    if not (boxes := [box for box in boxes if box[0].stop]):
+        return tuple(slice(0, length) for length in grid.GetSize()[::-1])
+    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))

@@ -15,6 +15,8 @@ from ...imaging.geometry import to_lps
 from ...structures import Concept
 from ..stored import Stored
 
+_MOST_ROWS = 48
+
 
 class UnclearLabelError(InputError):
     """A label's values or names do not say what is prostate, and the user has to."""
@@ -56,7 +58,12 @@ class Voxels:
         if not self.mask.any():
             return np.empty((0, 3))
         box = bounding_box(self.mask, 0, np.ones(self.mask.ndim))
-        index = np.argwhere(self.mask[box]) + [part.start for part in box]
+        part = self.mask[box]
+        # A large body on a fine grid is spanned as well by every few of its rows and columns.
+        is_large = np.count_nonzero(part) > _MOST_ROWS**3
+        steps = [max(length // _MOST_ROWS, 1) if is_large else 1 for length in part.shape]
+        index = np.argwhere(part[tuple(slice(None, None, step) for step in steps)]) * steps
+        index += [side.start for side in box]
         if self.mask.ndim == 2:
             return np.pad(index, ((0, 0), (1, 0))).astype(float)
         return to_lps(self._corner, index)
