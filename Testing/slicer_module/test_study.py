@@ -100,7 +100,8 @@ def test_a_series_in_which_the_patient_moved_is_shown_aligned_and_the_users_own_
     outline = user.panel.outline
     (note,), aligned = outline.alignment_notes, outline.find_companions()["sagittal"]
     assert np.subtract(aligned.GetOrigin(), origin) == pytest.approx([0, 0, -8], abs=1) and own.GetOrigin() == origin
-    assert "sagittal T2 was aligned" in note and note in user.panel.result.alignment.text and not outline.motion_warnings
+    assert "sagittal T2 was aligned" in note and note in user.panel.result.alignment.text
+    assert not outline.motion_warnings
     assert backgrounds(user)[1] == "tra sagittal"
 
 

@@ -90,8 +90,8 @@ def warm_up(library: str | None, progress: Progress) -> None:
 
 
 def segment(source: Source, progress: Progress, prior: SentCase | StoredPrior | None = None, **options: Any) -> Stored:
-    earlier = {"prior": prior.result()} if prior else {}
-    return psl.to_stored(psl.segment(source.scan(), progress=progress, **earlier, **options))
+    earlier = prior.result() if prior else None
+    return psl.to_stored(psl.segment(source.scan(), progress=progress, prior=earlier, **options))
 
 
 def fuse_again(case: SentCase, parameters: Any, known_atlases: str, progress: Progress) -> Fused:

@@ -46,7 +46,7 @@ class SeedSection:
 
     def redraw(self) -> None:
         outline, volume = self._state.outline, self._state.settings.volume
-        seed = level_set.seed_of(volume) if volume else None
+        seed: Node = level_set.seed_of(volume) if volume else None
         if seed is not self._seed:
             self._change_to(seed)
         if self.growth and self.growth.outline != outline:

@@ -139,12 +139,13 @@ def high_b(outline: ResultNodes, result: psl.Result) -> Node:
         gland = result.history.outline.gland
         centre_lps = to_lps(result.gland, np.add(gland.first, np.divide(gland.shape, 2)))
         framing.set_window(node, centre_lps, float(np.max(gland.shape * spacing_mm(result.gland))))
-    attributes.set_text(node, "warning", found.warning and found.warning.message)
+    attributes.set_text(node, "warning", found.warning.message if found.warning else None)
     return node
 
 
 def _as_measured(adc: Adc) -> sitk.Image:
     """A map with no fit is shown as it was acquired, for the reader to align."""
+    assert adc.image is not None
     return adc.image if adc.aligned is None else adc.aligned
 
 

@@ -38,7 +38,7 @@ FORMAT_KEYS = {
     "dicom_sr": "sr",
     "dicom_report": "pages",
 }
-_NO_MARKS = {"edge_points": [], "curves": [], "apex_slice": None, "base_slice": None, "lines": {}}
+_NO_MARKS: dict[str, Any] = {"edge_points": [], "curves": [], "apex_slice": None, "base_slice": None, "lines": {}}
 
 
 def migrate(outline: ResultNodes, scan: psl.Scan) -> psl.Result:
@@ -53,8 +53,8 @@ def migrate(outline: ResultNodes, scan: psl.Scan) -> psl.Result:
     scan = scan if is_on_grid else psl.Scan(grid.blank(sitk.sitkFloat32))
     if not old["history"]:
         old |= _as_of_0_3(outline, old, scan)
-    likelihood = _inflated(attributes.text(segmentation, "packed_likelihood"), grid)
-    likelihood = None if likelihood is None else image_like(likelihood / np.float32(255), scan.image)
+    levels = _inflated(attributes.text(segmentation, "packed_likelihood"), grid)
+    likelihood = None if levels is None else image_like(levels / np.float32(255), scan.image)
     history = history_from_json(old["history"], scan, likelihood)
     regions, record = _regions(outline, old["drawn"] or {}, scan) if is_on_grid else [], old["record"]
     if record.get("review") == "approved" and _digest_of_added(regions) != old["shown"]["added"]:
@@ -81,6 +81,9 @@ def migrate(outline: ResultNodes, scan: psl.Scan) -> psl.Result:
     )
     if result.library_choice and (path := old["origin"]["library_file"]):
         result = replace(result, library_choice=LibraryChoice(path))
+    if companions_grid := attributes.value(outline.volume, "companions_grid"):
+        attributes.set_value(outline.volume, "companions_geometry", geometry_from_json(companions_grid))
+        attributes.set_value(outline.volume, "companions_grid", None)
     for name in _ATTRIBUTES:
         attributes.set_text(segmentation, name, None)
     return result

@@ -88,7 +88,7 @@ def show(outline: Outline, name: str | None) -> Node:
     if not known or name not in (*known.maps, *known.atlases):
         offered = ", ".join(name for some in names(outline).values() for name in some) or "none yet"
         raise psl.InputError(f"The result has no stage {name!r}; it has: {offered}.")
-    image, gland = known.atlases.get(name, (known.maps.get(name), None))
+    image, gland = (known.maps[name], None) if name in known.maps else known.atlases[name]
     node = outline.add_aid(_MAP, nodes.add_volume(Volume.of(image), f"{outline.segmentation.GetName()} {name}"))
     if gland is None:
         _style_as_map(node.GetDisplayNode())

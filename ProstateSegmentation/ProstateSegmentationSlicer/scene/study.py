@@ -113,8 +113,8 @@ def axial_t2(volume: Node) -> Node:
 
 def companions(volume: Node) -> dict[str, Node]:
     """The "sagittal" and "coronal" volumes that `link_companions` found, as long as the volume has not left them."""
-    grid = attributes.value(volume, "companions_grid")
-    if not (grid and _geometry(grid).matches(nodes.read_volume(volume).geometry)):
+    grid = attributes.value(volume, "companions_geometry")
+    if not (grid and Geometry(*map(tuple, grid)).matches(nodes.read_volume(volume).geometry)):
         return {}
     found = {plane: attributes.linked(volume, plane) for plane in _ACROSS}
     return {plane: node for plane, node in found.items() if node and _lies_with(node, volume)}
@@ -164,17 +164,10 @@ def _sentences(companion: Companion) -> dict[str, str]:
 
 
 def _link(volume: Node, found: Mapping[str, Node], sentences: Mapping[str, object]) -> None:
-    grid = nodes.read_volume(volume)
     for plane in _ACROSS:
         attributes.link(volume, plane, found.get(plane))
-    numbers = [*grid.voxels.shape, *grid.origin, *grid.spacing, *grid.direction]
-    attributes.set_value(volume, "companions_grid", numbers if found else None)
+    attributes.set_value(volume, "companions_geometry", nodes.read_volume(volume).geometry if found else None)
     attributes.set_value(volume, "alignment", sentences or None)
-
-
-def _geometry(numbers: list[float]) -> Geometry:
-    size = tuple(map(int, numbers[2::-1]))
-    return Geometry(size, tuple(numbers[3:6]), tuple(numbers[6:9]), tuple(numbers[9:]))
 
 
 def study_files(volume: Node) -> list[str]:

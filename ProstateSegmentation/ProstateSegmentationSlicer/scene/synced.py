@@ -155,7 +155,8 @@ class SyncedNodes(ResultNodes):
         """An added segment. It is the result's own region if nothing of it has changed."""
         segment = self.segmentation.GetSegmentation().GetSegment(name)
         known = next((region for region in result.regions if region.key == name), None)
-        structure, category = segments.structure_of(segment, known and known.structure), segments.category(segment)
+        structure = segments.structure_of(segment, known.structure if known else None)
+        category = segments.category(segment)
         if not known:
             return psl.Region(structure, mask.image(result.scan.image), category, identifier=name)
         if mask != self._case.masks.get(name):

@@ -53,6 +53,7 @@ class LinkedVisits:
     """The earlier scan, moved to today's place, beside today's axial view. Either view scrolls and zooms the other."""
 
     def __init__(self, outline: Outline, prior: Prior) -> None:
+        assert prior.image is not None and prior.gland is not None
         self.outline = outline
         self._layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
         self._arrangement = self._layout.GetViewArrangement()
