@@ -157,11 +157,6 @@ def gland_section(findings: Findings) -> Section:
     return Section("Gland", _further_size_rows(result, findings.sizes), notes=notes)
 
 
-def lesions(findings: Findings) -> list[Section]:
-    """A section for each lesion, in the order of the regions."""
-    return [lesion_section(findings, lesion) for lesion in findings.lesions]
-
-
 def lesion_section(findings: Findings, lesion: Lesion) -> Section:
     """A lesion's figures, with the source of its ADC or the reason for none, and the reader's comment."""
     rows = dict(lesion_rows(lesion, findings.result.scan))
