@@ -230,6 +230,11 @@ def move(source: Path, target: Path) -> None:
     _retried(lambda: source.replace(target), _HELD_PAUSES_S)
 
 
+def remove(path: Path) -> None:
+    """Delete a file if it is there, waiting as `move` does."""
+    _retried(lambda: path.unlink(missing_ok=True), _HELD_PAUSES_S)
+
+
 def _retried(action: Callable[[], object], pauses_s: Sequence[float]) -> None:
     for pause_s in pauses_s:
         with suppress(PermissionError):

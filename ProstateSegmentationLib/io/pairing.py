@@ -1,23 +1,17 @@
 """Pairing a folder of images with a folder of labels, by name."""
 
-import re
-import unicodedata
-from collections import defaultdict
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from .._shared.files import PathLike
 from ..errors import InputError
+from .case_names import has_label_mark, match_names
 from .dicom.files import files_under, is_zip
 from .formats import suffix
 from .labels.dicom import named_uids
 from .labels.opening import dicom_labels_in, is_dicom_label
-from .reading import stem
 
-_LABEL_WORDS = "segmentation|segm?|masks?|labels?|labelmap|gt|truth|rtstruct|rtss"
-_LABEL_MARK = re.compile(rf"((^|[-_. ])({_LABEL_WORDS}))+$|^({_LABEL_WORDS})[-_. ]")
-_IMAGE_MARK = re.compile(r"([-_. ]0000|(^|[-_. ])(t2w?|image|img))+$|^(image|img)[-_. ]")
 _FILES_ASKED = 5
 _DATA_FILES = (".raw", ".zraw", ".raw.gz")
 
@@ -49,15 +43,13 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
         label_paths = [path for path in label_paths if (path.is_file() and suffix(path)) or dicom_labels_in(path)]
     image_paths = [path for path in image_paths if _may_be_scan(path) and path not in label_paths]
 
-    exact, plain = defaultdict(list), defaultdict(list)
-    for path in image_paths:
-        exact[_name(path)].append(path)
-        plain[_IMAGE_MARK.sub("", _name(path))].append(path)
+    scans = {path.name: path for path in image_paths}
+    fits = match_names([path.name for path in label_paths], dict.fromkeys(scans, ""), "label")
+    named = {label: scans[name] for name, some in fits.items() for label in some}
     pairs: dict[Path, Path] = {}
     uids = cache(_uids)
     for label in label_paths:
-        case = _LABEL_MARK.sub("", _name(label))
-        found = exact[_name(label)] or exact[case] or plain[case] or plain[_IMAGE_MARK.sub("", case)]
+        found = [named[label.name]] if label.name in named else []
         if not found and not suffix(label):
             for keyword in ("SeriesInstanceUID", "StudyInstanceUID"):
                 found = found or [path for path in image_paths if uids(path, keyword) & uids(label, keyword)]
@@ -103,21 +95,8 @@ def _uids(path: Path, keyword: str) -> set[str]:
     return {uid for file in files for uid in named_uids(file, keyword)}
 
 
-def _name(path: Path) -> str:
-    return _folded(path.stem if path.suffix.lower() in (".dcm", ".zip") else stem(path))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def plain_name(name: str) -> str:
-    """A case's name without the marks of an image or a label; empty if it is nothing but a mark."""
-    return _IMAGE_MARK.sub("", _LABEL_MARK.sub("", _folded(name)))
-
-
 def is_label(path: Path) -> bool:
     """Whether a file is a DICOM Segmentation or RT Structure Set, or an image whose name marks it as a label."""
     if not suffix(path):
         return is_dicom_label(path)
-    return suffix(path).startswith(".seg") or bool(_LABEL_MARK.search(_name(path)))
+    return suffix(path).startswith(".seg") or has_label_mark(path.name)

@@ -1,7 +1,8 @@
 import pytest
 
 from ProstateSegmentationLib.errors import InputError
-from ProstateSegmentationLib.io.pairing import pair_folders, plain_name
+from ProstateSegmentationLib.io.case_names import Forms
+from ProstateSegmentationLib.io.pairing import pair_folders
 from Testing.dicom_series import write_series
 from Testing.label_files import sphere, write_rtstruct, write_seg
 from Testing.shapes import scan_of, usual_zones
@@ -65,7 +66,7 @@ def test_a_pairing_that_would_be_a_guess_is_refused(images, labels, cause, tmp_p
 
 def test_a_plain_name_has_no_marks():
     names = ["Case_7_0000", "case_7_T2_seg", "T2", "mask", "0000", "segovia"]
-    assert [plain_name(name) for name in names] == ["case_7", "case_7", "", "", "0000", "segovia"]
+    assert ["".join(Forms.of(name).plain) for name in names] == ["case_7", "case_7", "", "", "0000", "segovia"]
 
 
 def test_a_missing_folder_is_refused(tmp_path):

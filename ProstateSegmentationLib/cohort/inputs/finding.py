@@ -10,6 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..._shared.folders import walk
 from ...errors import InputError
 from ...io.dicom.files import files_in, is_dicomdir, is_zip
 from ...io.dicom.series import find_series
@@ -58,7 +59,7 @@ def find_cases(
     indexes: list[Path] = []
     # The files of each folder or zip whose headers are to be read.
     holders: dict[Path, list[Path]] = {}
-    for folder, files in _folders(root, wanted):
+    for folder, files in walk(root, wanted):
         if isinstance(files, OSError):
             cases.append(_case(folder, root, f"Cannot list {folder} ({files.strerror}); check its permissions."))
             continue
@@ -130,24 +131,6 @@ def _read_parts(groups: list[list[Path]], run: Run | None) -> list[list[Part] | 
             except InputError as refusal:
                 found[index] = refusal
     return [found[index] for index in range(len(groups))]
-
-
-def _folders(root: Path, wanted: Callable[[Path], bool]) -> Iterator[tuple[Path, list[Path] | OSError]]:
-    """Each folder with its files, or with the reason why they cannot be listed. Links are followed, but not round."""
-    waiting: list[tuple[Path, tuple[Path, ...]]] = [(root, ())]
-    while waiting:
-        folder, above = waiting.pop()
-        try:
-            real = folder.resolve()
-            if any(place.is_relative_to(real) for place in above):
-                continue
-            paths = sorted(path for path in folder.iterdir() if not path.name.startswith(".") and wanted(path))
-            subfolders = {path for path in paths if path.is_dir()}
-        except OSError as error:
-            yield folder, error
-            continue
-        waiting += [(path, (*above, real)) for path in subfolders]
-        yield folder, [path for path in paths if path not in subfolders]
 
 
 def _remedy(path: Path) -> str:

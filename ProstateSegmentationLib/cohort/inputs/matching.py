@@ -1,32 +1,25 @@
 """Giving each case its PSA and its reference label, where it is certain whose they are."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
 from pathlib import Path
 
 from ...errors import InputError
+from ...io.case_names import Fits, Forms, match_names
 from ...io.dicom.files import files_under
 from ...io.dicom.header import read_header
 from ...io.formats import suffix
 from ...io.labels.opening import is_dicom_label
-from ...io.pairing import plain_name
-from ...io.reading import stem
 from .case import Case
 from .dates import read_dates
 from .finding import is_volume
 from .psa import PsaList
 from .visits import Visit, by_patient
 
-Parts = tuple[str, ...]
-#: For each case's name, the entries that fit it.
-Fits = dict[str, list[str]]
-
 #: A dated PSA is not taken for a study that is further from it.
 NEAR_DAYS = 183
-_CONTAINER = re.compile(r"\.(zip|dcm)$", re.IGNORECASE)
 
 
 def find_references(folder: Path, wanted: Callable[[Path], bool]) -> dict[str, Path]:
@@ -119,7 +112,7 @@ def _with_lost_zeros(keys: Collection[str], cases: Sequence[Case]) -> dict[str, 
     """
     if any(re.fullmatch(r"0\d+", key) for key in keys):
         return {key: key for key in keys}
-    words = {word for case in cases for word in (case.patient_id, *_forms(case.name)[2]) if word.isdigit()}
+    words = {word for case in cases for word in (case.patient_id, *Forms.of(case.name).plain) if word.isdigit()}
     spellings = _unique((word.lstrip("0"), word) for word in words)
     return {spellings.get(key, key): key for key in keys}
 
@@ -172,60 +165,5 @@ def _check_agreement(names: Fits, ids: Fits) -> None:
             )
 
 
-def _forms(name: str) -> tuple[Parts, Parts, Parts]:
-    """A name's folders and last part: as written, without a suffix, and without marks such as `_seg`."""
-    parts = unicodedata.normalize("NFC", name).replace("\\", "/").strip("/").removeprefix("./").split("/")
-    bare = (*parts[:-1], stem(parts[-1]))
-    return tuple(parts), bare, tuple(filter(None, (plain_name(_CONTAINER.sub("", part)) for part in bare)))
-
-
-def _shape(part: str) -> str:
-    return re.sub(r"\d+", "0", part)
-
-
 def _by_name(keys: Collection[str], cases: Sequence[Case], kind: str, visits: Fits | None = None) -> Fits:
-    """A key is a case's whole name or, if that fits one case alone, its first or last parts.
-
-    The last parts are not enough if a folder above them could be the patient: in `17/2`, 2 may be a series. A key
-    may fit several cases only if they are ``visits`` of one patient.
-    """
-    shapes = {_shape(part) for key in keys for part in _forms(key)[2]}
-
-    def could_be_patient(folder: str, last: Parts) -> bool:
-        return _shape(folder) in shapes or (last[0].isdigit() and "0" in _shape(folder))
-
-    # From the strictest reading to the loosest.
-    indexes: list[dict[Parts, set[str]]] = [defaultdict(set) for _ in range(4)]
-    uncertain = set()
-    for case in cases:
-        _, bare, plain = _forms(case.name)
-        indexes[0][(*bare[:-1], bare[-1] + suffix(case.path))].add(case.name)
-        indexes[1][bare].add(case.name)
-        indexes[2][plain].add(case.name)
-        for cut in range(1, len(plain)):
-            first, last = plain[:cut], plain[cut:]
-            indexes[3][first].add(case.name)
-            indexes[3][last].add(case.name)
-            if last != plain[: len(last)] and any(could_be_patient(folder, last) for folder in first):
-                uncertain.add((last, case.name))
-
-    fits: Fits = defaultdict(list)
-    rivals = []
-    for key in keys:
-        written, bare, plain = _forms(key)
-        readings = zip(indexes, (written, bare, plain, plain), strict=True)
-        found = sorted(next((index[form] for index, form in readings if form and form in index), ()))
-        certain = [name for name in found if (plain, name) not in uncertain]
-        if len(certain) > 1 and not set(certain) <= set((visits or {}).get(certain[0], ())):
-            raise InputError(
-                f"The {kind} {key!r} fits both {certain[0]!r} and {certain[1]!r}; give its case's whole name."
-            )
-        for name in certain:
-            fits[name].append(key)
-        if not certain:
-            rivals += [(name, key) for name in found]
-    # An entry that may be a case's, and is no other's, puts a partial match in doubt.
-    for name, key in rivals:
-        if name in fits and _forms(name)[2] not in [_forms(other)[2] for other in fits[name]]:
-            fits[name].append(key)
-    return dict(fits)
+    return match_names(keys, {case.name: suffix(case.path) for case in cases}, kind, visits)

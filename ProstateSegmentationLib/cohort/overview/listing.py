@@ -1,5 +1,6 @@
 """The list of a batch folder's cases, from which its tables, index page and data set are written."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -39,8 +40,8 @@ class Listing:
     #: Further sentences for the top of the index page, and for each case by its name.
     header: list[str] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)
-    #: The hash of the table of lesions as it was written.
-    lesion_table: str = ""
+    #: The hashes of the table of lesions and of the summary, as they were written.
+    digests: dict[str, str] = field(default_factory=dict)
     format: int = FORMAT
 
     @property
@@ -138,6 +139,7 @@ def _publish(store: Store, listing: Listing, lines: list[Line] | None, additions
     summary = summarise(present)
     page = index_page(rows, summary, [*listing.header, listing.caption], listing.notes)
     refusals: list[InputError] = []
+    digests = dict(listing.digests)
 
     def attempt(action: Callable[[], object]) -> bool:
         try:
@@ -147,10 +149,13 @@ def _publish(store: Store, listing: Listing, lines: list[Line] | None, additions
             return False
         return True
 
-    def write_lesions() -> None:
-        if file_digest(output / LESION_TABLE) not in ("", listing.lesion_table):
-            notes.append(f"{LESION_TABLE} had been changed, so it was kept as {_set_aside(output / LESION_TABLE)}.")
-        write_bytes(output / LESION_TABLE, lesion_table(present))
+    def write_own(name: str, content: bytes) -> None:
+        found, digest = file_digest(output / name), hashlib.sha256(content).hexdigest()
+        if found not in ("", digest, digests.get(name)):
+            notes.append(f"{name} had been changed, so it was kept as {_set_aside(output / name)}.")
+        if found != digest:
+            write_bytes(output / name, content)
+        digests[name] = digest
 
     def write_table() -> None:
         if lines is None:
@@ -159,10 +164,10 @@ def _publish(store: Store, listing: Listing, lines: list[Line] | None, additions
         write_bytes(output / TABLE, table(rows, additions))
 
     attempt(lambda: write_bytes(output / INDEX, page.encode("utf-8", "backslashreplace")))
-    attempt(lambda: write_bytes(output / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n"))
+    attempt(lambda: write_own(SUMMARY, json.dumps(summary, indent=2).encode() + b"\n"))
     attempt(lambda: notes.extend(update_dataset(store, rows)))
-    if attempt(write_lesions):
-        listing = replace(listing, lesion_table=file_digest(output / LESION_TABLE))
+    attempt(lambda: write_own(LESION_TABLE, lesion_table(present)))
+    listing = replace(listing, digests=digests)
     if attempt(write_table):
         # Without their stamps, the rows count as behind for as long as any file is.
         stamps = [None if refusals else row["stamp"] for row in rows]

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..._shared.files import check_writable, exclusive, explained, move, scratch_folder, write_bytes
+from ..._shared.files import check_writable, exclusive, explained, move, remove, scratch_folder, write_bytes
 from ...errors import InputError
 from ..inputs.digests import file_digest
 from ..layout import (
@@ -49,7 +49,8 @@ def check_output(output: Path) -> None:
     for name in (CASES, *OVERVIEW):
         if (output / name).exists() and not (output / MARKER).exists():
             raise InputError(
-                f"The folder {output} already has a {name} that no batch run wrote; choose another folder."
+                f"The folder {output} holds '{name}', which no batch run wrote or which was copied without its hidden "
+                "files; copy those too, or choose another folder."
             )
 
 
@@ -67,8 +68,7 @@ class Store:
             if not (self.output / MARKER).exists():
                 (self.output / MARKER).touch()
             (self.output / CASES).mkdir(exist_ok=True)
-        # Release 0.2.0 named its scratch folder so.
-        for left in self.output.glob(".partial-" + "[0-9a-f]" * 32):
+        for left in self.output.glob(migration.SCRATCH_FOLDERS):
             shutil.rmtree(left, ignore_errors=True)
 
     @contextmanager
@@ -315,12 +315,12 @@ def _move_into_place(folder: Path) -> None:
                         shutil.copymode(target, staged)
                     move(staged, target)
                 else:
-                    target.unlink(missing_ok=True)
+                    remove(target)
             for file in (SCAN, RECORD_COPY, RECORD):
                 if (staging / file).exists():
                     move(staging / file, folder / file)
         # The new files were made from any draft, or were meant to replace it. Release 0.3.0 did not check that.
         if (folder / RECORD_COPY).exists():
             for draft in folder.glob(_DRAFTS):
-                draft.unlink()
+                remove(draft)
         shutil.rmtree(staging)

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 
 from ..._shared.files import explained
 from ...errors import InputError
+from ...export.findings import Findings
 from ...export.formats import FORMATS
 from ...export.outputs import Outputs
 from ...export.overlay import thumbnail
@@ -63,7 +64,7 @@ def write_case(result: Result, job: Job, frame: int | None, messages: Sequence[s
         if has_scan and not (job.earlier and is_exported(job.earlier.folder, DATASET_EXPORT)):
             write_image(result.scan.image, folder / SCAN)
         structures = list_structures(result, write_adc(result, folder) if has_scan else None)
-    failures = _write_exports(result, [key for key in FORMATS if key in job.exports], folder)
+    failures = _write_exports(findings, [key for key in FORMATS if key in job.exports], folder)
     return case_cells(findings, job, [*messages, *failures]) | {"structures": structures, "has_scan": has_scan}
 
 
@@ -103,19 +104,19 @@ def _write_stored(result: Result, job: Job, frame: int | None) -> None:
     (job.folder / LOCATION).write_text(json.dumps(vars(location)), "utf-8")
 
 
-def _write_exports(result: Result, keys: list[str], folder: Path) -> list[str]:
+def _write_exports(findings: Findings, keys: list[str], folder: Path) -> list[str]:
     """Write what can be written, and return a sentence on whatever cannot.
 
     No export carries the case's name, which is often the patient's.
     """
-    messages = []
+    result, messages = findings.result, []
     if not result.scan.dicom_files and (lacking := list(filter(needs_dicom, keys))):
         messages.append(f"Not exported as {', '.join(lacking)}: the scan is not DICOM.")
         keys = [key for key in keys if key not in lacking]
 
     def failure(some: list[str]) -> str:
         try:
-            Outputs.in_folder(some, folder, has_zones=result.zones is not None).write(result)
+            Outputs.in_folder(some, folder, has_zones=result.zones is not None).write(findings)
         except InputError as refusal:
             return str(refusal)
         except Exception as error:  # No export is worth the case.

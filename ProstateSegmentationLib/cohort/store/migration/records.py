@@ -16,6 +16,8 @@ from ..rows import Row, blank_row
 
 #: Release 0.3.0 kept the rest of a result here.
 STATE = ".result.json"
+#: Finds what a killed run of release 0.2.0 left.
+SCRATCH_FOLDERS = ".partial-" + "[0-9a-f]" * 32
 #: Those that release 0.3.0 recorded with a case, but kept in the data set.
 _DATASET_FILES = (SCAN, "label.nii.gz")
 _MOST_FRAMES = 16
