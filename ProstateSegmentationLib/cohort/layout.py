@@ -19,7 +19,7 @@ AUTOMATIC = "automatic.nii.gz"
 REGION = "region-"
 #: The T2. It lies in the case's folder only while the data set leaves the case out.
 SCAN = "scan.nii.gz"
-#: The aligned ADC map on the T2's grid, for the data set.
+#: The aligned ADC map around the gland, for the data set.
 ADC = "adc.nii.gz"
 #: The result in its stored form, and where its scan is.
 STORED_RESULT, LOCATION = ".case.json", ".scan.json"
@@ -35,6 +35,11 @@ def folder_name(name: str) -> str:
 def safe_name(name: str, length: int) -> str:
     """The last ``length`` letters, digits and dashes of a name."""
     return re.sub(r"[^\w-]+", "_", name).strip("_-")[-length:] or "case"
+
+
+def adc_mask(file: str) -> str:
+    """The file that holds the part of a mask in which the ADC map has values, on that map's grid."""
+    return f"adc-{file}"
 
 
 def is_mask(file: str) -> bool:

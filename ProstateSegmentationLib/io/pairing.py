@@ -11,6 +11,7 @@ from .dicom.files import files_under, is_zip
 from .formats import suffix
 from .labels.dicom import named_uids
 from .labels.opening import dicom_labels_in, is_dicom_label
+from .reading import stem
 
 _FILES_ASKED = 5
 _DATA_FILES = (".raw", ".zraw", ".raw.gz")
@@ -44,12 +45,12 @@ def pair_folders(images: PathLike, labels: PathLike) -> tuple[list[tuple[Path, P
     image_paths = [path for path in image_paths if _may_be_scan(path) and path not in label_paths]
 
     scans = {path.name: path for path in image_paths}
-    fits = match_names([path.name for path in label_paths], dict.fromkeys(scans, ""), "label")
+    fits = match_names(set(map(stem, label_paths)), dict.fromkeys(scans, ""), "label")
     named = {label: scans[name] for name, some in fits.items() for label in some}
     pairs: dict[Path, Path] = {}
     uids = cache(_uids)
     for label in label_paths:
-        found = [named[label.name]] if label.name in named else []
+        found = [named[stem(label)]] if stem(label) in named else []
         if not found and not suffix(label):
             for keyword in ("SeriesInstanceUID", "StudyInstanceUID"):
                 found = found or [path for path in image_paths if uids(path, keyword) & uids(label, keyword)]

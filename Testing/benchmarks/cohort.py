@@ -1,5 +1,7 @@
 """Throughput and peak memory of `prostate-seg batch`, and the time to the next case in a review.
 
+Also a save in a folder that lists many cases, which rewrites its tables and index page.
+
 python -m Testing.benchmarks.cohort [--beside CHECKOUT]
 
 The cohorts repeat the Radboud scans and a DICOM study, or synthetic scans with --synthetic. Run it on an idle machine.
@@ -13,9 +15,12 @@ import statistics
 import sys
 import tempfile
 import time
-from itertools import cycle
+from itertools import cycle, pairwise
 from pathlib import Path
 
+from ProstateSegmentationLib.cohort.overview.listing import update_listing
+from ProstateSegmentationLib.cohort.review import open_batch
+from ProstateSegmentationLib.cohort.store.folder import Store
 from ProstateSegmentationLib.data.phantom import make_phantom
 from ProstateSegmentationLib.io.writing import write_image
 from Testing.benchmarks.process import PACKAGE, installed, measured
@@ -82,13 +87,33 @@ def time_reviews(results, steps):
     user.leave()
 
 
+def time_saves(output, counts):
+    """The folder's first case is listed again and again under other names."""
+    batch, store = open_batch(output), Store(output)
+    name = batch.cases()[0]["case"]
+    record, result = store.record(name), batch.load(name).result
+    print_header("Cases listed", "A click's draft, seconds", "A save, seconds", "Opening and listing, seconds")
+    for count in counts:
+        rows = [record.row | {"case": f"copy/{n}", "scan": f"/{n}", "folder": f"cases/{n:010}"} for n in range(count)]
+        for row in rows:
+            shutil.copytree(store.folder(name), store.folder(row["case"]), copy_function=os.link)
+        update_listing(store, lambda listing, rows=rows: listing.with_rows(rows))
+        times = [time.perf_counter()]
+        for step in (batch.keep, batch.save, lambda *_: open_batch(output).cases()):
+            step(name, result)
+            times.append(time.perf_counter())
+        print_row(count, *(f"{after - before:.2f}" for before, after in pairwise(times)))
+        for row in rows:
+            shutil.rmtree(store.folder(row["case"]))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--beside", metavar="CHECKOUT", type=Path, help="another checkout of the project to time")
-    parser.add_argument("--small", type=int, default=20, help="scans in the small cohort, run on 1 and 2 jobs")
-    parser.add_argument("--large", type=int, default=60, help="scans in the large cohort, run on 2 jobs; 0 skips it")
-    parser.add_argument("--studies", type=int, default=6, help="DICOM studies, run on 2 jobs; 0 skips them")
-    parser.add_argument("--steps", type=int, default=5, help="cases to step through in the panel; 0 skips that")
+    parser.add_argument("--small", type=int, default=8, help="scans in the small cohort, run on 1 and 2 jobs")
+    parser.add_argument("--large", type=int, default=0, help="scans in the large cohort, run on 2 jobs; 0 skips it")
+    parser.add_argument("--studies", type=int, default=4, help="DICOM studies, run on 2 jobs; 0 skips them")
+    parser.add_argument("--steps", type=int, default=3, help="cases to step through in the panel; 0 skips that")
     parser.add_argument("--synthetic", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -115,6 +140,7 @@ def main():
         results = time_batches(runs, own, other)
         if arguments.steps:
             time_reviews({title: results[title] for title, _, _, is_compared in runs if is_compared}, arguments.steps)
+        time_saves(results[runs[0][0]], (10, 1000))
 
 
 if __name__ == "__main__":

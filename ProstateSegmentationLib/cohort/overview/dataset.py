@@ -16,7 +16,7 @@ from pathlib import Path
 from ..._shared.files import explained, move, replacing, write_bytes
 from ...structures import ZONES as ZONE_STRUCTURES
 from ..inputs.digests import file_digest
-from ..layout import ADC, CASES, DATASET, GLAND, SCAN, ZONES
+from ..layout import ADC, CASES, DATASET, GLAND, SCAN, ZONES, adc_mask
 from ..sentences import some
 from ..store.exports import dataset_image, dataset_name
 from ..store.folder import Store
@@ -95,10 +95,10 @@ def _place_images(store: Store, rows: Sequence[Row]) -> list[Row]:
     return [row for image, row in wanted.items() if image.exists()]
 
 
-def _mask(row: Row, file: str) -> str:
+def _mask(row: Row, file: str, folder: str = "masks") -> str:
     # A region's file begins with its number.
     kind = "-".join(file.removesuffix(".nii.gz").split("-")[:2])
-    return f"masks/{dataset_name(_folder(row))}-{kind}.nii.gz"
+    return f"{folder}/{dataset_name(_folder(row))}-{kind}.nii.gz"
 
 
 def _adc(row: Row) -> str:
@@ -111,8 +111,8 @@ def _update_copies(store: Store, rows: Sequence[Row], has_zones: bool) -> None:
     for row in rows:
         wanted[f"labelsTr/{dataset_name(_folder(row))}.nii.gz"] = row, ZONES if has_zones else GLAND
         wanted |= {_mask(row, structure["file"]): (row, structure["file"]) for structure in row["structures"]}
-        if any(structure["has_adc"] for structure in row["structures"]):
-            wanted[_adc(row)] = row, ADC
+        for file in {structure["file"] for structure in row["structures"] if structure["has_adc"]}:
+            wanted |= {_adc(row): (row, ADC), _mask(row, file, "adc"): (row, adc_mask(file))}
     origins = {name: f"{row['stamp']} {file}" for name, (row, file) in wanted.items()}
     manifest: dict[str, list[str]] = {}
     with suppress(OSError, ValueError):
@@ -146,8 +146,10 @@ def _radiomics_list(rows: Sequence[Row]) -> bytes:
     writer.writerow(_RADIOMICS_COLUMNS)
     for row in rows:
         for structure in row["structures"]:
-            images = {"T2": dataset_image(_folder(row))} | ({"ADC": _adc(row)} if structure["has_adc"] else {})
-            for sequence, image in images.items():
-                case, mask = (cell(row["case"]), row["status"], row["review"]), _mask(row, structure["file"])
-                writer.writerow([*case, image, mask, structure["label"], cell(structure["name"]), sequence])
+            pairs = {"T2": (dataset_image(_folder(row)), _mask(row, structure["file"]))}
+            if structure["has_adc"]:
+                pairs["ADC"] = _adc(row), _mask(row, structure["file"], "adc")
+            for sequence, files in pairs.items():
+                case = cell(row["case"]), row["status"], row["review"]
+                writer.writerow([*case, *files, structure["label"], cell(structure["name"]), sequence])
     return text.getvalue().encode("ascii", "backslashreplace")

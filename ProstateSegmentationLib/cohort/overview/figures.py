@@ -1,5 +1,6 @@
 """The part of the index page that gives a cohort's figures."""
 
+import math
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any
@@ -16,6 +17,9 @@ _REVIEW = {
     "volume_change_percent": ("Change of volume (%)", 1),
     "absolute_volume_change_percent": ("Absolute change of volume (%)", 1),
 }
+#: The possible values, where an interval of few cases can exceed them.
+_LIMITS = dict.fromkeys(("automatic_dice", "dice", "agreement_with_automatic"), (0.0, 1.0))
+_LIMITS["absolute_volume_change_percent"] = 0.0, math.inf
 
 
 def figures_section(rows: Sequence[Row], summary: Figures) -> str:
@@ -57,15 +61,21 @@ def _table(
     lines = ["".join(f"<th>{heading}</th>" for heading in headings)]
     for name, figures in groups.items():
         part = part_of(figures)
-        cells = [*(part[key] for key in counts), *(_mean(part[key], digits) for key, (_, digits) in means.items())]
-        lines.append(f"<th>{escape(name)}</th>" + "".join(f"<td>{cell}</td>" for cell in cells))
+        cells = [
+            *(part[key] for key in counts),
+            *(_mean(part[key], digits, *_LIMITS.get(key, ())) for key, (_, digits) in means.items()),
+        ]
+        if any(part[key]["count"] for key in means):
+            lines.append(f"<th>{escape(name)}</th>" + "".join(f"<td>{cell}</td>" for cell in cells))
     return f"<table><caption>{caption}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
 
-def _mean(figures: Figures, digits: int) -> str:
+def _mean(figures: Figures, digits: int, lowest: float = -math.inf, highest: float = math.inf) -> str:
     if not figures["count"]:
         return ""
-    interval = "" if figures["low"] is None else f"{figures['low']:.{digits}f} to {figures['high']:.{digits}f}; "
+    interval = ""
+    if figures["low"] is not None:
+        interval = f"{max(figures['low'], lowest):.{digits}f} to {min(figures['high'], highest):.{digits}f}; "
     return f"{figures['mean']:.{digits}f} <small>({interval}n = {figures['count']})</small>"
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..._shared import protocol
 from ..._shared.protocol import WorkerError
+from ..._shared.startup import defer_unused_numpy_modules
 from ..._shared.threads import limit_threads
 
 _ONE_THREAD = dict.fromkeys(
@@ -28,6 +29,7 @@ Outcomes = Generator[tuple[int, Any], None, None]
 
 def _on_one_thread(function: Callable[[Any], Any], item: Any) -> Any:
     limit_threads(1)
+    defer_unused_numpy_modules()
     return function(item)
 
 

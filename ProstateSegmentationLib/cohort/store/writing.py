@@ -30,7 +30,7 @@ from .exports import DATASET_EXPORT, is_exported, needs_dicom
 from .job import Job
 from .loading import automatic_file
 from .masks import region_files
-from .radiomics import list_structures, write_adc
+from .radiomics import list_structures
 from .records import Location
 from .rows import Row
 
@@ -63,7 +63,7 @@ def write_case(result: Result, job: Job, frame: int | None, messages: Sequence[s
         has_scan = DATASET_EXPORT in job.exports
         if has_scan and not (job.earlier and is_exported(job.earlier.folder, DATASET_EXPORT)):
             write_image(result.scan.image, folder / SCAN)
-        structures = list_structures(result, write_adc(result, folder) if has_scan else None)
+        structures = list_structures(result, folder if has_scan else None)
     failures = _write_exports(findings, [key for key in FORMATS if key in job.exports], folder)
     return case_cells(findings, job, [*messages, *failures]) | {"structures": structures, "has_scan": has_scan}
 

@@ -63,7 +63,9 @@ def test_the_labels_are_zones_unless_any_case_has_none(out):
 
 def test_each_zone_and_lesion_has_a_row_for_the_t2_and_for_the_aligned_map(out):
     batch = open_batch(out)
-    adc = Adc(sitk.Cast(ADC, sitk.sitkFloat32), "", "", reader_shift_mm=(5.4, 0.0, 0.0))
+    image = sitk.Cast(ADC, sitk.sitkFloat32)
+    image[:, 28:29, :] = 0
+    adc = Adc(image, "", "", reader_shift_mm=(5.4, 0.0, 0.0))
     result = psl.with_adc(with_lesion(batch.load("a").result), adc)
     batch.save("a", result)
     means = {}
