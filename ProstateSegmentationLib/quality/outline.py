@@ -62,12 +62,13 @@ class OutlineCheck:
 
     def __init__(self, scan: Scan, outline: Outline, shown: Outline | None, corrections: Corrections) -> None:
         self._scan, self._corrections = scan, corrections
-        window = Window.around([outline.gland, shown and shown.gland], 0, on=scan.image)
+        shown_gland, shown_zones = (shown.gland, shown.zones) if shown else (None, None)
+        window = Window.around([outline.gland, shown_gland], 0, on=scan.image)
         self._window = window.subsampled(max(int(_PIXEL_MM / window.grid.spacing_mm[1:].max()), 1))
         self._spacing_mm = self._window.grid.spacing_mm
         self._gland, self._zones = self._window.read(outline.gland) > 0, self._window.read(outline.zones)
-        self._shown = self._window.read(shown and shown.gland) > 0
-        self._shown_zones = self._window.read(shown and shown.zones)
+        self._shown = self._window.read(shown_gland) > 0
+        self._shown_zones = self._window.read(shown_zones)
 
     def flags(self, *, is_supplied: bool) -> Iterator[Flag]:
         """The doubts. ``is_supplied`` says that the outline did not start as the gland that the scan shows."""

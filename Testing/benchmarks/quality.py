@@ -171,7 +171,7 @@ def calibrated_scale(rows):
 def report_unspoiled(rows):
     print_header(
         "Unspoiled",
-        *("Bias", "Range holds", "Half-width", "Calibrated on the other hospitals: holds", "Half-width"),
+        *("Range holds", "Half-width", "Calibrated on the other hospitals: holds", "Half-width"),
         *("Worst slice shown, by area", "By distance", "Doubtful", "By cut_off, voxel_size or not_axial"),
     )
     for name, group in groups(rows).items():
@@ -182,10 +182,9 @@ def report_unspoiled(rows):
             share(np.abs(np.subtract(row.quality.review_slices, row.worst_slices[n])).min() <= 1 for row in done)
             for n in range(2)
         ]
-        bias = np.exp(-np.mean([row.log_ratio for row in done])) - 1
         doubtful = share(row.codes for row in group)
         untrusted = share(row.codes & {"cut_off", "voxel_size", "not_axial"} for row in group)
-        print_row(name, f"{bias:+.0%}", *held(group), *left_out, *shown, doubtful, untrusted)
+        print_row(name, *held(group), *left_out, *shown, doubtful, untrusted)
     print()
     done = [row for row in rows if row.has_network and row.judged]
     dice, estimates = np.array([(row.dice, row.quality.estimated_dice) for row in done]).T

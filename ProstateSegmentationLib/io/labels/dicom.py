@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Set
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def _head(path: Path, last_tag: int, opener: Opener) -> Any:
             from pydicom.filereader import read_partial
 
             file.seek(0)
-            return read_partial(file, lambda tag, vr, length: tag > last_tag, force=True)
+            return read_partial(cast(BinaryIO, file), lambda tag, vr, length: tag > last_tag, force=True)
     return None
 
 
