@@ -34,10 +34,10 @@ def correct(timed, logic, outline, folder):
     gland = read_volume(outline.labelmap).image()
     used = np.flatnonzero(scans.segment_voxels(outline).any(axis=(1, 2))).tolist()
     middle = used[len(used) // 2]
-    timed("level set", logic.growLevelSet, outline, curve(scans.edge_points(gland, middle, scale=0.4)))
-    outline.undo()
     timed("fetching the stages", logic.fuseAgain, outline)
     timed("another lambda", logic.fuseAgain, outline, {"lambda_": 0.05})
+    timed("level set", logic.growLevelSet, outline, curve(scans.edge_points(gland, middle, scale=0.4)))
+    outline.undo()
     for number in range(CLICKS):
         point = scans.edge_points(gland, middle - 3 + number, scale=1.12)[3 * number % 8]
         timed("click" if number else "first click", logic.refine, outline, edge_points=[point])

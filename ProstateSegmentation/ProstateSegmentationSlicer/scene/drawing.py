@@ -30,7 +30,7 @@ def new_surface(result: psl.Result | None, earlier: psl.Result | None) -> Surfac
     gland = result.history.outline.gland
     if earlier and (old := earlier.history.outline.gland) == gland and old.geometry == gland.geometry:
         return None
-    return psl.surface(result.gland[gland.box[::-1]])
+    return psl.surface(sitk.RegionOfInterest(result.gland, gland.shape[::-1], gland.first[::-1]))
 
 
 def draw(outline: ResultNodes, result: psl.Result | None, earlier: psl.Result | None, surface: Surface | None) -> None:

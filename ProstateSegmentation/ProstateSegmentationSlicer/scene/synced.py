@@ -240,9 +240,10 @@ class SyncedNodes(ResultNodes):
         # The segments, which are saved beside the stored case, hold any strokes since they were last written.
         work: list[Callable[[], Any]] = [
             lambda: drawing.new_surface(shown, drawn),
-            lambda: (psl.measure(shown).as_dict() if shown else None, psl.to_stored(case.before_strokes(result))),
+            lambda: psl.measure(shown).as_dict() if shown else None,
+            lambda: psl.to_stored(case.before_strokes(result)),
         ]
-        surface, (case.measurements, stored) = map_threads(operator.call, work)
+        surface, case.measurements, stored = map_threads(operator.call, work)
         case.drawn, case.is_drawn, case.revision = shown, True, uuid.uuid4().hex
         storage.store(self.segmentation, stored)
         markups.show_lines(self, self._measured_lines)
