@@ -18,7 +18,9 @@ def test_approval_clears_the_doubt_and_is_saved_and_exported(user, quick, slicer
     slicer.mrmlScene.Clear(0)
     assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"))
     user.wait()
-    assert panel.result.quality.text == "Outline approved by a user." and "likely" not in panel.result.volume.text
+    assert (
+        panel.result.quality.text.startswith("Outline approved by a user") and "likely" not in panel.result.volume.text
+    )
     assert not panel.approval.approve.enabled
     user.press(panel.export.export, tmp_path)
     report = json.loads((tmp_path / "T2-prostate.json").read_text())

@@ -79,11 +79,13 @@ def test_the_window_is_set_for_the_gland_unless_the_user_has_set_it(user, slicer
     assert display.GetWindowLevelMax() == 4
 
 
-def test_the_nodes_share_a_folder_beside_the_volume(user, slicer, volume):
+def test_the_nodes_share_a_folder_beside_the_volume_even_after_a_stroke(user, slicer, scans, volume):
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
     hierarchy.SetItemParent(hierarchy.GetItemByDataNode(volume), study)
     outline = user.logic.process(volume, likelihood=True)
+    scans.paint(outline, 5, erase=True)
+    user.wait()
     (folder,) = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node)) for node in outline.nodes}
     assert hierarchy.GetItemParent(folder) == study and hierarchy.GetNumberOfItemChildren(folder) == 7
     assert hierarchy.GetItemName(folder) == outline.segmentation.GetName()

@@ -22,7 +22,7 @@ class ApprovalSection:
         self._state, self._settings, self._approved = state, state.settings, approved
         self.activity = state.new_activity()
         self.reader = line_edit(
-            "Reader's name", "Your name, for the report. It is remembered on this computer.", self._settings.set_reader
+            "Reader's name", "Your name, for the report. It is remembered on this computer.", self._type_name
         )
         self.approve = main_button(
             "Approve", "Record that you have checked every slice. Any later edit withdraws it.", self._approve
@@ -41,6 +41,10 @@ class ApprovalSection:
         self.approve.text = "Approved" if is_own else "Approve"
         self.approve.enabled = bool(outline.measurements) and not is_own
         emphasise(self.approve, not approval)
+
+    def _type_name(self, name: str) -> None:
+        self._settings.set_reader(name)
+        self._state.changed()
 
     def _approve(self) -> None:
         def approve(outline: Outline) -> None:

@@ -134,6 +134,12 @@ class ResultNodes:
         if node := self.aid(purpose):
             nodes.remove(node)
 
+    def return_to_folder(self) -> None:
+        """Each of Segment Editor's effects files the segmentation beside its volume."""
+        sibling = self.labelmap or self.model
+        if sibling and nodes.folder_of(self.segmentation) == nodes.folder_of(self.volume) != nodes.folder_of(sibling):
+            nodes.put_beside(self.segmentation, sibling)
+
     def use_grid_of_volume(self) -> None:
         """Have Segment Editor paint the volume's own voxels."""
         self.segmentation.SetReferenceImageGeometryParameterFromVolumeNode(self.volume)

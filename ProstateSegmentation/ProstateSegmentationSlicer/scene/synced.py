@@ -45,6 +45,7 @@ class SyncedNodes(ResultNodes):
         paints.
         """
         case = self._case
+        self.return_to_folder()
         result = self._with_segments(self._on_present_scan(case.result))
         if not case.is_erased:
             result = self._with_adc(self._with_typed_psa(result))
