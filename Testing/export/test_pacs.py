@@ -21,10 +21,11 @@ from ProstateSegmentationLib.io.reading import read_scan
 from ProstateSegmentationLib.measurement.sectors import SECTORS
 from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.approval import approve
-from Testing.dicom_results import CODES, flat_adc, series_result, with_regions
+from Testing.dicom_results import CODES, ZONES, flat_adc, series_result, with_regions
+from Testing.dicom_series import rewrite, write_series
 from Testing.dicom_tools import assert_valid, run, running_orthanc
 from Testing.real_scans import DATA, needs_real_scans
-from Testing.shapes import region_of, result_of
+from Testing.shapes import region_of, result_of, scan_of
 
 FILES = {"dicom_seg": "seg.dcm", "rtstruct": "rt.dcm", "dicom_sr": "sr.dcm", "dicom_report": "pages"}
 KINDS = {"SEG": "Segmentation", "RTSTRUCT": "RTStructureSet", "SR": "ComprehensiveSR", "OT": "SCImage"}
@@ -201,10 +202,15 @@ def test_later_objects_name_the_earlier_ones_of_their_own_kind(delivered, plain,
     [({}, "YES", "NO"), ({"case": "Doe"}, "NO", "YES"), ({"show_patient": True}, "YES", "YES")],
 )
 def test_the_pages_tags_on_de_identification_are_true(tmp_path, options, removed, burned):
-    tags = {"DeidentificationMethod": "CTP", "LongitudinalTemporalInformationModified": "MODIFIED"}
-    result = series_result(tmp_path, PatientIdentityRemoved="YES", **tags)
+    files = write_series(
+        scan_of(ZONES), tmp_path / "series", PatientIdentityRemoved="YES", DeidentificationMethod="CTP"
+    )
+    # As a public archive writes it, with the wrong value representation.
+    rewrite(files, lambda dataset: dataset.add_new("LongitudinalTemporalInformationModified", "SH", "MODIFIED"))
+    result = result_of(ZONES, tmp_path / "series")
     Outputs(dicom_report=tmp_path / "pages", **options).write(result)
     page = pydicom.dcmread(tmp_path / "pages/page-01.dcm")
+    assert page["LongitudinalTemporalInformationModified"].VR == "CS"
     assert (page.PatientIdentityRemoved, page.BurnedInAnnotation) == (removed, burned)
     assert ("DeidentificationMethod" in page, page.LongitudinalTemporalInformationModified) == (
         removed == "YES",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pydicom
+from pydicom.datadict import dictionary_VR
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import DA, TM
@@ -34,6 +35,7 @@ _MAY_BE_EMPTY: dict[str, Callable[[Any], object]] = {
     "StudyTime": TM,
 }
 _UNICODE = "ISO_IR 192"
+_SHORT_TEXT = ("CS", "SH", "LO")
 
 
 @contextmanager
@@ -54,6 +56,10 @@ def new_object(
     dataset, now = patient_and_study(stack), datetime.now()
     state = f"{findings.review}, doubtful" if findings.result.quality.doubtful else findings.review
     dataset.pop("PositionReferenceIndicator", None)
+    for element in dataset.iterall():
+        # Anonymisers write some of their codes as plain text, which validators refuse.
+        if element.keyword and element.VR in _SHORT_TEXT and dictionary_VR(element.tag) in _SHORT_TEXT:
+            element.VR = dictionary_VR(element.tag)
     for keyword, check in _MAY_BE_EMPTY.items():
         try:
             check(dataset[keyword].value)

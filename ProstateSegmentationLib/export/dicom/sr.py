@@ -154,7 +154,8 @@ def _group(part: Segment, findings: Findings, stack: Stack, seg: Dataset | None)
             categories[0][0].ContentSequence = list(_reader(findings))
     else:
         # OHIF stops drawing at the first group that has no coordinates.
-        measurements[0][0].ContentSequence = [_point_in(part, stack)]
+        volume = measurements[0][0]
+        volume.ContentSequence = [*volume.get("ContentSequence", ()), _point_in(part, stack)]
 
     content: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(part.tracking_uid, structure.name),
