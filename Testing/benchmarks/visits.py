@@ -35,7 +35,11 @@ def reference(case):
 def _visit_scores(case, seed, kind):
     prior = reference(case)
     visit = later_visit(prior.scan.image, prior.zones or prior.gland, seed, kind)
-    plain = psl.segment(visit.image)
+    try:
+        plain = psl.segment(visit.image)
+    except psl.InputError:
+        print(f"No gland was found on the {kind} visit of {case.name}.")
+        return None
     result = with_prior_outline(plain, prior)
     if result.prior is None:
         return None
