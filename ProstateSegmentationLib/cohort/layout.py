@@ -29,7 +29,12 @@ RECORD, RECORD_COPY = ".record.json", ".record-copy.json"
 
 def folder_name(name: str) -> str:
     """A short name that is safe on every file system, and differs even where case names differ in capitals alone."""
-    return f"{safe_name(name, 48)}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:10]}"
+    return f"{safe_name(name, 48)}-{name_hash(name)}"
+
+
+def name_hash(name: str) -> str:
+    """What ends the name of a case's folder."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:10]
 
 
 def safe_name(name: str, length: int) -> str:

@@ -194,7 +194,7 @@ class Batch:
         str
             The new revision.
         """
-        from .store.saving import Submission, write_draft
+        from .store.submission import Submission, write_draft
 
         self._state(name)
         return write_draft(self._store, name, Submission(result, psa, revision, self._loads.get(name)))
@@ -225,7 +225,8 @@ class Batch:
         StaleRevisionError
             If anybody else has changed the case since. Nothing is written.
         """
-        from .store.saving import Submission, save_case
+        from .store.saving import save_case
+        from .store.submission import Submission
 
         submission = Submission(result, psa, revision, self._loads.get(name))
         for tries_left in reversed(range(_TRIES)):

@@ -9,6 +9,7 @@ The cohorts repeat the Radboud scans and a DICOM study, or synthetic scans with 
 
 import argparse
 import csv
+import json
 import os
 import shutil
 import statistics
@@ -18,6 +19,7 @@ import time
 from itertools import cycle, pairwise
 from pathlib import Path
 
+from ProstateSegmentationLib.cohort.layout import RECORD
 from ProstateSegmentationLib.cohort.overview.listing import update_listing
 from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.cohort.store.folder import Store
@@ -91,12 +93,15 @@ def time_saves(output, counts):
     """The folder's first case is listed again and again under other names."""
     batch, store = open_batch(output), Store(output)
     name = batch.cases()[0]["case"]
-    record, result = store.record(name), batch.load(name).result
+    result = batch.load(name).result
     print_header("Cases listed", "A click's draft, seconds", "A save, seconds", "Opening and listing, seconds")
     for count in counts:
+        record = store.record(name)
         rows = [record.row | {"case": f"copy/{n}", "scan": f"/{n}", "folder": f"cases/{n:010}"} for n in range(count)]
         for row in rows:
-            shutil.copytree(store.folder(name), store.folder(row["case"]), copy_function=os.link)
+            folder = store.folder(row["case"])
+            shutil.copytree(store.folder(name), folder, ignore=shutil.ignore_patterns(".*"), copy_function=os.link)
+            (folder / RECORD).write_text(json.dumps(vars(record) | {"row": row}))
         update_listing(store, lambda listing, rows=rows: listing.with_rows(rows))
         times = [time.perf_counter()]
         for step in (batch.keep, batch.save, lambda *_: open_batch(output).cases()):

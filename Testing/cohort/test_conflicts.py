@@ -167,6 +167,11 @@ def test_a_deleted_lesion_file_comes_back_without_its_approval(out, approved, no
     assert pydicom.dcmread(approved / "rtstruct.dcm").ApprovalStatus == "UNAPPROVED"
 
 
+def test_another_cases_files_in_a_folder_are_not_taken_for_its_own(out, approved, segmented):
+    shutil.copytree(approved, folder_of(out, "a"), dirs_exist_ok=True)
+    assert [row["review"] for row in rerun(out).values()] == [None, "approved"] and not segmented
+
+
 def test_a_folder_of_a_later_release_is_left_alone(out, approved, segmented):
     for path in approved.glob(".record*"):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))

@@ -7,6 +7,7 @@ files move into place. After a kill, whoever next reads the case finishes that m
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -29,6 +30,7 @@ from ..layout import (
     SCENE,
     folder_name,
     is_mask,
+    name_hash,
 )
 from .migration import records as migration
 from .records import FORMAT, CaseState, Draft, Record, StaleRevisionError, revision_of
@@ -39,6 +41,7 @@ WAIT_S = 60
 _NEXT, _LOCK = ".next", ".lock"
 #: The first sorts after any other that the second finds.
 _DRAFT, _DRAFTS = ".draft-latest.json", ".draft-*.json"
+_LEAVES_FOLDER = re.compile(r"^/|\.\.|[\\:]")
 _MALFORMED = (ValueError, KeyError, IndexError, TypeError, AttributeError)
 
 
@@ -233,13 +236,19 @@ def _read_record(folder: Path, within: str = "") -> Record | None:
             is_later = plain.get("format", 0) > FORMAT
             if not is_later:
                 record = Record(**plain) if "format" in plain else migration.upgraded_record(plain, folder)
-                if all(folder in Path(os.path.normpath(folder / file)).parents for file in record.files):
+                if _belongs_in(folder, record):
                     return record
         except (OSError, *_MALFORMED):
             continue
         if is_later:
             raise InputError(f"{folder} was written by a later release; upgrade ProstateSegmentation to open it.")
     return None
+
+
+def _belongs_in(folder: Path, record: Record) -> bool:
+    """False for a record that was copied from another case, or that names files elsewhere."""
+    is_own = name_hash(record.row["case"]) == folder.name.rpartition("-")[2]
+    return is_own and not any(map(_LEAVES_FOLDER.search, record.files))
 
 
 def _read_draft(folder: Path, record: Record) -> Draft | None:

@@ -94,7 +94,7 @@ class Draft:
     #: From `to_stored`.
     result: dict[str, Any] = field(repr=False)
     editor: str = ""
-    #: Its `Result.digest`.
+    #: Its `Result.digest`, if it is approved.
     digest: str = ""
     format: int = FORMAT
 

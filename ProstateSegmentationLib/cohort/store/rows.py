@@ -29,6 +29,7 @@ DETAILS = {
     "patient": "from `patient_key`",
     "lesions": "each lesion's entry in the JSON report",
     "structures": "the `name`, mask `file`, `label` and `has_adc` of the gland, each zone and each lesion",
+    "masks": "the `voxel_digest` of each mask, by its file",
     "has_scan": "whether its scan is exported",
 }
 

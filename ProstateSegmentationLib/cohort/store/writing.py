@@ -4,9 +4,7 @@ import json
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import SimpleITK as sitk
 
@@ -23,7 +21,7 @@ from ...io.writing import write_image
 from ...result.adc import with_study_adc
 from ...result.case import Result
 from ...result.editing import reconcile
-from ...result.stored import to_stored
+from ..inputs.digests import file_digest
 from ..layout import AUTOMATIC, GLAND, JSON_REPORT, LOCATION, REPORT, SCAN, STORED_RESULT, THUMBNAIL, ZONES
 from .cells import case_cells
 from .exports import DATASET_EXPORT, is_exported, needs_dicom
@@ -31,13 +29,9 @@ from .job import Job
 from .loading import automatic_file
 from .masks import region_files
 from .radiomics import list_structures
-from .records import Location
+from .records import CaseState, Location
 from .rows import Row
-
-
-def stored_form(result: Result) -> dict[str, Any]:
-    """A result as a batch folder keeps it, which is without the revision that it was loaded at."""
-    return to_stored(replace(result, revision=None))
+from .submission import stored_form
 
 
 def write_case(result: Result, job: Job, frame: int | None, messages: Sequence[str] = ()) -> Row:
@@ -56,7 +50,7 @@ def write_case(result: Result, job: Job, frame: int | None, messages: Sequence[s
     """
     folder, result = job.folder, with_study_adc(reconcile(result))
     with explained(folder.parents[1]):
-        _write_masks(result, job)
+        masks = _write_masks(result, job)
         _write_stored(result, job, frame)
         findings = Outputs(reports=(folder / REPORT, folder / JSON_REPORT), case=job.case.name).write(result)
         (folder / THUMBNAIL).write_bytes(thumbnail(result))
@@ -65,16 +59,23 @@ def write_case(result: Result, job: Job, frame: int | None, messages: Sequence[s
             write_image(result.scan.image, folder / SCAN)
         structures = list_structures(result, folder if has_scan else None)
     failures = _write_exports(findings, [key for key in FORMATS if key in job.exports], folder)
-    return case_cells(findings, job, [*messages, *failures]) | {"structures": structures, "has_scan": has_scan}
+    return case_cells(findings, job, [*messages, *failures]) | {
+        "structures": structures,
+        "has_scan": has_scan,
+        "masks": masks,
+    }
 
 
-def _write_masks(result: Result, job: Job) -> None:
+def _write_masks(result: Result, job: Job) -> dict[str, str]:
+    """Returns the `voxel_digest` of each, by its file."""
+    digests = {}
     regions = {file: region.mask != 0 for file, region in zip(region_files(result), result.regions, strict=True)}
     for file, mask in ({GLAND: result.gland, ZONES: result.zones} | regions).items():
         if mask is None:
             continue
+        digests[file] = voxel_digest(mask)
         # A file that already holds the mask stays as it is, as a person may have saved it.
-        if job.earlier and _holds(job.earlier.folder / file, mask):
+        if job.earlier and _holds(job.earlier, file, mask, digests[file]):
             shutil.copyfile(job.earlier.folder / file, job.folder / file)
         else:
             write_image(mask, job.folder / file)
@@ -83,12 +84,16 @@ def _write_masks(result: Result, job: Job) -> None:
         shutil.copyfile(automatic, job.folder / AUTOMATIC)
     elif outline := result.history.automatic:
         write_image((outline.zones or outline.gland).image(), job.folder / AUTOMATIC)
+    return digests
 
 
-def _holds(path: Path, mask: sitk.Image) -> bool:
+def _holds(state: CaseState, file: str, mask: sitk.Image, digest: str) -> bool:
+    path, written = state.folder / file, state.record.row.get("masks")
+    if written and file_digest(path) == state.record.files.get(file):
+        return bool(written[file] == digest)
     with suppress(InputError):
         image = read_image(path)
-        return same_grid(image, mask) and voxel_digest(sitk.Cast(image, mask.GetPixelID())) == voxel_digest(mask)
+        return same_grid(image, mask) and voxel_digest(sitk.Cast(image, mask.GetPixelID())) == digest
     return False
 
 
