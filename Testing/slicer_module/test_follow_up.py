@@ -92,10 +92,13 @@ def test_a_seg_in_the_database_is_offered_and_the_visits_are_shown_in_linked_vie
 
     # The host has no layouts, so the view that Slicer would make is made here.
     view, layers = (slicer.mrmlScene.AddNewNodeByClass(f"vtkMRMLSlice{kind}Node") for kind in ("", "Composite"))
+    if not slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
+        slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
     try:
         for node in (view, layers):
             node.SetLayoutName("Prior")
         user.click(section.side_by_side)
+        user.wait_until(lambda: not section.timer.active)
         red = user.app.layout.logics["Red"].GetSliceNode()
         for leader, follower in ((red, view), (view, red)):
             leader.SetSliceOffset(leader.GetSliceOffset() + 3.5)

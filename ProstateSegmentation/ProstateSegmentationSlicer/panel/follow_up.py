@@ -85,7 +85,7 @@ class FollowUpSection:
         self._guided: object = None
         self._selected = ""
         self._visits: visits.LinkedVisits | None = None
-        self._framing = timer(self._frame)
+        self.timer = timer(self._frame)
 
     def redraw(self) -> None:
         outline, volume = self._state.outline, self._settings.volume
@@ -115,13 +115,15 @@ class FollowUpSection:
         linked, self._visits = self._visits, None
         if linked:
             linked.end()
-            self._framing.start(_LAYOUT_MS)
+            self.timer.start(_LAYOUT_MS)
 
     def _frame(self) -> None:
         """The axial view has another shape now."""
         outline = self._state.outline
         if outline and outline in Outline.all() and (sizes := outline.measurements):
             framing.zoom_slice_views(sizes["width_mm"] * (_SIDE_BY_SIDE_ZOOM if self._visits else 1))
+        if self._visits:
+            self._visits.link()
 
     def _fold(self, _collapsed: bool) -> None:
         # The DICOM database may have gained a study.
@@ -228,5 +230,5 @@ class FollowUpSection:
         self.end()
         if visible and (outline := self._state.outline) and (prior := outline.last_result.prior):
             self._visits = visits.LinkedVisits(outline, prior)
-            self._framing.start(_LAYOUT_MS)
+            self.timer.start(_LAYOUT_MS)
         self._state.changed()

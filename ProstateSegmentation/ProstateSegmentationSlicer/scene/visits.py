@@ -50,7 +50,7 @@ def leave_saved_layout() -> None:
 
 
 class LinkedVisits:
-    """The earlier scan, moved to today's place, beside today's axial view. Either view scrolls and zooms the other."""
+    """The earlier scan, moved to today's place, beside today's axial view."""
 
     def __init__(self, outline: Outline, prior: Prior) -> None:
         assert prior.image is not None and prior.gland is not None
@@ -78,6 +78,11 @@ class LinkedVisits:
             layers = _named("vtkMRMLSliceCompositeNode", PRIOR_VIEW)
             layers.SetBackgroundVolumeID(image.GetID())
             layers.SetDoPropagateVolumeSelection(False)
+            self._follow(self._views[0])
+
+    def link(self) -> None:
+        """From now on, either view leads the other. Call it once Slicer has laid out, and so reset, the new view."""
+        if all(self._views) and not self._observers:
             self._follow(self._views[0])
             self._observers = [
                 (one, one.AddObserver(vtk.vtkCommand.ModifiedEvent, self._follow)) for one in self._views
