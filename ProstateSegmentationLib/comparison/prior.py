@@ -24,7 +24,8 @@ from .lesions import tracking_uids
 
 _MISMATCH = Flag(
     "prior_mismatch",
-    "The prior scan's anatomy does not match this scan's, so it was not used; check that both are of one patient.",
+    "The prior scan's anatomy does not match this scan's, so it was not used; check that both are of one patient, and "
+    "that both outlines lie on the gland.",
 )
 _UNLIKE = Flag(
     "prior_unlike",

@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from ..._shared.folders import walk
 from ...errors import InputError
 from ..stored import damaged
 
@@ -53,14 +54,10 @@ def is_file(path: Path) -> bool:
 def files_under(folder: Path) -> Iterator[Path]:
     """Files in name order, without hidden ones. Linked folders are followed, each once."""
     seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+    for parent, files in walk(folder):
+        if not isinstance(files, OSError) and (real := parent.resolve()) not in seen:
+            seen.add(real)
+            yield from files
 
 
 def files_in(path: Path) -> list[Path]:
