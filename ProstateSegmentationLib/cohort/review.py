@@ -19,7 +19,7 @@ from .overview.listing import LISTING, Listing, ensure_listing, read_listing, up
 from .overview.order import in_review_order
 from .store.folder import Store
 from .store.records import CaseState, ScanChangedError, ScanNotFoundError, StaleRevisionError
-from .store.rows import Row, failure_row
+from .store.rows import Row, blank_row, failure_row
 
 if TYPE_CHECKING:
     from ..result.case import Result
@@ -323,7 +323,7 @@ class Batch:
             if state:
                 self._store.check_unchanged(name, state)
             record = self._store.record(name)
-            earlier = record.row if record else {"scan": "", "psa": None, "stamp": None}
+            earlier = record.row if record else blank_row(scan="")
             row = failure_row(Case(name, Path(earlier["scan"]), psa=earlier["psa"]), refusal)
             return row | {"scan": earlier["scan"], "stamp": earlier["stamp"], "retry": True}
 

@@ -66,6 +66,14 @@ def test_a_reviewed_study_is_compared_but_never_segmented_again_and_an_approved_
     assert (rows["a"]["lesion_count"], rows["b"]["review"]) == (1, "approved")
 
 
+def test_a_prior_that_the_reviewer_chose_stays(out):
+    rerun(out)
+    batch = open_batch(out)
+    batch.keep("b", psl.with_prior(batch.load("b").result, batch.load("c").result))
+    approve(out, "a")
+    assert [(row["prior"], row["interval_days"]) for row in (rerun(out)["b"], rerun(out)["b"])] == [(None, 730)] * 2
+
+
 def test_a_prior_that_loses_its_approval_in_the_same_run_is_not_used(out):
     rerun(out, psa={"c": 40})
     approve(out, "c")

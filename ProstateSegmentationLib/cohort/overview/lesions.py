@@ -30,6 +30,6 @@ def lesion_table(rows: Iterable[Row]) -> bytes:
 
 def _cells(lesion: dict[str, Any]) -> dict[str, Any]:
     """Its entry in the JSON report, with the side, level and region of the sector that holds most of it."""
-    other_plane, sector = lesion["other_plane"] or {}, next(iter(lesion["sectors"]), {})
+    other_plane, sector = lesion["other_plane"] or {}, lesion["sectors"][0] if lesion["sectors"] else {}
     plane = {"other_plane": other_plane.get("plane"), "other_plane_diameter_mm": other_plane.get("diameter_mm")}
     return sector | lesion | plane

@@ -159,8 +159,8 @@ def _publish(store: Store, listing: Listing, lines: list[Line] | None, additions
 
     def write_table() -> None:
         if lines is None:
-            kept = _set_aside(output / TABLE)
-            notes.append(f"{TABLE} no longer had its columns, so it was kept as {kept} and written anew.")
+            copy = _set_aside(output / TABLE)
+            notes.append(f"{TABLE} no longer had its columns, so it was kept as {copy} and written anew.")
         write_bytes(output / TABLE, table(rows, additions))
 
     attempt(lambda: write_bytes(output / INDEX, page.encode("utf-8", "backslashreplace")))

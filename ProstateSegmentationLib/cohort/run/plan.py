@@ -88,7 +88,9 @@ def plan_case(case: Case, request: Request, store: Store, prior: CaseState | Non
         notes.append(f"{case.name} keeps its outline and its scores; give its reference to segment it again.")
     if state.review == "approved" and record.prior and not has_prior:
         notes.append(f"{case.name} stays as it was approved, though its prior has changed since.")
-    job = replace(job, keeps_outline=True, prior=None if has_prior or state.review == "approved" else prior)
+    has_own_prior = not record.prior and record.row["volume_change_percent"] is not None
+    keeps_prior = has_prior or has_own_prior or state.review == "approved"
+    job = replace(job, keeps_outline=True, prior=None if keeps_prior else prior)
     is_done = is_same and not (state.is_changed or lost or job.prior) and _has_files_for(job, request)
     return Plan(job, is_done, tuple(notes))
 

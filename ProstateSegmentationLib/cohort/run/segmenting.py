@@ -37,8 +37,9 @@ def segment_case(job: Job) -> Row:
     scan = read_scan(case.source if DATASET_EXPORT in job.exports else case.t2_source, frame=settings.frame)
     library = cached_library(settings.library, settings.library_fingerprint)
     prior, messages = _read_prior(job)
-    options = {"parameters": settings.parameters, "atlases": settings.atlases, "prior": prior}
-    result = automatic.segment(scan, library=library, **options)
+    result = automatic.segment(
+        scan, library=library, parameters=settings.parameters, atlases=settings.atlases, prior=prior
+    )
     result = with_psa(result, case.psa, "typed" if job.typed_psa else "list")
     return write_case(result, job, settings.frame, messages) | {"has_read_prior": prior is not None}
 
@@ -55,8 +56,12 @@ def rewrite_case(job: Job) -> Row:
         if stored.is_approved and not result.is_approved:
             messages.append(f"Its approval was withdrawn, as the list no longer gives it the PSA {state.psa:g}.")
     # A prior that the reviewer chose stays.
-    if prior and (state.record.prior or not result.prior):
+    if result.prior and not state.record.prior:
+        prior = None
+    if prior:
         result = _with_new_prior(result, prior)
+    else:
+        job = replace(job, prior=None)
     cells = write_case(result, job, found.frame, [*messages, *restoration_notes(state)])
     revision = None if result is stored else revision_of([state.revision, cells["digest"]])
     return cells | {"revision": revision, "has_read_prior": prior is not None}

@@ -103,8 +103,8 @@ def _write_stored(result: Result, job: Job, frame: int | None) -> None:
 
     case, stored = job.case, stored_form(result)
     chosen = result.scan.dicom_files if case.dicom_files else ()
-    files = map(places, (case.dicom_files, case.t2_files, chosen))
-    location = Location(places([case.path])[0], stored["scan"], *files, frame=frame)
+    files, t2_files = places(case.dicom_files), places(case.t2_files)
+    location = Location(places([case.path])[0], stored["scan"], files, t2_files, places(chosen), frame)
     (job.folder / STORED_RESULT).write_text(json.dumps(stored), "utf-8")
     (job.folder / LOCATION).write_text(json.dumps(vars(location)), "utf-8")
 

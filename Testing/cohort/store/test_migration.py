@@ -137,7 +137,7 @@ def test_one_save_leaves_the_other_cases_of_release_0_3_in_a_whole_data_set(revi
     assert "Lesion 1" in (reviewed / "lesions.csv").read_text("utf-8-sig")
 
 
-@pytest.mark.parametrize("lost", ["region-*", ".record.json"])
+@pytest.mark.parametrize("lost", ["region-*", "zones.nii.gz", ".record.json"])
 def test_a_case_of_release_0_3_that_lost_a_file_is_neither_redone_nor_approved(reviewed, segmented, lost):
     folder = folder_of(reviewed, "dicom")
     next(folder.glob(lost)).unlink()

@@ -82,8 +82,11 @@ def automatic_file(state: CaseState) -> Path | None:
 
 def read_result(state: CaseState, scan: Scan) -> Result:
     """The result of such a case: its draft, or else what its files hold."""
-    old = {"result": read_json(state.folder / JSON_REPORT)} if is_of_0_2(state.record) else None
-    old = old or read_json(state.folder / STATE)
+    old: dict[str, Any] = (
+        {"result": read_json(state.folder / JSON_REPORT)}
+        if is_of_0_2(state.record)
+        else read_json(state.folder / STATE)
+    )
     likelihood = (
         image_like(_voxels(text, scan) / np.float32(255), scan.image) if (text := old.get("likelihood")) else None
     )
@@ -92,7 +95,8 @@ def read_result(state: CaseState, scan: Scan) -> Result:
         old = state.draft.result
         if not _geometry(old["grid"]).matches(Geometry.of(scan.image)):
             raise InputError(f"{state.folder / state.draft.revision} holds an outline of another scan; delete it.")
-        gland, zones = (old[key] and image_like(_voxels(old[key], scan), scan.image) for key in ("gland", "zones"))
+        gland = image_like(_voxels(old["gland"], scan), scan.image)
+        zones = image_like(_voxels(old["zones"], scan), scan.image) if old["zones"] else None
         regions = [_region(one, image_like(_voxels(one["mask"], scan), scan.image)) for one in old["regions"]]
     else:
         gland, zones = read_gland_and_zones(state, scan)
@@ -100,7 +104,8 @@ def read_result(state: CaseState, scan: Scan) -> Result:
         regions = [_region(old["regions"][file], mask) for file, mask in masks.items() if mask is not None]
     history = _history(old, scan, likelihood)
     result = from_record(old["result"], scan, gland, zones, regions, likelihood=likelihood, history=history, psa=psa)
-    if state.draft or not state.edited:
+    has_lost_zones = zones is None and ZONES in state.record.files
+    if state.draft or not (state.edited or has_lost_zones):
         return result
     # These releases kept the masks only as files, so what they were before the edit is lost.
     result = reconcile(replace(result, approval=replace(result.approval, digest="") if result.approval else None))
