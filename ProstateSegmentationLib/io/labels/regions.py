@@ -17,7 +17,7 @@ from .gaps import fill_gaps, named_slices
 from .names import is_called_lesion, may_be_lesion, role_of, structure_of, words
 from .opening import LabelSource, open_label
 from .placing import Alignment, aligned_grid, check_place, image_of, too_small
-from .roles import channels_error, find_roles, is_one_body, members, parse_meaning, stated_segments
+from .roles import channels_error, find_roles, is_one_body, lesions_in_outline, members, parse_meaning, stated_segments
 from .segments import Label, Segment, UnclearLabelError, Voxels, listed
 
 MAX_LESIONS = 64
@@ -78,7 +78,7 @@ def read_lesion_label(
     InputError
         If the label has no lesion or an empty one, or does not belong to the scan.
     """
-    keys = _lesion_keys(meaning)
+    keys = parse_meaning(meaning).get(LESION, []) if meaning else []
     label = open_label(source, scan, of_lesions=not keys)
     image = image_of(scan)
     check_place(label, [], image)
@@ -104,7 +104,7 @@ def further_regions(
     Those with no voxel on the scan are left out.
     """
     marked = [segment for segment in label.segments if not segment.is_empty]
-    stated = stated_segments(label, marked, _lesion_keys(meaning))
+    stated = lesions_in_outline(label, meaning)
     named = [] if label.has_channels else [one for one in marked if one.name and words(one.name) != "background"]
     if named:
         taken = members(find_roles(label, meaning))
@@ -112,7 +112,7 @@ def further_regions(
             taken += [one for one in named if role_of(one) in ZONES and not one.is_further]
         named = [one for one in named if one not in taken]
     segments = _in_order([one for one in marked if one in named or one in stated])
-    lesions = stated or [one for one in segments if _is_lesion(one)]
+    lesions = [one for one in segments if one in stated or _is_lesion(one)]
     return _drawn(label, segments, lesions, scan, to_label, must_cover=False)
 
 
@@ -121,10 +121,6 @@ def _is_lesion(segment: Segment) -> bool:
     if segment.is_further:
         return segment.kind == LESION.kind
     return is_called_lesion(segment)
-
-
-def _lesion_keys(meaning: str | None) -> list[str]:
-    return parse_meaning(meaning).get(LESION, []) if meaning else []
 
 
 def _in_order(segments: list[Segment]) -> list[Segment]:

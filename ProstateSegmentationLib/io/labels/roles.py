@@ -50,9 +50,10 @@ def find_roles(label: Label, meaning: str | None, *, merge: bool = False) -> Rol
     if not segments:
         cause = "has points or open lines alone" if any(s.is_marker for s in label.segments) else "is empty"
         raise InputError(f"{label.name} {cause}; give a label that marks the prostate.")
-    lesions = stated_segments(label, segments, wanted.pop(LESION, []))
+    lesions = lesions_in_outline(label, meaning)
+    wanted.pop(LESION, None)
     if not wanted:
-        segments = [segment for segment in segments if segment not in lesions] or segments
+        segments = [segment for segment in segments if segment not in lesions]
     roles = _gland_roles(label, segments, wanted, merge)
     parts = members(roles)
     painted_over = [one for one in lesions if one not in parts and _is_cut_out(one, parts, label)]
@@ -60,6 +61,20 @@ def find_roles(label: Label, meaning: str | None, *, merge: bool = False) -> Rol
         return roles
     # With both zones given, what is left of the gland goes to the nearer one.
     return roles | {GLAND: [*roles.get(GLAND, []), *painted_over]}
+
+
+def lesions_in_outline(label: Label, meaning: str | None) -> list[Segment]:
+    """The segments that ``meaning`` states to be lesions, in a label that also holds the gland.
+
+    The same text may describe a file of lesions, whose values are its own. So a value does not count here if it is
+    all that stands for the gland or a zone, or is named as one of those or as an organ.
+    """
+    wanted = parse_meaning(meaning) if meaning else {}
+    marked = [segment for segment in label.segments if not segment.is_empty]
+    stated = stated_segments(label, marked, wanted.pop(LESION, []))
+    parts = [stated_segments(label, marked, keys) for keys in wanted.values()] or [marked]
+    needed = [one for part in parts if set(part) <= set(stated) for one in part]
+    return [one for one in stated if one not in needed and not (role_of(one) or is_organ(one))]
 
 
 def _gland_roles(label: Label, segments: list[Segment], wanted: dict[Structure, list[str]], merge: bool) -> Roles:

@@ -207,3 +207,12 @@ def test_a_readers_comment_comes_back_and_is_not_taken_for_a_category():
     label = named(INSIDE, "Lesion", Tags=["ProstateSegmentation.Comment:PI-RADS4%3F%20%C3%BC%7C|"])
     (lesion,) = read_lesion_label(label, ZONES).lesions
     assert (lesion.comment, lesion.category) == ("PI-RADS4? ü|", None)
+
+
+@pytest.mark.parametrize(
+    ("outline", "meaning"),
+    [(ZONES != 0, "lesion=1"), (ZONES, "pz=1,tz=2,lesion=1+2"), (named(ZONES, "PZ", "TZ"), "lesion=2")],
+)
+def test_the_values_of_a_file_of_lesions_do_not_make_the_outline_a_lesion(outline, meaning):
+    assert_same(read_labels(outline, ZONES, meaning)[0] != 0, ZONES != 0)
+    assert regions_beside(outline, ZONES, meaning) == ()
