@@ -113,7 +113,7 @@ def fit_series(scan: sitk.Image, other: sitk.Image, gland: sitk.Image, counted: 
     # An edge of what counts pulls on the fit, unless the T2 loses the same voxels.
     for _ in range(0 if counted is None else 2):
         centre = np.clip(place.round().astype(int), _LOCAL_STEPS, 2 * reach - _LOCAL_STEPS)
-        there = ndimage.affine_transform(share, np.ones(3), place, fixed.shape, order=1)
+        there = ndimage.affine_transform(share, np.eye(3), place, fixed.shape, order=1)
         scores = scores_around(centre, _LOCAL_STEPS, scanned * there)
         place = centre - _LOCAL_STEPS + _summit(scores)
     is_found = scores.max() >= _LEAST_CORRELATION and np.abs(place - reach).max() < reach - 1
