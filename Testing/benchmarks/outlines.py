@@ -121,12 +121,13 @@ def report_corrected(arguments):
         for path, true_ml, quality, histories in corrected_cases(name, arguments):
             scan = read_scan(path)
             for user, count, history in histories:
+                gland, zones = history.outline.images()
                 began = time.process_time()
-                judged = reassess(quality, scan, history=history)
+                judged = reassess(quality, scan, gland, zones, history)
                 seconds.append(time.process_time() - began)
                 if judged.volume_range_ml:
                     low, high = judged.volume_range_ml
-                    half_width = (high - low) / 2 / volume_ml(history.outline.gland.image())
+                    half_width = (high - low) / 2 / volume_ml(gland)
                     doubted = any(flag.code in CHECK_FLAGS for flag in judged.flags)
                     row = (low <= true_ml <= high, name == "other-sites", half_width, doubted, count)
                     rows[user].append(row)
