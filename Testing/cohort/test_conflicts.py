@@ -17,6 +17,8 @@ from ProstateSegmentationLib.io.adc import Adc
 from Testing.cohort.phantom_cases import ADC, PHANTOM, folder_of, rerun, with_lesion, without_base
 from Testing.cohort.stand_ins import read_table
 
+pytestmark = pytest.mark.slow
+
 
 def report_of(out, name):
     return json.loads((folder_of(out, name) / "report.json").read_text())
@@ -56,6 +58,7 @@ def test_a_result_made_anew_replaces_only_a_case_that_was_seen_or_is_untouched(o
     assert batch.save("a", anew)["review"] == "automatic"
 
 
+@pytest.mark.windows
 def test_a_corrected_list_wins_over_an_approval_of_the_old_psa(out):
     row = rerun(out, psa={"a": 0.5}, progress=approving_meanwhile(out, "a"))["a"]
     assert (row["psa"], row["review"]) == (0.5, "automatic") and "approval was withdrawn" in row["message"]
@@ -85,6 +88,7 @@ def test_an_approval_is_never_put_on_a_scan_that_replaced_its_own(out):
     assert read_table(out)["a"]["status"] == "refused" and json.loads((folder / "report.json").read_text()) == before
 
 
+@pytest.mark.windows
 def test_a_reviewer_saves_while_a_run_holds_the_folder(out, segmented):
     def progress(stage, done):
         if stage.startswith("Finished 0"):
@@ -178,6 +182,7 @@ def test_a_folder_of_a_later_release_is_left_alone(out, approved, segmented):
     assert "later release" in rerun(out)["dicom"]["message"] and not segmented
 
 
+@pytest.mark.windows
 def test_every_rename_waits_for_a_virus_scanner(out, monkeypatch):
     move, waited_s, pauses = Path.replace, {}, []
 

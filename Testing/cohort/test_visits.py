@@ -14,6 +14,8 @@ from Testing.cohort.phantom_cases import PHANTOM, rerun, with_lesion
 from Testing.cohort.stand_ins import read_table
 from Testing.dicom_series import write_series
 
+pytestmark = pytest.mark.slow
+
 #: The names are not in the order of the dates.
 YEARS = {"c": 2020, "a": 2021, "b": 2022}
 
@@ -89,6 +91,7 @@ def test_no_prior_is_taken_from_somebody_else(tmp_path, segmented, patients):
     assert not any(priors(rerun(tmp_path / "out")).values()) and len(segmented) == 2
 
 
+@pytest.mark.windows
 def test_one_more_case_is_taken_without_locking_or_hashing_the_rest(out, segmented, monkeypatch):
     write_study(out.parent / "scans/other", 2019, "P-2")
     with Intake(out.parent / "scans", out, export="seg") as intake:
