@@ -30,7 +30,7 @@ def test_a_cohort_of_files_and_dicom_is_segmented_scored_and_linked(command, pha
     assert float(dicom["dice"]) == pytest.approx(scores["dice"], abs=1e-3) and scores["dice"] > 0.85
     assert float(dicom["psa_density"]) == pytest.approx(6.5 / scores["volume_ml"], rel=1e-4)
     links = re.findall(r'(?:href|src)="([^"]+)"', Path("scans/out/index.html").read_text(encoding="utf-8"))
-    assert len(links) == 5 and all(Path("scans/out", unquote(link)).is_file() for link in links)
+    assert len(links) == 6 and all(Path("scans/out", unquote(link)).is_file() for link in links)
 
     Path("scans/broken.nii.gz").unlink()
     status, _, errors = command(*line.split())
