@@ -1,4 +1,4 @@
-"""How long each step of the Slicer module takes: python -m Testing.benchmarks.slicer_logic [SCAN] [--large] [--repeats N]
+"""Time each step of the Slicer module: python -m Testing.benchmarks.slicer_logic [SCAN] [--large] [--repeats N]
 
 It runs in the test host, on an otherwise idle machine. Segment is timed from the press until the panel has caught up;
 the other steps in the logic, until every node is redrawn. No view is rendered.

@@ -152,7 +152,7 @@ def _as_of_0_3(outline: ResultNodes, old: dict[str, Any], scan: psl.Scan) -> dic
 def _start(labels: Any, record: dict[str, Any]) -> dict[str, Any]:
     """Curves that were painted over are left out, as following them again would take those strokes back."""
     is_edited = hashlib.sha256(labels.tobytes()).hexdigest()[:16] != record["digest"]
-    marks = _NO_MARKS | {"curves": [] if is_edited else record.get("curves", [])}
+    marks: dict[str, Any] = _NO_MARKS | {"curves": [] if is_edited else record.get("curves", [])}
     record = record | {"corrected": record["corrected"] or is_edited}
     return {"labels": _encode_runs(labels), "record": record, "marks": marks}
 
