@@ -28,5 +28,9 @@ slicerMacroBuildScriptedModule(
 
 add_subdirectory(ProstateSegmentation)
 
+if(BUILD_TESTING)
+  add_subdirectory(Testing/slicer_app)
+endif()
+
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -78,7 +78,7 @@ def test_a_real_oblique_dicom_series_matches_the_command_line_and_exports(real_u
     assert_matches_the_files(outline, tmp_path, slicer, scans)
 
     user.expand(panel.export)
-    user.click(panel.export.formats["dicom_seg"])
+    user.click(panel.export.formats["seg"])
     user.press(panel.export.export, tmp_path)
     written = pydicom.dcmread(tmp_path / "T2-prostate.seg.dcm")
     assert (

@@ -29,7 +29,7 @@ def test_a_folder_is_segmented_with_the_panels_parameters(real_user, slicer, sma
     (report,) = [json.loads(path.read_text()) for path in (tmp_path / "results").rglob("report.json")]
     assert (report["psa"], report["parameters"]["method"]) == (6.5, "vote")
     user.press(panel.cohort.review)
-    assert (panel.review.review.name, panel.result.psa.text) == ("good", "6.5")
+    assert (panel.review.review.name, panel.measurements.psa.text) == ("good", "6.5")
     user.expand(panel.cohort)
     user.click(panel.cohort.open)
     assert user.app.opened == [str(tmp_path / "results" / "index.html")]

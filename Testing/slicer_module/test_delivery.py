@@ -14,7 +14,7 @@ from Testing.dicom_tools import run, running_orthanc
 from Testing.real_scans import DATA, needs_real_scans
 
 pytestmark = pytest.mark.slow
-OBJECTS = ("dicom_seg", "rtstruct", "dicom_sr", "dicom_report")
+OBJECTS = ("seg", "rtstruct", "sr", "pages")
 
 
 def modalities(user, study_uid):
@@ -39,7 +39,7 @@ def test_a_deleted_lesions_file_from_an_earlier_export_is_named(user, outline, t
 
 def test_the_copied_report_is_the_exported_one(user, outline, tmp_path):
     export = user.panel.export
-    user.type(user.panel.result.psa, "6,5")
+    user.type(user.panel.measurements.psa, "6,5")
     user.press(user.panel.approval.approve)
     user.type(export.case, "Case 7")
     user.press(export.copy)
@@ -66,12 +66,12 @@ def test_the_objects_join_their_study_in_the_database_and_leave_no_scratch(user,
     scans.load_volume(small_scan.path)
     user.press(user.panel.scan.segment)
     user.expand(export)
-    assert not export.formats["dicom_seg"].checked and not export.database.enabled
+    assert not export.formats["seg"].checked and not export.database.enabled
     with pytest.raises(InputError, match="DICOM"):
         user.logic.addToDicomDatabase(user.panel.outline)
     assert [path.name for path in user.app.database.folder.iterdir()] == ["dicom"]
     user.click(export.formats["sectors"])
-    assert set(user.panel.settings.formats) == {"reports", "gland", "sectors", *OBJECTS}
+    assert set(user.panel.settings.formats) == {"report", "nrrd", "sectors", *OBJECTS}
 
 
 @needs_real_scans
@@ -103,7 +103,7 @@ def test_a_real_study_goes_from_loading_to_a_pacs(real_user, slicer, scans, tmp_
     user.draw_curve(centre + 5 * ring / np.linalg.norm(ring, axis=1, keepdims=True), button=panel.lesions.add)
     user.pick(panel.lesions.category, "PI-RADS 3")
     assert "ADC" in panel.lesions.adc.currentText and centre[0] < scans.displayed_voxels(outline.labelmap)[:, 0].mean()
-    user.type(panel.result.psa, "7.2")
+    user.type(panel.measurements.psa, "7.2")
     user.press(panel.approval.approve)
     for box in panel.export.formats.values():
         if not box.checked:

@@ -1,4 +1,4 @@
-"""The Atlas library section, and Add to my library."""
+"""The atlases in the panel, and Add to my library."""
 
 import re
 
@@ -40,23 +40,23 @@ def test_a_damaged_library_is_reported_and_never_silently_replaced(user, volume,
 
 
 def test_a_library_is_made_added_to_validated_and_pruned(user, scans, small_scan, outline, tmp_path):
-    library, approval, path = user.panel.library, user.panel.approval, tmp_path / "ward 3.atlas"
+    library, teaching, path = user.panel.library, user.panel.teaching, tmp_path / "ward 3.atlas"
     truth = sitk.GetArrayFromImage(small_scan.gland) != 0
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
-    user.press(approval.add, False)
+    user.press(teaching.add, False)
     assert not list(tmp_path.iterdir())
     user.expand(library)
     user.press(library.new, path.with_suffix(""))
-    user.press(approval.add, True)
+    user.press(teaching.add, True)
     (added,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
     assert added.has_zones and added.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06)
     assert library.notice.text == PATIENT_IMAGE_NOTICE and "ward 3" in library.widget.text
     scans.paint(outline, np.s_[:, :, :24], erase=True)
-    user.press(approval.add, True, False)
-    assert "already holds this scan" in user.app.asked[-1] and "keeps its earlier" in approval.activity.message.text
+    user.press(teaching.add, True, False)
+    assert "already holds this scan" in user.app.asked[-1] and "keeps its earlier" in teaching.activity.message.text
     assert load_library(path).atlases[-1].volume_ml == added.volume_ml
-    user.press(approval.add, True, True)
+    user.press(teaching.add, True, True)
     (replaced,) = [atlas for atlas in load_library(path).atlases if not atlas.is_template]
     assert replaced.volume_ml == pytest.approx(outline.measurements["volume_ml"], abs=0.06) != added.volume_ml
 
@@ -84,7 +84,7 @@ def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
     outline, before = segment()
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
-    user.press(panel.approval.add, True)
+    user.press(panel.teaching.add, True)
     assert PATIENT_IMAGE_NOTICE in user.app.asked[0]
     assert (tmp_path / "ProstateSegmentation" / "my-library.atlas").is_file()
 
@@ -96,7 +96,7 @@ def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
 
 
 def test_adding_can_be_cancelled_and_then_shows_the_gain(user, scans, small_scan, outline, tmp_path):
-    approval, path = user.panel.approval, tmp_path / "mine.atlas"
+    teaching, path = user.panel.teaching, tmp_path / "mine.atlas"
     psl.new_library(path)
     psl.add_atlas(path, small_phantom(7).image, small_phantom(7).gland)
     user.panel.settings.choose_library(str(path))
@@ -104,12 +104,12 @@ def test_adding_can_be_cancelled_and_then_shows_the_gain(user, scans, small_scan
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
     user.wait()
-    user.click(approval.add, True)
-    user.press(approval.activity.cancel)
-    assert approval.activity.message.text == "Cancelled." and path.read_bytes() == before
-    user.press(approval.add, True)
-    assert "Added to mine.atlas" in approval.activity.message.text
-    assert "On 2 of your scans, each left out in turn" in approval.activity.message.text
+    user.click(teaching.add, True)
+    user.press(teaching.activity.cancel)
+    assert teaching.activity.message.text == "Cancelled." and path.read_bytes() == before
+    user.press(teaching.add, True)
+    assert "Added to mine.atlas" in teaching.activity.message.text
+    assert "On 2 of your scans, each left out in turn" in teaching.activity.message.text
 
 
 def test_each_atlas_has_a_picture_a_note_and_its_share_beside_the_networks(real_user, scans, small_scan, tmp_path):
@@ -123,7 +123,7 @@ def test_each_atlas_has_a_picture_a_note_and_its_share_beside_the_networks(real_
     user.wait_until(lambda: not any(row.icon(0).isNull() for row in user.rows(library.table).values()))
     rows = user.rows(library.table)
     assert next(iter(rows)) == added and rows[added].text(4) == "first"
-    network = re.fullmatch(r"The network, tuned on 1 of your scans, gave (\d+)% of .*", library.network.text)
+    network = re.fullmatch(r"The network, fine-tuned on 1 of your scans, gave (\d+)% of .*", library.network.text)
     assert int(network[1]) + sum(int(row.text(2)[:-1] or 0) for row in rows.values()) == pytest.approx(100, abs=2)
 
     rows[added].setSelected(True)

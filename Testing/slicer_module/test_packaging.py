@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from Testing.slicer_app.launch import scenarios
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 SELF_TEST = """
 import sys
@@ -58,6 +60,17 @@ def test_the_package_passes_its_self_test_without_the_checkout_under_any_path(ho
     done = subprocess.run([sys.executable, "-c", SELF_TEST, copy], cwd=CHECKOUT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert Path(done.stdout.strip()).is_relative_to(copy)
+
+
+def test_ctest_runs_every_scenario_in_the_application(tmp_path):
+    if not shutil.which("cmake"):
+        pytest.skip("packaging needs cmake")
+    options = [f"-DSlicer_DIR={CHECKOUT / 'Testing' / 'slicer_host' / 'cmake'}", "-DBUILD_TESTING=ON"]
+    subprocess.run(["cmake", "-S", CHECKOUT, "-B", tmp_path, *options], check=True)
+    listed = subprocess.run(["ctest", "--show-only=json-v1"], cwd=tmp_path, check=True, capture_output=True).stdout
+    commands = [test["command"] for test in json.loads(listed)["tests"]]
+    assert sorted(command[-2] for command in commands) == sorted(f"scenarios.{name}" for name in scenarios())
+    assert len(commands) >= 5
 
 
 def test_the_catalogue_entry_and_the_pictures_that_it_names_are_there():

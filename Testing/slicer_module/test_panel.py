@@ -34,7 +34,7 @@ def test_doubts_are_shown_with_jumps_to_the_slices(user, quick, scans, small_sca
     quick.behave("doubt")
     user.press(user.panel.scan.segment)
     result = user.panel.result
-    assert result.quality.text.startswith("DOUBTFUL") and "unlike <b>any</b> atlas" in result.quality.text
+    assert result.quality.text.startswith("DOUBTFUL") and "unlike <b>any</b> atlas" in result.notes.text
     assert [jump.text for jump in result.slices if jump.visible] == ["Slice 6", "Slice 15"]
     user.click(result.slices[1])
     for corner in ((0, 0, 14), (70, 0, 14), (0, 60, 14)):
@@ -43,21 +43,21 @@ def test_doubts_are_shown_with_jumps_to_the_slices(user, quick, scans, small_sca
 
 def test_each_size_jumps_to_its_line(user, slicer, outline):
     assert not any(line.GetDisplayVisibility() for line in outline.lines.values())
-    user.click(user.panel.result.lines["width"])
-    assert user.panel.result.show_lines.checked
+    user.click(user.panel.measurements.lines["width"])
+    assert user.panel.measurements.show_lines.checked
     assert all(in_red_view(user, end) for end in slicer.util.arrayFromMarkupsControlPoints(outline.lines["width"]))
     for name, line in outline.lines.items():
         assert line.GetDisplayVisibility()
         assert line.GetLineLengthWorld() == pytest.approx(outline.measurements[f"{name}_mm"])
-    user.click(user.panel.result.show_lines)
+    user.click(user.panel.measurements.show_lines)
     assert not any(line.GetDisplayVisibility() for line in outline.lines.values())
 
 
 def test_nothing_of_one_patient_carries_over_to_the_next(user, quick, scans, small_scan, outline):
     panel = user.panel
-    user.type(panel.result.psa, "high")
-    assert "must be a number" in panel.result.density.text
-    user.type(panel.result.psa, "8")
+    user.type(panel.measurements.psa, "high")
+    assert "must be a number" in panel.measurements.density.text
+    user.type(panel.measurements.psa, "8")
     user.draw_curve(scans.edge_points(small_scan.gland, 10))
     second = scans.load_volume(small_scan.path, "Next patient")
     user.pick(panel.scan.selector, "Next patient")
@@ -66,20 +66,24 @@ def test_nothing_of_one_patient_carries_over_to_the_next(user, quick, scans, sma
     )
     assert user.app.layout.logics["Red"].GetSliceCompositeNode().GetBackgroundVolumeID() == second.GetID()
     user.press(panel.scan.segment)
-    assert quick.received()["curves"] is None and panel.result.psa.text == panel.result.density.text == ""
+    assert quick.received()["curves"] is None and panel.measurements.psa.text == panel.measurements.density.text == ""
     user.pick(panel.scan.selector, "T2")
-    assert panel.result.psa.text == "8" and panel.correction.undo.enabled and outline.curves[0].GetDisplayVisibility()
+    assert (
+        panel.measurements.psa.text == "8"
+        and panel.correction.undo.enabled
+        and outline.curves[0].GetDisplayVisibility()
+    )
 
 
 def test_an_automatic_outline_leads_with_ranges_and_is_never_called_good(user, outline):
     result, size = user.panel.result, user.logic.measure(outline, psa=6)
-    user.type(result.psa, "6")
+    user.type(user.panel.measurements.psa, "6")
     assert result.volume.text == "Volume {:.1f} mL (likely {:.0f} to {:.0f} mL)".format(
         size.volume_ml, *size.volume_range_ml
     )
-    assert "(likely {:.3f} to {:.3f})".format(*size.psa_density_range) in result.density.text
+    assert "(likely {:.3f} to {:.3f})".format(*size.psa_density_range) in user.panel.measurements.density.text
     assert result.quality.text == "Automatic outline, not yet checked."
-    assert "60, 170, 90" not in result.quality.styleSheet
+    assert user.tint(result.quality) == "plain"
 
 
 def test_a_gland_that_is_cut_off_shows_a_lower_bound_and_no_density(user, scans, small_scan, tmp_path):
@@ -89,41 +93,44 @@ def test_a_gland_that_is_cut_off_shows_a_lower_bound_and_no_density(user, scans,
     scans.load_labelmap(tmp_path / "gland.nrrd")
     user.press(user.panel.scan.use)
     result = user.panel.result
-    user.type(result.psa, "6")
+    user.type(user.panel.measurements.psa, "6")
     user.press(user.panel.approval.approve)
-    assert result.volume.text.startswith("Volume at least") and result.ellipsoid.text.startswith("at least")
-    assert result.density.text.startswith("no density") and result.quality.text.startswith("DOUBTFUL")
+    assert result.volume.text.startswith("Volume at least") and user.panel.measurements.ellipsoid.text.startswith(
+        "at least"
+    )
+    assert user.panel.measurements.density.text.startswith("no density") and result.quality.text.startswith("DOUBTFUL")
     assert user.logic.measure(user.panel.outline, 6).psa_density is None
 
 
 def test_the_parameters_come_from_the_declarations(user):
-    advanced = user.panel.advanced
-    user.expand(advanced)
-    user.click(advanced.controls["level_set"])
+    user.expand(user.panel.library)
+    controls = user.panel.advanced.form.controls | user.panel.fusion.form.controls
+    user.click(controls["level_set"])
     for method in METHODS:
-        user.pick(advanced.controls["method"], method)
+        user.pick(controls["method"], method)
         for declaration in DECLARATIONS:
-            control = advanced.controls[declaration.name]
+            control = controls[declaration.name]
             assert control.enabled == (method in declaration.methods)
             assert declaration.help in control.toolTip
             if type(declaration.default) is int:
                 assert (control.minimum, control.maximum) == (declaration.minimum, declaration.maximum)
-    user.click(advanced.controls["level_set"])
-    assert not advanced.controls["level_set_step"].enabled
+    user.click(controls["level_set"])
+    assert not controls["level_set_step"].enabled
 
 
 def test_parameters_follow_the_preset_reach_the_run_and_reset(user, quick, volume):
-    advanced, scan = user.panel.advanced, user.panel.scan
-    user.expand(advanced)
-    user.pick(advanced.controls["preset"], "paper")
+    advanced, fusion, scan = user.panel.advanced, user.panel.fusion, user.panel.scan
+    controls = advanced.form.controls | fusion.form.controls
+    user.expand(user.panel.library)
+    user.pick(controls["preset"], "paper")
     published = Parameters(preset="paper")
-    assert (advanced.controls["window"].value, float(advanced.controls["gamma_i"].text)) == (15, published.gamma_i)
-    user.type(advanced.controls["lambda_"], "7")
-    assert "from 0 to 1" in advanced.problem.text
+    assert (controls["window"].value, float(controls["gamma_i"].text)) == (15, published.gamma_i)
+    user.type(controls["lambda_"], "7")
+    assert "from 0 to 1" in fusion.form.problem.text
     user.press(scan.segment)
     assert "from 0 to 1" in scan.activity.message.text and not user.panel.outline
-    user.type(advanced.controls["lambda_"], "2,5e-3")
-    user.type(advanced.controls["window"], "11")
+    user.type(controls["lambda_"], "2,5e-3")
+    user.type(controls["window"], "11")
     user.press(scan.segment)
     assert quick.received()["parameters"] == Parameters(preset="paper", lambda_=0.0025, window=11).as_dict()
     assert advanced.widget.text == "Advanced (changed)"
@@ -135,9 +142,9 @@ def test_parameters_follow_the_preset_reach_the_run_and_reset(user, quick, volum
 def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, outline, tmp_path):
     export = user.panel.export
     user.expand(export)
-    assert not export.formats["dicom_seg"].enabled and not export.formats["rtstruct"].enabled
-    user.type(user.panel.result.psa, "5")
-    user.click(export.formats["surface"])
+    assert not export.formats["seg"].enabled and not export.formats["rtstruct"].enabled
+    user.type(user.panel.measurements.psa, "5")
+    user.click(export.formats["stl"])
     scans.paint(outline, slice(0, 8), erase=True)
     user.press(export.export, tmp_path)
     endings = (".html", ".json", ".seg.nrrd", "-zones.seg.nrrd", ".stl")
@@ -146,9 +153,32 @@ def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, 
     assert np.array_equal(written, scans.segment_voxels(outline)) and not written[:8].any()
     report = json.loads((tmp_path / "T2-prostate.json").read_text())
     assert report["corrected"] and report["psa_density"] == pytest.approx(5 / outline.measurements["volume_ml"])
-    user.click(export.formats["reports"])
+    user.click(export.formats["report"])
     user.press(export.export, tmp_path)
     assert (tmp_path / "T2-prostate-2.stl").exists() and not (tmp_path / "T2-prostate-2.html").exists()
+
+
+def test_a_preset_ticks_its_formats_and_one_that_needs_dicom_waits_for_it(user, scans, small_scan, outline, tmp_path):
+    export = user.panel.export
+
+    def ticked():
+        return {key for key, box in export.formats.items() if box.checked}
+
+    user.click(export.presets["planning"])
+    assert ticked() == {"pdf", "stl"} and export.presets["planning"].checked and not export.presets["pacs"].enabled
+    scans.load_dicom(user.app, write_series(small_scan.image, tmp_path), "From DICOM")
+    user.pick(user.panel.scan.selector, "From DICOM")
+    user.press(user.panel.scan.segment)
+    user.click(export.show_patient)
+    assert ticked() == {"pdf", "stl", "rtstruct"} and export.show_patient.checked
+    user.click(export.formats["sr"])
+    assert not any(preset.checked for preset in export.presets.values())
+    user.click(export.presets["pacs"])
+    assert ticked() == {"seg", "sr", "pages"}
+    user.pick(user.panel.scan.selector, "T2")
+    user.pick(user.panel.scan.selector, "From DICOM")
+    user.expand(export)
+    assert not export.show_patient.checked
 
 
 def test_added_segments_are_exported_under_a_case_name_and_leave_the_gland_alone(user, scans, outline, tmp_path):
@@ -205,7 +235,7 @@ def test_dicom_exports_lie_on_the_series_whatever_the_volumes_voxel_order(user, 
     user.press(user.panel.scan.segment)
     scans.paint(user.panel.outline, slice(0, 8), erase=True)
     user.expand(export)
-    for kind in ("dicom_seg", "rtstruct"):
+    for kind in ("seg", "rtstruct"):
         user.click(export.formats[kind])
     user.press(export.export, tmp_path)
 

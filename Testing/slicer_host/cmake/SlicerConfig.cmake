@@ -14,3 +14,8 @@ function(slicerMacroBuildScriptedModule)
   endforeach()
   install(DIRECTORY ${CMAKE_BINARY_DIR}/lib/qt-scripted-modules DESTINATION .)
 endfunction()
+
+enable_testing()
+set(Slicer_LAUNCHER_EXECUTABLE ${CMAKE_COMMAND})
+function(slicer_add_python_unittest)
+endfunction()
