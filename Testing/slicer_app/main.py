@@ -32,7 +32,6 @@ def main(name, parent):
         module, _, function = name.rpartition(".")
         getattr(import_module(f"Testing.slicer_app.{module}"), function)(user)
         user.wait()
-        user.check()
     except Exception:
         traceback.print_exc(file=sys.__stderr__)
         if user:

@@ -52,10 +52,11 @@ class User:
             self.pause(10)
 
     def wait(self):
-        """Until the worker is idle and the panel has caught up."""
+        """Until the worker is idle and the panel has caught up. Then `check`."""
         self.pause(30)
         self.wait_until(lambda: self.panel.idle and self.panel.caught_up)
         self.pause(30)
+        self.check()
 
     def check(self):
         """Fail if Slicer has logged an error, or shown a dialog that nobody expected."""

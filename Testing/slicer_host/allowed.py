@@ -54,7 +54,7 @@ QT = {
     "itemSelectionChanged rootIsDecorated setHeaderLabels topLevelItem",
     "QAbstractItemView": "iconSize",
     "QTreeWidgetItem": "checkState isSelected setCheckState setIcon setSelected setText text",
-    "ctkCollapsibleButton": "collapsed contentsCollapsed text",
+    "ctkCollapsibleButton": "collapsed collapsedHeight contentsCollapsed text",
     "qMRMLNodeComboBox": "addEnabled currentNode currentNodeIDChanged nodeTypes noneEnabled removeEnabled "
     "setCurrentNodeID setMRMLScene showChildNodeTypes",
     "qSlicerApplication": "aboutToQuit applicationLogic clipboard dicomDatabase layoutManager processEvents "

@@ -22,7 +22,8 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
     contentsCollapsed = QtCore.Signal(bool)
     text = qt_property(str, "text", "update")
     collapsed = qt_property(bool, "collapsed", "_collapse")
-    _text, _collapsed, _HEIGHT = "", False, 24
+    collapsedHeight = qt_property(int, "collapsedHeight")
+    _text, _collapsed, _collapsedHeight, _HEIGHT = "", False, 14, 24
 
     def __init__(self):
         super().__init__()

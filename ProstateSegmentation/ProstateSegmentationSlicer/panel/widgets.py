@@ -34,8 +34,8 @@ def label(text: str = "", *, wrap: bool = True) -> Widget:
 
 
 def faint(widget: Widget) -> Widget:
-    """Give a label the theme's colour for text that matters less."""
-    widget.enabled = False
+    """Set a label that matters less in smaller type. The themes' greyed text is too faint to read."""
+    emphasise(widget, False, scale=0.9)
     return widget
 
 
@@ -164,7 +164,7 @@ def form(*rows: tuple[Widget, Widget]) -> Widget:
 def section(title: str, *widgets: Widget, collapsed: bool = True) -> Widget:
     """The controls sit in a widget of their own, since a collapsible button shows and hides its direct children."""
     frame = ctk.ctkCollapsibleButton()
-    frame.text = title
+    frame.text, frame.collapsedHeight = title, 0
     layout = qt.QVBoxLayout(frame)
     layout.setContentsMargins(_SPACING, _SPACING, _SPACING, _SPACING)
     layout.addWidget(column(*widgets))
