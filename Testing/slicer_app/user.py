@@ -26,6 +26,8 @@ class User:
         self._dialog_timer.connect("timeout()", self._answer)
         self._dialog_timer.start(100)
         qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
+        # Slicer logs an empty line as it starts, which turns its error icon red.
+        self.window.onUserViewedErrorLog()
         self.resize(*LAPTOP)
         self.open_module()
 
