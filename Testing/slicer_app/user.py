@@ -26,8 +26,9 @@ class User:
         self._dialog_timer.connect("timeout()", self._answer)
         self._dialog_timer.start(100)
         qt.QCoreApplication.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
-        # Slicer logs an empty line as it starts, which turns its error icon red.
-        self.window.onUserViewedErrorLog()
+        # Slicer logs an empty line as it starts, which turns its error icon red until the log is looked at.
+        for is_open in (True, False):
+            slicer.util.setErrorLogVisible(is_open)
         self.resize(*LAPTOP)
         self.open_module()
 

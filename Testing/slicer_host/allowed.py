@@ -60,8 +60,8 @@ QT = {
     "qSlicerApplication": "aboutToQuit applicationLogic clipboard dicomDatabase layoutManager processEvents "
     "temporaryPath userSettings",
     "qSlicerLayoutManager": "mrmlSliceLogics",
-    "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen seriesForFile seriesForStudy "
-    "studyForSeries",
+    "ctkDICOMDatabase": "databaseDirectory fileForInstance filesForSeries isOpen patientForStudy "
+    "seriesForFile seriesForStudy studiesForPatient studyForSeries",
     "ctkDICOMIndexer": "addListOfFiles waitForImportFinished",
     "qMRMLSegmentEditorWidget": "setActiveEffectByName setCurrentSegmentID setSegmentationNode setSourceVolumeNode "
     "setUndoEnabled",

@@ -93,6 +93,8 @@ class qSlicerLayoutManager(QtCore.QObject):
             node.SetDefaultOrientation(orientation)
             node.SetOrientation(orientation)
             self._logics.AddItem(logic)
+        if not slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
+            slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLayoutNode")
         self.resize()
 
     def resize(self):

@@ -158,6 +158,13 @@ class ctkDICOMDatabase(QtCore.QObject):
     def filesForSeries(self, uid):
         return list(self._where("SeriesInstanceUID", uid))
 
+    def patientForStudy(self, uid):
+        """Slicer's database gives a patient's row number. This one gives the patient's ID."""
+        return next((str(header.PatientID) for header in self._where("StudyInstanceUID", uid).values()), "")
+
+    def studiesForPatient(self, patient):
+        return list({header.StudyInstanceUID: 0 for header in self._where("PatientID", patient).values()})
+
     def seriesForFile(self, file):
         return self.headers[file].SeriesInstanceUID if file in self.headers else ""
 

@@ -65,6 +65,8 @@ class ExportSection:
     def redraw(self) -> None:
         outline = self._state.outline
         self.widget.visible = bool(outline)
+        if self._settings.volume is not self._volume:
+            self._volume, self.show_patient.checked = self._settings.volume, False
         if not outline or self.widget.collapsed:
             return
         from_dicom = bool(nodes.dicom_files(outline.volume))
@@ -78,8 +80,6 @@ class ExportSection:
             preset.checked = bool(possible_keys) and possible_keys == set(self._ticked())
             preset.toolTip = PRESETS[key].help if possible_keys else _ONLY_DICOM
         self.show_patient.enabled = from_dicom
-        self.show_patient.checked = self.show_patient.checked and outline.volume is self._volume
-        self._volume = outline.volume
         self.export.enabled = self._state.idle and bool(self._ticked())
         self.database.enabled = self._state.idle and bool(self._ticked_objects())
         self.copy.enabled = self._state.idle

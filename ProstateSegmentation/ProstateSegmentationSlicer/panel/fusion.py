@@ -68,11 +68,11 @@ class FusionSection:
     def _fused_outline(self) -> Outline | None:
         """The result on show, if it came from the atlases."""
         outline = self._state.outline
-        return outline if outline and outline.record["library"] else None
+        return outline if outline and outline.last_result.library else None
 
     def _changes(self, outline: Outline) -> dict[str, object]:
         """This section's values that differ from those which made a result."""
-        chosen, used = chosen_parameters(self._settings)[0].as_dict(), outline.record["parameters"]
+        chosen, used = chosen_parameters(self._settings)[0].as_dict(), outline.last_result.parameters.as_dict()
         return {name: chosen[name] for name in FUSION_PARAMETERS if chosen[name] != used[name]}
 
     def _wait(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import qt
 
+from ProstateSegmentationLib import Result
 from ProstateSegmentationLib.atlas.atlas import Atlas
 from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
 from ProstateSegmentationLib.atlas.pictures import picture
@@ -23,11 +24,11 @@ _ICON_PIXELS, _PICTURE_PIXELS = 40, 128
 _PICTURES_AT_ONCE = 4
 
 
-def _shares(record: dict[str, Any]) -> tuple[dict[str, float], str]:
+def _shares(result: Result) -> tuple[dict[str, float], str]:
     """Each atlas's share of a result, and the network's in words."""
-    library = record["library"] or {}
+    library = result.library or {}
     network, scan_count = library.get("network_share", 0), len(library.get("learned_from", ()))
-    shares = {name: share * (1 - network) for name, share in record["contributions"].items()}
+    shares = {name: share * (1 - network) for name, share in result.contributions.items()}
     tuned = f", fine-tuned on {scan_count} of your scans," if scan_count else ""
     return shares, f"The network{tuned} gave {network:.0%} of the result shown." if network else ""
 
@@ -96,7 +97,7 @@ class LibrarySection:
         self._fusion.redraw()
         self._read(path)
         say(self.notice, *self._notice)
-        shares, network = _shares(self._state.outline.record) if self._state.outline else ({}, "")
+        shares, network = _shares(self._state.outline.last_result) if self._state.outline else ({}, "")
         say(self.network, network)
         rows = {name: self._cells(atlas, shares) for name, atlas in self._atlases.items()}
         self.table.fill(rows, list(rows) if chosen is None else chosen)

@@ -166,13 +166,8 @@ class Panel:
 
     @property
     def _timers(self) -> tuple[Any, ...]:
-        return (
-            self._redraw_timer,
-            self._edit_timer,
-            self._marks_timer,
-            self.fusion.typing_timer,
-            self.frame.scroll_timer,
-        )
+        own = (self._redraw_timer, self._edit_timer, self._marks_timer)
+        return *own, self.fusion.typing_timer, self.seed.timer, self.frame.scroll_timer
 
     def _go_on_to_export(self) -> None:
         self.export.expand()

@@ -76,7 +76,7 @@ class ResultSection:
     def _show_verdict(self, outline: Outline, result: psl.Result) -> None:
         """Only an approval makes it green."""
         flags = (*result.flags, *result.warnings)
-        notes = dict.fromkeys([*(flag.message for flag in flags), *outline.record["notes"], *outline.motion_warnings])
+        notes = dict.fromkeys([*(flag.message for flag in flags), *result.scan.notes, *outline.motion_warnings])
         if outline.review == "approved" and not result.quality.doubtful:
             tint = "good"
         else:
@@ -186,17 +186,16 @@ def _density(outline: Outline, result: psl.Result, size: Measurements) -> str:
 
 def _worth_a_look(outline: Outline) -> list[int]:
     """The least certain slices, in the order in which one scrolls, but for those beyond an end that was stated."""
-    slices, stated = sorted(outline.record["review_slices"][:_MOST_SLICES]), outline.corrections
+    quality, stated = outline.last_result.quality, outline.corrections
+    slices = sorted(quality.review_slices[:_MOST_SLICES])
     if (stated.apex_slice, stated.base_slice) == (None, None):
         return slices
-    axis = outline.record["slice_axis"]
-    upwards = 1 if nodes.read_volume(outline.volume).steps_mm[2, axis] > 0 else -1
+    upwards = 1 if nodes.read_volume(outline.volume).steps_mm[2, quality.slice_axis] > 0 else -1
     ends = {upwards: stated.apex_slice, -upwards: stated.base_slice}
     return [index for index in slices if all(end is None or way * (index - end) >= 0 for way, end in ends.items())]
 
 
 def _title(outline: Outline) -> str:
-    record = outline.record
-    library = record["library"]
-    origin = f"{record['parameters']['method']}, {library['name']} library" if library else "another outline"
-    return f"{origin}, {record['review']}"
+    result = outline.last_result
+    origin = f"{result.parameters.method}, {result.library['name']} library" if result.library else "another outline"
+    return f"{origin}, {outline.review}"

@@ -175,7 +175,7 @@ def slice_on_show(outline: Outline) -> int:
     for view, layers in _slice_views():
         if _plane(view) == "axial" and layers.GetBackgroundVolumeID() == volume.GetID():
             centre = outline.centre_index
-            grid, axis = nodes.read_volume(volume), outline.record["slice_axis"]
+            grid, axis = nodes.read_volume(volume), outline.last_result.quality.slice_axis
             # Where the view's plane crosses the gland's own axis, so that a view which is tilted gives the same.
             ends = [nodes.to_world(volume, _position_lps(outline, centre + n * np.eye(3)[axis])) for n in (0, 1)]
             heights = (np.array(ends) - _column(view, 3)) @ _column(view, 2)
@@ -207,7 +207,7 @@ def jump_to_gland(outline: Outline) -> None:
 
 def jump_to_slice(outline: Outline, index: int) -> None:
     voxel = outline.centre_index
-    voxel[outline.record["slice_axis"]] = index
+    voxel[outline.last_result.quality.slice_axis] = index
     jump_to_point(outline, _position_lps(outline, voxel))
 
 
