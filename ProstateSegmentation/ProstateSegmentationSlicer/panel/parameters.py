@@ -58,9 +58,10 @@ class ParameterForm:
         self.widget.layout().addRow(self.problem)
 
     def redraw(self) -> None:
-        given, (parameters, problems) = self._settings.get("parameters", {}), chosen_parameters(self._settings)
+        parameters, problems = chosen_parameters(self._settings)
+        values = parameters.as_dict() | self._settings.get("parameters", {})
         for name, declaration in self._declarations.items():
-            self._show(declaration, given.get(name, getattr(parameters, name)))
+            self._show(declaration, values[name])
             # A wrong value stays within reach, since it stops every run.
             is_used = bool(parameters.uses(declaration))
             self.controls[name].enabled = self._labels[name].enabled = is_used or name in problems
