@@ -59,8 +59,8 @@ def write_study(folder, seed=0, shift_mm=0.0):
 
 def load_study(user, folder):
     """Import a folder into a new DICOM database, and load its patient as the DICOM module does."""
-    slicer.util.selectModule("DICOM")
     assert DICOMUtils.openTemporaryDatabase(str(user.folder / "database")) is not None
+    slicer.util.selectModule("DICOM")
     DICOMUtils.importDicom(str(folder))
     DICOMUtils.loadPatientByUID(slicer.dicomDatabase.patients()[0])
     user.open_module()

@@ -99,10 +99,10 @@ def test_a_real_study_goes_from_loading_to_a_pacs(real_user, slicer, scans, tmp_
     centre = scans.edge_points(mask, middle, scale=0.65)[1]
     ring = scans.edge_points(mask, middle) - scans.edge_points(mask, middle).mean(axis=0)
     user.expand(panel.lesions)
-    user.click(panel.lesions.show_adc)
+    user.click(panel.lesions.diffusion.show_adc)
     user.draw_curve(centre + 5 * ring / np.linalg.norm(ring, axis=1, keepdims=True), button=panel.lesions.add)
     user.pick(panel.lesions.category, "PI-RADS 3")
-    assert "ADC" in panel.lesions.adc.currentText and centre[0] < scans.displayed_voxels(outline.labelmap)[:, 0].mean()
+    assert "ADC" in panel.lesions.diffusion.maps.currentText and centre[0] < scans.displayed_voxels(outline.labelmap)[:, 0].mean()
     user.type(panel.measurements.psa, "7.2")
     user.press(panel.approval.approve)
     for box in panel.export.formats.values():

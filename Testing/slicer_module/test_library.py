@@ -8,7 +8,6 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.atlas.library import PATIENT_IMAGE_NOTICE, load_library
-from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.fine_tuning import short_fine_tuning  # noqa: F401
 from Testing.phantoms import small_phantom
 
@@ -79,9 +78,9 @@ def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
         scans.load_volume(small_scan.path)
         panel.settings.set("parameters", {"method": "vote", "atlas_count": 2})
         user.press(panel.scan.segment)
-        return panel.outline, dice(scans.segment_voxels(panel.outline), truth)
+        return panel.outline
 
-    outline, before = segment()
+    outline = segment()
     scans.paint(outline, truth)
     scans.paint(outline, ~truth, erase=True)
     user.press(panel.teaching.add, True)
@@ -89,10 +88,10 @@ def test_a_corrected_result_joins_a_new_library_that_the_next_scene_uses(
     assert (tmp_path / "ProstateSegmentation" / "my-library.atlas").is_file()
 
     slicer.mrmlScene.Clear(0)
-    outline, after = segment()
-    shares = outline.record["contributions"]
-    assert max(shares, key=shares.get).startswith("scan-")
-    assert after > before
+    result = segment().result()
+    (warning,) = result.warnings
+    assert warning.code == "in_library" and warning.message in panel.result.notes.text
+    assert not any(name.startswith("scan-") for name in result.contributions)
 
 
 def test_adding_can_be_cancelled_and_then_shows_the_gain(user, scans, small_scan, outline, tmp_path):

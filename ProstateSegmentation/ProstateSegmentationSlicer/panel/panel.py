@@ -135,6 +135,8 @@ class Panel:
 
     def enter(self) -> None:
         self._state.entered = True
+        self.scan.preselect()
+        self.scan.enter()
         self._warm_up()
         self._follow_edits()
         self._on_entering = {outline.segmentation: outline.segments_revision for outline in Outline.all()}

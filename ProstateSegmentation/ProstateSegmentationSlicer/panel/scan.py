@@ -70,6 +70,13 @@ class ScanSection:
                 settings.choose(best, preselected=True)
                 self._switched = self._state.entered
 
+    def enter(self) -> None:
+        """Slicer shows the series that it loaded last. If that is of the preselected volume's study, show the volume."""
+        volume = self._settings.volume
+        shown = list(map(slicer.mrmlScene.GetNodeByID, views.backgrounds()))
+        if volume and self._settings.preselected and not self._settings.outline and volume not in shown:
+            self._switched = any(node and study.axial_t2(node) is volume for node in shown)
+
     def redraw(self) -> None:
         volume = self._settings.volume
         if self.selector.currentNode() is not volume:

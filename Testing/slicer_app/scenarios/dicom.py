@@ -16,7 +16,7 @@ def test_a_study_is_windowed_aligned_and_gets_its_objects(user):
     steps.load_study(user, steps.write_study(user.folder / "study", shift_mm=7))
     panel = user.panel
     volume, display = panel.settings.volume, panel.settings.volume.GetDisplayNode()
-    assert "sag" not in volume.GetName() and display.GetWindow() == 18000
+    assert "sag" not in volume.GetName() and display.GetWindow() == 18000 and not panel.scan.elsewhere.visible
     user.press(panel.scan.segment)
     gland = slicer.util.arrayFromVolume(volume)[slicer.util.arrayFromVolume(panel.outline.labelmap) == 1]
     assert 0.25 < (np.median(gland) - display.GetWindowLevelMin()) / display.GetWindow() < 0.75
