@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 HERE = Path(__file__).resolve().parent
 SLICER = os.environ.get("PROSTATE_SEG_SLICER", "")
+needs_slicer = pytest.mark.skipif(not SLICER, reason="set PROSTATE_SEG_SLICER to the path of a Slicer to run in it")
 #: Slicer ends itself when it hangs. This is for one that does not even start.
 _LIMIT_S = 1500
 

@@ -4,10 +4,7 @@ import pytest
 
 from Testing.slicer_app import launch
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not launch.SLICER, reason="set PROSTATE_SEG_SLICER to the path of a Slicer to run in it"),
-]
+pytestmark = [pytest.mark.slow, launch.needs_slicer]
 
 
 @pytest.mark.parametrize("name", launch.scenarios())

@@ -61,3 +61,13 @@ def test_painting_a_lesion_leaves_the_gland_alone(user):
     user.screenshot("brush")
     assert volume_ml(user) == gland_ml
     assert slicer.util.arrayFromSegmentBinaryLabelmap(outline.segmentation, lesion, outline.volume).sum() > voxels
+
+
+def test_a_margin_below_the_slice_spacing_is_grown(user):
+    outline = steps.segment_demo(user)
+    gland_ml = volume_ml(user)
+    user.press(user.panel.lesions.margin)
+    (margin,) = outline.regions
+    grown = slicer.util.arrayFromSegmentBinaryLabelmap(outline.segmentation, margin, outline.volume)
+    assert user.panel.lesions.margin_mm.value < outline.volume.GetSpacing()[2]
+    assert 1.2 < grown.sum() / slicer.util.arrayFromVolume(outline.labelmap).sum() < 1.6 and volume_ml(user) == gland_ml

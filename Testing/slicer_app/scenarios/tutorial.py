@@ -78,7 +78,16 @@ def test_the_tutorial(user):
     look("closed", panel.scan.demo)
 
 
-def test_the_self_test(user):
+def test_cancel_reload_and_the_self_test(user):
+    user.press(user.panel.scan.demo)
+    user.click(user.panel.scan.segment)
+    user.press(user.panel.scan.activity.cancel)
+    assert user.panel.scan.activity.message.text == "Cancelled." and not user.panel.outline
+    slicer.util.reloadScriptedModule("ProstateSegmentation")
+    user.open_module()
+    user.press(user.panel.scan.segment)
+    steps.check_layout(user, user.panel.approval.approve)
+
     import ProstateSegmentation
 
     ProstateSegmentation.ProstateSegmentationTest().runTest()
