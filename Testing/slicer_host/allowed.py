@@ -25,11 +25,10 @@ QT = {
     "QPalette": "Window setColor",
     "QFont": "pointSizeF setBold setPointSizeF",
     "QFontMetrics": "height horizontalAdvance",
-    "QSizePolicy": "Expanding Ignored Maximum Preferred",
+    "QSizePolicy": "Expanding Ignored",
     "QWidget": "autoFillBackground enabled font fontMetrics height isAncestorOf isHidden layout mapTo "
     "maximumWidth minimumHeight minimumWidth palette setFixedHeight setSizePolicy toolTip visible",
     "QPoint": "y",
-    "QFrame": "HLine NoFrame frameShape",
     "QScrollArea": "setWidget verticalScrollBar verticalScrollBarPolicy viewport widgetResizable",
     "QScrollBar": "value",
     "QGridLayout": "",
@@ -45,7 +44,7 @@ QT = {
     "QLineEdit": "editingFinished maxLength placeholderText text textEdited",
     "QSlider": "setRange value valueChanged",
     "QDoubleSpinBox": "decimals setRange singleStep suffix value valueChanged",
-    "QSpinBox": "maximum minimum setRange suffix value valueChanged",
+    "QSpinBox": "maximum minimum setRange specialValueText suffix value valueChanged",
     "QComboBox": "AdjustToMinimumContentsLengthWithIcon activated addItems clear count currentIndex "
     "currentIndexChanged currentText findText itemText maxVisibleItems minimumContentsLength sizeAdjustPolicy",
     "QProgressBar": "setRange value",

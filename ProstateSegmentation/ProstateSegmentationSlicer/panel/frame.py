@@ -20,14 +20,15 @@ class Frame:
     def __init__(self, header: Sequence[Widget], body: Sequence[Widget], footer: Sequence[Widget]) -> None:
         self._content = column(*body)
         self._content.layout().addStretch(1)
+        self._content.layout().setContentsMargins(2, 2, 2, 2)
         self.body = qt.QScrollArea()
         self.body.setWidget(self._content)
-        self.body.widgetResizable, self.body.frameShape = True, qt.QFrame.NoFrame
+        self.body.widgetResizable = True
         self.body.verticalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOn
         self.body.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Ignored)
         self.widget = column(*header, self.body, *footer)
         self.widget.layout().setStretchFactor(self.body, 1)
-        self.widget.layout().setContentsMargins(4, 0, 0, 4)
+        self.widget.layout().setContentsMargins(4, 0, 2, 4)
         self.widget.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Expanding)
         font = self.widget.fontMetrics()
         self.widget.minimumWidth = font.horizontalAdvance("0" * _WIDTH_DIGITS)

@@ -25,6 +25,7 @@ class FusionSection:
         self.activity = state.new_activity()
         self.typing_timer = timer(self._follow_parameters)
         self.form = ParameterForm(state, (one for one in DECLARATIONS if one.name in FUSION_PARAMETERS), self._wait)
+        self.form.controls["atlas_count"].specialValueText = "automatic"
         self.run = button("", "Get each registered atlas and each stage's map, with these settings.", self._run)
         self.shown = combo_box("Lay a stage's map, or a registered atlas with its outline, over the scan.", self._show)
         self.reference = combo_box("An outline in the scene to score each stage against.", self._choose_reference)

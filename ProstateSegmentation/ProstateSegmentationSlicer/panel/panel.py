@@ -46,6 +46,7 @@ class Panel:
         state = self._state = PanelState(logic, self.changed, self._on_mark)
         self.logic, self.settings = logic, state.settings
         self._volume, self._dragged = None, None
+        self._revision: object = None
         #: The volumes that were in the scene when the result's companions were last looked for.
         self._searched: list[Node] = []
         self._watched: list[Node] = []
@@ -96,7 +97,7 @@ class Panel:
         self.frame = Frame(
             header=(self.review.widget, self.scan.chooser, self.result.summary),
             body=(self.review.notes, self.scan.widget, self.result.widget, *folding, faint(label(RESEARCH_NOTICE))),
-            footer=(self.review.buttons, self._approval_row),
+            footer=(self.approval.activity.widget, self._approval_row, self.review.buttons),
         )
         layout.addWidget(self.frame.widget)
         for widget in folding:
@@ -258,6 +259,11 @@ class Panel:
 
     def _redraw_frame(self) -> None:
         outline, in_review = self.outline, not self.review.widget.isHidden()
+        if (revision := outline and outline.revision) != self._revision:
+            # Why the last state could not be approved no longer holds.
+            self._revision = revision
+            if not self.approval.activity.is_unseen:
+                self.approval.activity.clear()
         self._my_library.visible = self._approval_row.visible = bool(outline)
         self.to_export.visible = not in_review
         emphasise(self.to_export, bool(outline and outline.review == "approved"))

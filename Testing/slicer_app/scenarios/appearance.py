@@ -7,6 +7,12 @@ import slicer
 from .. import steps
 
 
+def set_theme(name):
+    """As under Application Settings > Appearance."""
+    slicer.app.settingsDialog().findChild("qSlicerSettingsStylesPanel").currentStyle = f"{name} Slicer"
+    assert (slicer.util.mainWindow().palette.color(qt.QPalette.Window).lightness() < 128) == (name == "Dark")
+
+
 def contrast(user, label):
     """Between a label's darkest and lightest pixel, from 0 to 255."""
     image = user.window.grab(qt.QRect(label.mapTo(user.window, qt.QPoint(0, 0)), label.size)).toImage()
@@ -14,7 +20,7 @@ def contrast(user, label):
 
 
 def test_every_section_is_whole_and_readable_in_both_themes(user):
-    slicer.app.setStyle("Dark Slicer")
+    set_theme("Dark")
     panel = user.panel
     steps.segment_demo(user)
     steps.add_lesion(user)
@@ -23,7 +29,7 @@ def test_every_section_is_whole_and_readable_in_both_themes(user):
     sections = {one.text.split()[0]: one for one in panel.frame.widget.findChildren("ctkCollapsibleButton")}
     width = user.view("Red").width
     for theme in ("Dark", "Light"):
-        slicer.app.setStyle(f"{theme} Slicer")
+        set_theme(theme)
         slicer.util.selectModule("Data")
         user.open_module()
         user.press(panel.approval.approve)

@@ -22,7 +22,7 @@ def test_a_study_is_windowed_aligned_and_gets_its_objects(user):
     assert 0.25 < (np.median(gland) - display.GetWindowLevelMin()) / display.GetWindow() < 0.75
     assert panel.result.slices[0].text.startswith("Image ")
     sagittal = slicer.app.layoutManager().sliceWidget("Yellow").sliceLogic().GetBackgroundLayer().GetVolumeNode()
-    assert sagittal is not volume and "7 mm" in panel.result.alignment.text and not panel.result.notes.visible
+    assert sagittal is not volume and "7.0 mm" in panel.result.alignment.text and not panel.result.notes.visible
     user.screenshot("study")
 
     display.SetWindowLevel(777, 333)
