@@ -133,8 +133,9 @@ class User:
         index = box.findText(text, qt.Qt.MatchStartsWith)
         assert index >= 0, f"{text} is not among {[box.itemText(index) for index in range(box.count)]}"
         box.showPopup()
-        box.view().setCurrentIndex(box.model().index(index, 0))
+        box.view().setCurrentIndex(box.model().index(index, 0, box.rootModelIndex()))
         events.key(box.view(), qt.Qt.Key_Return)
+        assert box.currentIndex == index
         self.wait()
 
     def key(self, code, modifiers=qt.Qt.NoModifier, *answers):
