@@ -39,7 +39,8 @@ class ProstateSegmentation(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "Prostate Segmentation"
         parent.categories = ["Segmentation"]
-        parent.dependencies = ["Markups", "Models", "Segmentations", "Terminologies", "Volumes"]
+        # Slicer unloads these after this module, which calls Segment Editor as it is left.
+        parent.dependencies = ["Markups", "Models", "SegmentEditor", "Segmentations", "Terminologies", "Volumes"]
         parent.contributors = ["The ProstateSegmentation contributors"]
         parent.helpText = (
             "<p>Outlines the prostate and its zones in T2 MR, and measures them. "

@@ -12,6 +12,8 @@ foreach(path ${SCENARIO_FILES})
         --python-script ${CMAKE_CURRENT_SOURCE_DIR}/main.py
         -- scenarios.${module}.${function} ${CMAKE_CURRENT_BINARY_DIR}/${function}
       )
-    set_tests_properties(py_ProstateSegmentation_${module}_${function} PROPERTIES RUN_SERIAL TRUE)
+    set_tests_properties(py_ProstateSegmentation_${module}_${function} PROPERTIES
+      RUN_SERIAL TRUE FAIL_REGULAR_EXPRESSION "Traceback"
+      )
   endforeach()
 endforeach()

@@ -11,6 +11,7 @@ pytestmark = [pytest.mark.slow, launch.needs_slicer]
 def test_scenario(name, tmp_path):
     code, output = launch.run(f"scenarios.{name}", tmp_path)
     assert code == 0 and "The scenario passed." in output, output[-6000:]
+    assert "Traceback" not in output, f"Slicer did not start or quit cleanly: {output[-6000:]}"
 
 
 @pytest.mark.parametrize(

@@ -47,6 +47,7 @@ class Panel:
         self.logic, self.settings = logic, state.settings
         self._volume, self._dragged = None, None
         self._revision: object = None
+        self._note_count = 0
         #: The volumes that were in the scene when the result's companions were last looked for.
         self._searched: list[Node] = []
         self._watched: list[Node] = []
@@ -267,6 +268,10 @@ class Panel:
         self._my_library.visible = self._approval_row.visible = bool(outline)
         self.to_export.visible = not in_review
         emphasise(self.to_export, bool(outline and outline.review == "approved"))
+        notes = self.result.notes.text.splitlines() if outline else []
+        if len(notes) > self._note_count:
+            self.frame.reveal(self.result.notes)
+        self._note_count = len(notes)
         for activity in self._activities:
             if activity.is_unseen:
                 activity.is_unseen = False

@@ -21,7 +21,9 @@ def test_the_visits_are_compared_side_by_side(user):
     user.pick(panel.scan.selector.findChild("QComboBox"), "Next year")
     user.press(follow_up.segment)
     assert panel.outline.result().prior and follow_up.change.text
+    offset_mm = user.slice_node("Red").GetSliceOffset()
     user.press(follow_up.side_by_side)
+    assert all(abs(user.slice_node(name).GetSliceOffset() - offset_mm) < 0.01 for name in ("Red", "Prior"))
     steps.check_layout(user, panel.approval.approve)
     user.screenshot("visits")
     assert user.view("Prior").visible and user.view("Red").visible
