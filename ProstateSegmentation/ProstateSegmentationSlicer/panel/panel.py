@@ -171,7 +171,7 @@ class Panel:
     @property
     def _timers(self) -> tuple[Any, ...]:
         own = (self._redraw_timer, self._edit_timer, self._marks_timer)
-        return *own, self.fusion.typing_timer, self.seed.timer, self.frame.scroll_timer
+        return *own, self.fusion.typing_timer, self.seed.timer, self.follow_up.timer, self.frame.scroll_timer
 
     def _go_on_to_export(self) -> None:
         self.export.expand()

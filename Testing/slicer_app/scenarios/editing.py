@@ -70,4 +70,4 @@ def test_a_margin_below_the_slice_spacing_is_grown(user):
     (margin,) = outline.regions
     grown = slicer.util.arrayFromSegmentBinaryLabelmap(outline.segmentation, margin, outline.volume)
     assert user.panel.lesions.margin_mm.value < outline.volume.GetSpacing()[2]
-    assert 1.2 < grown.sum() / slicer.util.arrayFromVolume(outline.labelmap).sum() < 1.6 and volume_ml(user) == gland_ml
+    assert 1.3 < grown.sum() / slicer.util.arrayFromVolume(outline.labelmap).sum() < 1.7 and volume_ml(user) == gland_ml
