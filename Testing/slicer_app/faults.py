@@ -13,7 +13,7 @@ def fail_in_a_slot(user):
 
 
 def log_a_vtk_error(user):
-    slicer.mrmlScene.RemoveNode(None)
+    slicer.vtkMRMLSegmentationNode().GetBinaryLabelmapRepresentation("no such segment", None)
 
 
 def hang(user):
