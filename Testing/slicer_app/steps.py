@@ -69,6 +69,7 @@ def load_study(user, folder):
 def check_layout(user, *in_sight):
     """The status and some controls are in sight, and no row or text is cut."""
     panel = user.panel
+    assert (user.window.width, user.window.height) == user.size, "the window has outgrown the screen"
     pinned = [panel.result.volume, panel.result.quality] if panel.outline else []
     for widget in (*pinned, *in_sight):
         assert user.is_in_sight(widget), f"{widget.text!r} is out of sight"

@@ -29,8 +29,8 @@ class User:
         # Slicer logs an empty line as it starts, which turns its error icon red until the log is looked at.
         for is_open in (True, False):
             slicer.util.setErrorLogVisible(is_open)
-        self.resize(*LAPTOP)
         self.open_module()
+        self.resize(*LAPTOP)
 
     def open_module(self):
         slicer.util.selectModule("ProstateSegmentation")
@@ -41,6 +41,7 @@ class User:
     def resize(self, width, height):
         self.window.showNormal()
         self.window.setGeometry(0, 0, width, height)
+        self.size = width, height
         self.pause(200)
 
     def pause(self, milliseconds):
@@ -193,8 +194,10 @@ class User:
         self.wait()
 
     def drag(self, start_ras, end_ras, view="Red"):
-        self.scroll_to(start_ras, view)
         widget = self.view(view)
+        # A brush takes its shape when the pointer first enters a view, and Slicer logs an error if it is drawn earlier.
+        events.move(widget, widget.rect.center())
+        self.scroll_to(start_ras, view)
         events.move(widget, self.pixel(start_ras, view))
         self.pause(30)
         events.press(widget, self.pixel(start_ras, view))
