@@ -102,7 +102,10 @@ def test_a_real_study_goes_from_loading_to_a_pacs(real_user, slicer, scans, tmp_
     user.click(panel.lesions.diffusion.show_adc)
     user.draw_curve(centre + 5 * ring / np.linalg.norm(ring, axis=1, keepdims=True), button=panel.lesions.add)
     user.pick(panel.lesions.category, "PI-RADS 3")
-    assert "ADC" in panel.lesions.diffusion.maps.currentText and centre[0] < scans.displayed_voxels(outline.labelmap)[:, 0].mean()
+    assert (
+        "ADC" in panel.lesions.diffusion.maps.currentText
+        and centre[0] < scans.displayed_voxels(outline.labelmap)[:, 0].mean()
+    )
     user.type(panel.measurements.psa, "7.2")
     user.press(panel.approval.approve)
     for box in panel.export.formats.values():

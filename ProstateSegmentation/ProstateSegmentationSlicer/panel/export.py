@@ -38,7 +38,7 @@ class ExportSection:
         self.show_patient = check_box(
             "Name the patient",
             "Print the patient's name and ID and the study's date, from the DICOM files, on this case's reports.",
-            state.changed,
+            lambda _: None,
         )
         self.export = button(
             "Export to a folder…", "Write the outline as it is now. No existing file is replaced.", self._export

@@ -252,8 +252,8 @@ class Panel:
         if outline and self._state.entered:
             self._arrange_views(outline)
         self._watch()
-        for part in self._sections:
-            part.redraw()
+        for shown in self._sections:
+            shown.redraw()
         self._redraw_frame()
         self._state.listening = True
         self._warm_up()

@@ -37,7 +37,7 @@ class ScanSection:
         )
         self._others: list[Node] = []
         self.others = combo_box(
-            "The segmentations and labelmaps in the scene, such as an earlier export.", self._forget_labels
+            "The segmentations and labelmaps in the scene, such as an earlier export.", lambda _: self._forget_labels()
         )
         self.use = button(
             "Use", "Measure that outline as it is, in a copy that you can correct and approve.", self._use
@@ -71,7 +71,7 @@ class ScanSection:
                 self._switched = self._state.entered
 
     def enter(self) -> None:
-        """Slicer shows the series that it loaded last. If that is of the preselected volume's study, show the volume."""
+        """Slicer shows the series that it loaded last. If that is of the preselected T2's study, show the T2."""
         volume = self._settings.volume
         shown = list(map(slicer.mrmlScene.GetNodeByID, views.backgrounds()))
         if volume and self._settings.preselected and not self._settings.outline and volume not in shown:
