@@ -175,21 +175,18 @@ def test_no_added_segment_is_cut_out_of_the_gland(user, slicer, scans, outline):
 
 
 @pytest.mark.parametrize("margin_mm", [1.0, 2.0, 5.0])
-def test_a_margin_holds_the_voxels_within_its_distance_of_the_glands_faces(host, margin_mm):
+@pytest.mark.parametrize("height_mm", [0.0, 1.1])
+def test_a_balls_margin_is_the_larger_ball_even_on_thick_slices(host, margin_mm, height_mm):
     from ProstateSegmentationSlicer.scene.margins import grown
 
     spacing = np.array([3.6, 0.5, 0.5])
-    offsets_mm = (np.moveaxis(np.indices((11, 60, 60)), 0, -1) - (5, 30, 30)) * spacing
-    inside = np.linalg.norm(offsets_mm, axis=-1) < 8
-    gland = sitk.GetImageFromArray(inside.astype(np.uint8))
+    offsets_mm = (np.moveaxis(np.indices((19, 120, 120)), 0, -1) - (9, 60, 60)) * spacing - (height_mm, 0, 0)
+    radii_mm = np.linalg.norm(offsets_mm, axis=-1)
+    gland = sitk.GetImageFromArray((radii_mm < 20).astype(np.uint8))
     gland.SetSpacing(spacing[::-1].tolist())
-    distances_mm = np.full(inside.shape, np.inf)
-    for voxel_mm in offsets_mm[inside & ~ndimage.binary_erosion(inside)]:
-        gaps_mm = np.maximum(np.abs(offsets_mm - voxel_mm) - spacing / 2, 0)
-        distances_mm = np.minimum(distances_mm, np.linalg.norm(gaps_mm, axis=-1))
-    margin = sitk.GetArrayFromImage(grown(gland, margin_mm)) != 0
-    assert margin[inside | (distances_mm <= margin_mm - 0.15)].all()
-    assert not margin[~inside & (distances_mm > margin_mm)].any()
+    margin, truth = sitk.GetArrayFromImage(grown(gland, margin_mm)) != 0, radii_mm < 20 + margin_mm
+    # Most of the difference is at the poles, whose height the slices give only to half their thickness.
+    assert (margin != truth).sum() < 0.06 * truth.sum() and margin.sum() == pytest.approx(truth.sum(), rel=0.04)
 
 
 def test_a_margin_thinner_than_a_slice_is_grown_and_follows_the_gland_until_it_is_edited(
@@ -208,7 +205,8 @@ def test_a_margin_thinner_than_a_slice_is_grown_and_follows_the_gland_until_it_i
             user.logic.addMargin(outline, wrong)
 
     user.click_edge(edge(10, 1.3)[0])
-    assert scans.segment_voxels(outline, margin)[ndimage.binary_dilation(scans.segment_voxels(outline))].all()
+    a_pixel_wider = ndimage.binary_dilation(scans.segment_voxels(outline), np.ones((1, 3, 3)))
+    assert scans.segment_voxels(outline, margin)[a_pixel_wider].all()
     user.press(user.panel.correction.undo)
     assert np.array_equal(scans.segment_voxels(outline, margin), grown)
     scans.paint(outline, np.s_[:, 44:], margin, erase=True)

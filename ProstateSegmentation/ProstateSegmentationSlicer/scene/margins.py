@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import ProstateSegmentationLib as psl
+from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.imaging.compressed import voxel_digest
 from ProstateSegmentationLib.imaging.geometry import box_around, image_around, spacing_mm
 from ProstateSegmentationLib.structures import GLAND, structure_named
@@ -15,6 +16,7 @@ from ProstateSegmentationLib.structures import GLAND, structure_named
 #: Begins the name of every margin.
 NAME = f"{GLAND.name} margin"
 SMALLEST_MM, LARGEST_MM = 0.1, 30.0
+_SECTIONS = 5
 
 
 def is_margin(region: psl.Region) -> bool:
@@ -35,20 +37,34 @@ def margin(result: psl.Result, margin_mm: float) -> psl.Region:
 
 
 def grown(gland: sitk.Image, margin_mm: float) -> sitk.Image:
-    """The voxels whose centres lie within a distance of the gland's surface, which is its voxels' outer faces.
+    """The voxels whose centres lie within a distance of the gland's surface.
 
-    Measuring from the faces lets a margin that is thinner than a slice reach the next slice from half a slice on.
+    That surface goes smoothly from each slice's contour to the next, and ends half a slice beyond the last. So a
+    margin that is thinner than a slice still has its true volume.
     """
     box, spacing = box_around(gland, margin_mm + max(gland.GetSpacing())), spacing_mm(gland)
     axis = int(spacing.argmax())
     slices = np.moveaxis(sitk.GetArrayViewFromImage(gland)[box] != 0, axis, 0)
-    pixel_mm, reached = np.delete(spacing, axis), np.zeros(slices.shape, bool)
-    for index in np.flatnonzero(slices.any(axis=(1, 2))):
-        along_mm = np.maximum(ndimage.distance_transform_edt(~slices[index], pixel_mm) - pixel_mm.min() / 2, 0)
-        across_mm = np.maximum(np.abs(np.arange(len(slices)) - index) - 0.5, 0) * spacing[axis]
-        for other in np.flatnonzero(across_mm <= margin_mm):
-            reached[other] |= along_mm**2 <= margin_mm**2 - across_mm[other] ** 2
+    distances_mm = [_distance_mm(one, np.delete(spacing, axis)) if one.any() else None for one in slices]
+    reached = slices.copy()
+    for index, own in enumerate(distances_mm):
+        if own is None:
+            continue
+        # Each slice gives the sections from itself to half-way to either neighbour.
+        for share in np.linspace(-0.5, 0.5, _SECTIONS):
+            beside = index + int(np.sign(share))
+            other = distances_mm[beside] if 0 <= beside < len(slices) else None
+            section_mm = own + abs(share) * ((np.abs(own) if other is None else other) - own)
+            across_mm = np.abs(np.arange(len(slices)) - index - share) * spacing[axis]
+            for target in np.flatnonzero(across_mm <= margin_mm):
+                reached[target] |= section_mm <= np.sqrt(margin_mm**2 - across_mm[target] ** 2)
     return image_around(np.ascontiguousarray(np.moveaxis(reached, 0, axis), np.uint8), box, gland)
+
+
+def _distance_mm(inside: Array, pixel_mm: Array) -> Array:
+    """From each pixel's centre to a slice's contour, negative inside."""
+    depth, gap = (ndimage.distance_transform_edt(side, pixel_mm) - pixel_mm.min() / 2 for side in (inside, ~inside))
+    return np.where(inside, -depth, gap).astype(np.float32)
 
 
 def following(result: psl.Result, earlier_gland: sitk.Image) -> psl.Result:
