@@ -275,3 +275,12 @@ def test_the_ends_of_a_dicom_scan_go_by_the_pacss_numbers(user, scans, small_sca
     user.logic.refine(user.panel.outline, apex_slice=6)
     user.wait()
     assert user.panel.correction.hint.text == "Apex on series 6, image 14."
+
+
+def test_a_click_and_a_curve_outlast_a_stroke_that_is_taken_up_before_them(user, slicer, scans, outline, edge):
+    scans.paint(outline, slice(0, 6), erase=True)
+    outline.point_list().AddControlPoint(*edge(9, 1.2)[0])
+    slicer.util.updateMarkupsControlPointsFromArray(outline.add_curve(), edge(12, 1.15))
+    outline.update(tidy=True)
+    corrections = outline.result().corrections
+    assert (len(corrections.edge_points), len(corrections.curves)) == (1, 1) and corrections.strokes

@@ -27,6 +27,7 @@ def controls(user, slicer, scans, small_scan, ring, tmp_path):
     user.press(user.panel.scan.segment)
     add_lesion(user, slicer, ring())
     user.expand(user.panel.lesions)
+    user.wait()
     return user.panel.lesions.diffusion
 
 
@@ -45,14 +46,14 @@ def mean_adc(user, tmp_path):
 
 
 def test_the_studys_map_is_shown_aligned_and_its_shift_can_be_overruled(user, scans, small_scan, controls, tmp_path):
-    user.click(controls.show_adc)
+    user.press(controls.show_adc)
     node, shown_mm = foreground(user), [box.value for box in controls.shift.values()]
     assert shown_mm == pytest.approx(-DISPLACED, abs=1) and "was aligned" in controls.alignment.text
     assert scans.FLIP * node.GetOrigin() == pytest.approx(adc_map(small_scan).GetOrigin(), abs=1)
     assert mean_adc(user, tmp_path) == ON_THE_LESION and "ep2d_diff_ADC" in controls.maps.currentText
 
     user.logic.approve(user.panel.outline)
-    user.click(controls.automatic)
+    user.press(controls.automatic)
     assert mean_adc(user, tmp_path) > 1.2 * LESION_ADC and user.panel.outline.review != "approved"
     assert scans.FLIP * node.GetOrigin() == pytest.approx(DISPLACED + adc_map(small_scan).GetOrigin(), abs=0.01)
     assert "from where it best fits" in controls.doubt.text
@@ -62,11 +63,12 @@ def test_the_studys_map_is_shown_aligned_and_its_shift_can_be_overruled(user, sc
 
     scans.load_volume(small_scan.path, "Next patient")
     user.pick(user.panel.scan.selector, "Next patient")
+    user.wait()
     assert not foreground(user)
 
 
 def test_a_transform_on_the_map_overrules_the_fit_and_is_approved_and_saved(user, slicer, controls, tmp_path):
-    user.click(controls.show_adc)
+    user.press(controls.show_adc)
     node, fitted = foreground(user), user.panel.outline.result().adc.shift_mm
     move = shift(slicer, node, 0, 0, 0)
     move.Translate(9, 0, 0)
@@ -84,25 +86,26 @@ def test_a_transform_on_the_map_overrules_the_fit_and_is_approved_and_saved(user
 
 
 def test_the_high_b_series_is_shown_where_the_map_is(user, controls):
-    user.click(controls.show_adc)
+    user.press(controls.show_adc)
     adc = foreground(user)
-    user.click(controls.show_high_b)
+    user.press(controls.show_high_b)
     assert foreground(user) is not adc and not controls.show_adc.checked
     assert foreground(user).GetOrigin() == pytest.approx(adc.GetOrigin())
-    user.click(controls.automatic)
+    user.press(controls.automatic)
     assert foreground(user).GetOrigin() == pytest.approx(adc.GetOrigin()) and controls.show_high_b.checked
 
 
 def test_a_chosen_map_is_aligned_unless_it_has_a_transform(user, slicer, scans, small_scan, outline, ring, tmp_path):
     section, controls = user.panel.lesions, user.panel.lesions.diffusion
     add_lesion(user, slicer, ring())
-    user.click(controls.show_adc)
+    user.press(controls.show_adc)
     assert "No ADC map" in section.activity.message.text and not controls.show_adc.checked
-    user.click(controls.show_high_b)
+    user.press(controls.show_high_b)
     assert "No high-b" in section.activity.message.text and "Mean ADC: none" in section.details.text
     sitk.WriteImage(adc_map(small_scan, 1e-3, DISPLACED), tmp_path / "map.nrrd")
     node = scans.load_volume(tmp_path / "map.nrrd", "Diffusion")
     user.pick(controls.maps, "Diffusion")
+    user.wait()
     assert mean_adc(user, tmp_path) == ON_THE_LESION
     shift(slicer, node, 8.5, -3, 0)
     assert mean_adc(user, tmp_path) == pytest.approx(LESION_ADC, rel=0.1) and not controls.automatic.checked

@@ -38,7 +38,9 @@ def first_visit(user, scans, small_scan, tmp_path):
 def second_visit(user, scans, image, folder, **tags):
     scans.load_dicom(user.app, write_series(image, folder, **LATER | tags), "Second")
     user.pick(user.panel.scan.selector, "Second")
+    user.wait()
     user.expand(user.panel.follow_up)
+    user.wait()
 
 
 def test_an_outline_in_the_scene_is_carried_over_and_its_lesion_is_a_guide_until_taken_over(
@@ -59,6 +61,7 @@ def test_an_outline_in_the_scene_is_carried_over_and_its_lesion_is_a_guide_until
 
     user.press(section.take_over)
     user.pick(section.precise, "PRECISE 4")
+    user.wait()
     user.press(user.panel.approval.approve)
     outline = save_and_reload(user, slicer, tmp_path / "scene.mrb")
     user.logic.export(outline, reports=tmp_path / "report.json")
@@ -66,6 +69,7 @@ def test_an_outline_in_the_scene_is_carried_over_and_its_lesion_is_a_guide_until
     assert (report["review"], report["prior"]["precise"]) == ("approved", 4)
     assert report["prior"]["lesions"][0]["matched"] == report["lesions"][0]["name"] and section.guides.checked
     user.pick(section.pairing, "None of")
+    user.wait()
     assert user.rows(section.table)["Lesion 1"].text(2) == "not marked" and outline.review != "approved"
     user.press(section.remove)
     assert outline.result().prior is None and not outline.aid("prior guides")
@@ -84,6 +88,7 @@ def test_a_seg_in_the_database_is_offered_and_the_visits_are_shown_in_linked_vie
     user.press(user.panel.scan.use)
     section, outline = user.panel.follow_up, user.panel.outline
     user.expand(section)
+    user.wait()
     assert section.priors.currentText.startswith("2020-01-01 SEG")
     user.press(section.compare)
     assert np.array_equal(scans.segment_voxels(outline), sitk.GetArrayFromImage(visits.later.labels))
@@ -97,7 +102,7 @@ def test_a_seg_in_the_database_is_offered_and_the_visits_are_shown_in_linked_vie
     try:
         for node in (view, layers):
             node.SetLayoutName("Prior")
-        user.click(section.side_by_side)
+        user.press(section.side_by_side)
         user.wait_until(lambda: not section.timer.active)
         red = user.app.layout.logics["Red"].GetSliceNode()
         for leader, follower in ((red, view), (view, red)):

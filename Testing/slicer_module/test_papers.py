@@ -39,7 +39,7 @@ def test_a_seed_grows_in_sight_and_can_be_stepped_back_undone_and_approved(
     )
 
     seed.steps.value = 2
-    user.settle()
+    user.wait()
     assert outline.aid("level set") and np.array_equal(scans.segment_voxels(outline), grown)
     user.press(seed.use)
     assert scans.segment_voxels(outline).sum() < 0.7 * grown.sum() and outline.review == "corrected"

@@ -94,6 +94,12 @@ def as_displayed(outline: ResultNodes, result: psl.Result) -> tuple[psl.Correcti
     return psl.Corrections(curves(outline.curves), points), lines, regions
 
 
+def have_same_marks(one: psl.Corrections, other: psl.Corrections) -> bool:
+    """Whether two sets of corrections have the same points and curves."""
+    same_curves = len(one.curves) == len(other.curves) and not _missing(one.curves, other.curves)
+    return same_curves and is_among(one.edge_points, [other.edge_points])
+
+
 def show_corrections(outline: ResultNodes, corrections: psl.Corrections, *, delete: bool = True) -> None:
     """Make the point list and the gland's curves show some corrections.
 

@@ -196,7 +196,8 @@ class SyncedNodes(ResultNodes):
             result = margins.following(result, case.written.gland)
         self._write_segments(result)
         earlier, case.written, case.is_tidy = case.result, result, True
-        if is_new or result.corrections is not earlier.corrections:
+        # Strokes alone leave the nodes as they are, since those may hold a click that is still to be applied.
+        if is_new or not markups.have_same_marks(result.corrections, earlier.corrections):
             markups.show_corrections(self, result.corrections)
         curves = {} if is_new else {region.key: region.curves for region in earlier.regions}
         markups.show_lesion_curves(self, [one for one in result.regions if one.curves != curves.get(one.key)])
