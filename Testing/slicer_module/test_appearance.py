@@ -72,6 +72,8 @@ def test_a_message_goes_with_its_scene(user, slicer, outline):
 
 
 def test_a_headers_window_gives_way_to_the_glands_but_the_users_does_not(user, slicer, scans, volume):
+    # A full bladder above the gland.
+    slicer.util.arrayFromVolume(volume)[-2:] = 9000
     display = volume.GetDisplayNode()
     display.AddWindowLevelPreset(18000, 9000)
     display.SetWindowLevelFromPreset(0)

@@ -6,12 +6,14 @@ from numpy.typing import ArrayLike
 from ProstateSegmentationLib._shared.arrays import Array
 
 from . import nodes
-from .nodes import Node
+from .nodes import Node, Volume
 
 #: A view's shorter side spans this many times the gland's largest diameter.
 _SLICE_SPAN, _3D_SPAN = 2.4, 1.6
-#: The window is that of the voxels within this many diameters of the gland's centre.
-_WINDOW_REACH = 0.8
+#: In diameters from the gland's centre: the voxels that set the window, and those that are nearly all gland.
+_WINDOW_REACH, _CORE_REACH = 0.8, 0.25
+#: The gland's median is at least this grey, from 0 to 1, however bright the urine beside it.
+_LEAST_GREY = 1 / 3
 #: From the gland towards the camera, in RAS: from the front, and a little from above.
 _TOWARDS_CAMERA = np.array([0, 0.96, 0.28])
 
@@ -50,14 +52,20 @@ def set_window(volume: Node, centre_lps: Array, diameter_mm: float) -> None:
     display, grid = volume.GetDisplayNode(), nodes.read_volume(volume)
     if not (display and (display.GetAutoWindowLevel() or _has_header_window(display))):
         return
-    centre = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin)
-    reach = _WINDOW_REACH * diameter_mm / np.array(grid.spacing)
-    low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))
-    around = grid.voxels[tuple(map(slice, low, high))]
-    darkest, brightest = np.nanpercentile(around, (0.5, 99.5)) if around.size else (0, 0)
+    around, core = (_voxels_near(grid, centre_lps, reach * diameter_mm) for reach in (_WINDOW_REACH, _CORE_REACH))
+    if not core.size:
+        return
+    darkest, brightest = np.nanpercentile(around, (0.5, 99.5))
+    brightest = min(brightest, darkest + (np.nanmedian(core) - darkest) / _LEAST_GREY)
     if darkest < brightest:
         display.AutoWindowLevelOff()
         display.SetWindowLevelMinMax(darkest, brightest)
+
+
+def _voxels_near(grid: Volume, centre_lps: Array, reach_mm: float) -> Array:
+    centre, reach = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin), reach_mm / np.array(grid.spacing)
+    low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))
+    return grid.voxels[tuple(map(slice, low, high))]
 
 
 def _has_header_window(display: Node) -> bool:
