@@ -66,7 +66,7 @@ if TYPE_CHECKING:
     from .result.stored import from_stored as from_stored
     from .result.stored import to_stored as to_stored
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Names load at first use, so that `prostate-seg --help` and Slicer's start-up import nothing heavy.
 _PUBLIC = {

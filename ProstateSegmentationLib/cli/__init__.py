@@ -16,7 +16,7 @@ from .options import Subparsers
 from .signals import termination_as_interrupt
 from .terminal import say
 
-_COMMANDS = ("demo", "segment", "measure", "batch", "library", "contour", "evaluate")
+_COMMANDS = ("demo", "segment", "measure", "batch", "listen", "library", "contour", "evaluate")
 
 
 class _StoreOnce(argparse.Action):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from ..result.case import Result
 
 _CORRECTIONS = ("seed_curves", "edge_points", "apex_slice", "base_slice")
+#: The outline was changed in reading, or is most likely not the one that its user looked at.
+_NOT_APPROVED = ("filled_slices", "misplaced", "zones_swapped")
 _LOOK_FIRST = "write it without --approve, check it, and then approve that file."
 
 
@@ -38,7 +40,7 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
     from ..corrections.reshape import check_corrections
     from ..export.report.wording import ESTIMATED_ZONES
     from ..pipeline.refinement import refine
-    from ..pipeline.supplied import from_outline
+    from ..pipeline.supplied import from_outline, with_estimated_zones
     from ..result.approval import approve
     from ..result.lesions import joined
     from .request import Request
@@ -51,6 +53,8 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
     result = from_outline(request.scan, arguments.outline, labels=arguments.labels, library=library)
     regions = joined(result.regions, request.lesions)
     request.check(regions)
+    if arguments.approve and (flag := next((flag for flag in result.flags if flag.code in _NOT_APPROVED), None)):
+        raise InputError(f"{flag.message} --approve does not set that aside; approve it in the panel or in Python.")
     wants_zones = result.zones is None and (arguments.zones or arguments.sectors)
     if wants_zones and arguments.approve:
         raise InputError(f"The outline has no zones, and nobody has seen estimated ones yet; {_LOOK_FIRST}")
@@ -59,14 +63,7 @@ def measure_and_write(arguments: argparse.Namespace) -> "Result":
     )
     with progress_display() as progress:
         if (wants_zones or uses_zones) and (library.knows_zones or arguments.zones):
-            result = from_outline(
-                request.scan,
-                arguments.outline,
-                labels=arguments.labels,
-                estimate_zones=True,
-                library=library,
-                progress=progress,
-            )
+            result = with_estimated_zones(result, library, progress=progress)
             say(f"Note: {ESTIMATED_ZONES}")
         if corrections:
             result = refine(result, progress=progress, **corrections)

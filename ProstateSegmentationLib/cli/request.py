@@ -92,8 +92,8 @@ class Request:
         arguments = self._arguments
         result = replace(with_psa(result, self._psa), named_reader=self._reader)
         if self._adc:
-            result = with_adc(result, self._adc)
-        if arguments.adc_shift:
+            result = with_adc(result, self._adc, shift_mm=arguments.adc_shift)
+        elif arguments.adc_shift:
             result = with_adc_shift(result, arguments.adc_shift)
         if arguments.lesions:
             result = with_lesions(result, arguments.lesions, arguments.categories, _lesion_labels(arguments.labels))

@@ -129,7 +129,7 @@ def from_outline(
         regions=tuple(map(place.region, further.regions)),
         warnings=(*place.warnings, *further.warnings),
     )
-    result = replace(result, quality=reassess(quality, source, gland, zones, result.history))
+    result = replace(result, quality=reassess(quality, source, result.history))
     if estimate_zones:
         result = _with_estimated_zones(result, library, stages)
     stages.end()

@@ -167,7 +167,7 @@ def _volume_ml(outline: Outline) -> float:
     return millilitres(np.count_nonzero(outline.gland.cropped()), outline.gland.geometry.spacing)
 
 
-def reassess(quality: Quality, scan: Scan, gland: sitk.Image, zones: sitk.Image | None, history: History) -> Quality:
+def reassess(quality: Quality, scan: Scan, history: History) -> Quality:
     """Judge an outline that a person has changed or supplied, and give its volume a range if it began as automatic.
 
     Parameters
@@ -176,8 +176,8 @@ def reassess(quality: Quality, scan: Scan, gland: sitk.Image, zones: sitk.Image 
         That of the outline before. The doubts that no outline shows stay until an approval.
     scan
         The scan.
-    gland, zones, history
-        The present outline, and how it came about. Only the history's cropped copy of it is read.
+    history
+        The present outline, and how it came about.
     """
     outline, start, automatic = history.outline, history.start, history.automatic
     judged = list(_mask_flags(outline.gland.cropped(), outline.gland.box, scan.image))

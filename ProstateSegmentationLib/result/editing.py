@@ -202,7 +202,7 @@ def _with_shapes(result: Result, shapes: Mapping[str, LesionShape]) -> Result:
 def _following(result: Result, history: History) -> Result:
     """The result with the outline of a history's present step, and the doubts about that outline."""
     gland, zones = history.outline.images()
-    quality = reassess(result.quality, result.scan, gland, zones, history)
+    quality = reassess(result.quality, result.scan, history)
     return replace(
         result,
         gland=gland,

@@ -1,6 +1,7 @@
 """Read the results that releases up to 0.3.0 stored in scenes and batch folders."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import SimpleITK as sitk
@@ -14,7 +15,7 @@ from ..io.reading import Scan
 from ..parameters import Parameters
 from ..quality.assessment import mask_flags
 from ..quality.quality import Quality
-from .adc import with_adc_shift, with_study_adc
+from .adc import adc_for, with_adc, with_study_adc
 from .approval import with_approval
 from .case import LibraryChoice, Result
 from .editing import reconcile
@@ -47,7 +48,8 @@ def from_record(
     """
     flags = tuple(Flag(**flag) for flag in (*record.get("cleared_flags", ()), *record["flags"]))
     was_cut_off = any(flag.code == "cut_off" for flag in flags)
-    limits = record.get("volume_range_ml")
+    # A range was only ever of the automatic outline.
+    limits = None if record["corrected"] else record.get("volume_range_ml")
     quality = Quality(
         record["estimated_dice"],
         # Before 0.3.0, a gland that was cut off was flagged but not doubtful.
@@ -77,10 +79,11 @@ def from_record(
         history=history or History.starting(start),
         library_choice=LibraryChoice() if record["library"] else None,
     )
-    result = with_study_adc(reconcile(result))
+    result = reconcile(result)
     if record.get("review") != "approved":
-        return result
-    if result.lesions and result.adc and result.adc.image is not None:
-        # The reader saw the map as it was acquired.
-        result = with_adc_shift(result, (0, 0, 0))
+        return with_study_adc(result)
+    if result.lesions:
+        # The reader approved the figures of the map as it was acquired, and as it was named.
+        approved_map = replace(adc_for(scan, adc), needs_proof=False)
+        result = with_adc(result, approved_map, shift_mm=None if approved_map.image is None else (0, 0, 0))
     return with_approval(result, None, None)

@@ -123,7 +123,7 @@ def report_corrected(arguments):
             for user, count, history in histories:
                 gland, zones = history.outline.images()
                 began = time.process_time()
-                judged = reassess(quality, scan, gland, zones, history)
+                judged = reassess(quality, scan, history)
                 seconds.append(time.process_time() - began)
                 if judged.volume_range_ml:
                     low, high = judged.volume_range_ml

@@ -6,10 +6,10 @@ import SimpleITK as sitk
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import Flag
+from ProstateSegmentationLib.export.report.facts import as_record
 from ProstateSegmentationLib.quality.quality import Quality
 from ProstateSegmentationLib.result.editing import reconcile, with_outline
 from ProstateSegmentationLib.result.migration import from_record
-from ProstateSegmentationLib.result.record import as_record
 from ProstateSegmentationLib.result.region import Region
 from ProstateSegmentationLib.structures import LESION, structure_named
 from Testing.shapes import ellipsoid, lopsided_zones, result_of
