@@ -90,8 +90,24 @@ class Window:
         """A copy of the box's voxels from an image on the same grid; zeros for None."""
         if image is None:
             return np.zeros(self.grid.shape, np.uint8)
-        voxels = image.voxels() if isinstance(image, CompressedImage) else sitk.GetArrayViewFromImage(image)
-        return np.array(self._turned(voxels)[self._box], order="C")
+        if isinstance(image, CompressedImage):
+            return self._read_compressed(image)
+        return np.array(self._turned(sitk.GetArrayViewFromImage(image))[self._box], order="C")
+
+    def _read_compressed(self, image: CompressedImage) -> Array:
+        part, first = self._turned(image.cropped()), np.array(image.first)[list(self._order)]
+        first = np.where(self._signs > 0, first, self.whole.shape - first - part.shape)
+        source, target = [], []
+        for side, start, length in zip(self._box, first, part.shape, strict=True):
+            wanted = np.arange(side.start, side.stop, side.step) - start
+            held = np.flatnonzero((wanted >= 0) & (wanted < length))
+            if not len(held):
+                return np.zeros(self.grid.shape, part.dtype)
+            source.append(slice(wanted[held[0]], wanted[held[-1]] + 1, side.step))
+            target.append(slice(held[0], held[-1] + 1))
+        voxels = np.zeros(self.grid.shape, part.dtype)
+        voxels[tuple(target)] = part[tuple(source)]
+        return voxels
 
     def compressed(self, labels: Array) -> CompressedImage:
         """As `to_image`, at a cost that does not grow with the whole grid."""

@@ -145,3 +145,11 @@ def test_every_file_of_lesions_counts_with_the_readers_name_and_words(command):
     assert [lesion["category"] for lesion in facts()["lesions"]] == [4, 3]
     assert facts()["reader"] == "Dr Ito" and facts()["approved_at"]
     assert "Abuts the capsule" in Path("r.txt").read_text()
+
+
+def test_an_outline_whose_skipped_slices_were_filled_is_never_approved_unseen(refusal):
+    sparse = sitk.ReadImage("zones.nii") != 0
+    for index in range(6, 18, 2):
+        sparse[:, :, index] = 0
+    sitk.WriteImage(sparse, "sparse.nii")
+    assert "--approve does not" in refusal("measure", "t2.nii", "sparse.nii", "--approve")

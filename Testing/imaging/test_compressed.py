@@ -29,4 +29,11 @@ def test_a_window_reads_and_writes_a_compressed_image_as_it_does_a_plain_one(ord
     window, compressed = Window.around([zones], 3), CompressedImage.of(zones)
     assert Window.around([compressed], 3, on=zones).grid.shape == window.grid.shape
     np.testing.assert_array_equal(window.read(compressed), window.read(zones))
+    for other in (
+        window.subsampled(3),
+        Window(zones),
+        Window(zones, np.s_[2:9, 5:40, 0:30]),
+        Window(zones, np.s_[0:1, 0:2, 0:2]),
+    ):
+        np.testing.assert_array_equal(other.read(compressed), other.read(zones))
     assert window.compressed(window.read(zones)) == compressed
