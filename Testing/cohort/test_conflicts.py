@@ -66,11 +66,13 @@ def test_a_corrected_list_wins_over_an_approval_of_the_old_psa(out):
     assert rerun(out, psa={"a": 0.6})["a"]["psa"] == report_of(out, "a")["psa"] == 0.6
 
 
-def test_a_first_psa_list_keeps_the_approvals(out):
+def test_a_first_psa_from_a_list_withdraws_the_approval_too(out):
     rerun(out, psa={"dicom": 8})
     batch = open_batch(out)
     batch.save("a", psl.approve(batch.load("a").result))
-    assert [rerun(out, psa={"a": 4})["a"][key] for key in ("psa", "review")] == [4, "approved"]
+    row = rerun(out, psa={"a": 4})["a"]
+    assert (row["psa"], row["review"], report_of(out, "a")["review"]) == (4, "automatic", "automatic")
+    assert "from none to 4" in row["message"]
 
 
 def test_another_psa_given_with_a_save_withdraws_an_earlier_approval(out):

@@ -205,8 +205,10 @@ class Review(RuleBasedStateMachine):
             assert (round(report["volume_ml"], 3), report["psa"], lesions) in approvals
         line = read_table(self.out).get("p", {})
         if line.get("review") == "approved" and line["volume_ml"]:
-            shown = pytest.approx((float(line["volume_ml"]), float(line["psa"]), int(line["lesion_count"])), abs=1e-3)
-            assert any((one.volume_ml, one.psa, len(one.lesions)) == shown for one in approvals)
+            shown = pytest.approx(
+                (float(line["volume_ml"]), float(line["psa"] or 0), int(line["lesion_count"])), abs=1e-3
+            )
+            assert any((one.volume_ml, one.psa or 0, len(one.lesions)) == shown for one in approvals)
         approved = tuple(
             sorted(one["name"] for one in lines_of(self.out / "lesions.csv") if one["review"] == "approved")
         )
@@ -220,7 +222,7 @@ def test_no_order_of_events_loses_work_or_leaves_a_false_approval(tmp_path, segm
     write_series(PHANTOM.image, template / "scans/p")
     write_series(PHANTOM.image[::-1] + 1, template / "another")
     (template / "scans/other.nii").write_text("no image")
-    rerun(template / "out", psa={"p": 65}, export="rtstruct,scan")
+    rerun(template / "out", export="rtstruct,scan")
     quick = settings(max_examples=8, stateful_step_count=12, phases=[Phase.generate], suppress_health_check=HealthCheck)
     run_state_machine_as_test(lambda: Review(template, seen), settings=quick)
     assert {"approve", "correct", "stale", "killed"} <= seen.keys() and len(seen) >= 7, seen

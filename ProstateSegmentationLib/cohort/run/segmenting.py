@@ -14,7 +14,6 @@ from ...result.editing import with_psa
 from ..store.exports import DATASET_EXPORT
 from ..store.job import Job
 from ..store.loading import find_scan, read_own_scan, read_result, restoration_notes
-from ..store.psa import with_case_psa
 from ..store.records import revision_of
 from ..store.rows import Row
 from ..store.writing import write_case
@@ -52,9 +51,10 @@ def rewrite_case(job: Job) -> Row:
     result = stored = read_result(state, found.scan)
     prior, messages = _read_prior(job)
     if job.case.psa != state.psa:
-        result = with_case_psa(result, job.case.psa, "list")
-        if stored.is_approved and not result.is_approved:
-            messages.append(f"Its approval was withdrawn, as the list no longer gives it the PSA {state.psa:g}.")
+        result = with_psa(result, job.case.psa, "list")
+        if stored.is_approved:
+            before, after = ("none" if psa is None else f"{psa:g}" for psa in (state.psa, job.case.psa))
+            messages.append(f"Its approval was withdrawn, as the list changed its PSA from {before} to {after}.")
     # A prior that the reviewer chose stays.
     if result.prior and not state.record.prior:
         prior = None

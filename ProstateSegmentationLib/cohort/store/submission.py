@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...result.approval import with_approval
 from ...result.case import Result
+from ...result.editing import with_psa
 from ...result.psa import check_psa
 from ...result.stored import to_stored
 from .folder import Store
 from .loading import check_scan
-from .psa import with_case_psa
 from .records import CaseState, Draft, StaleRevisionError, revision_of
 
 
@@ -49,15 +50,20 @@ class Submission:
             raise StaleRevisionError(state.name)
 
     def result_for(self, state: CaseState) -> Result:
-        """The result with the PSA that the case is to have."""
-        result = self.result
+        """The result with the PSA that the case is to have. Only an approval that this save brings covers that."""
+        result, is_anew = self.result, self.result.revision is None
         if self.psa is not None:
-            psa = None if self.psa == "" else check_psa(self.psa)
-            if psa != psa_of(result):
-                return with_case_psa(result, psa, "typed", is_approved_too=state.review != "approved")
-        elif result.revision is None and result.psa is None and state.psa is not None:
-            return with_case_psa(result, state.psa, "typed" if state.typed_psa else "list")
-        return result
+            psa, source = None if self.psa == "" else check_psa(self.psa), "typed"
+        elif is_anew and result.psa is None:
+            psa, source = state.psa, "typed" if state.typed_psa else "list"
+        else:
+            return result
+        if psa == psa_of(result):
+            return result
+        changed = with_psa(result, psa, source)
+        if result.approval and result.is_approved and (is_anew or state.review != "approved"):
+            return with_approval(changed, result.approval.reader, result.approval.time)
+        return changed
 
 
 def write_draft(store: Store, name: str, submission: Submission) -> str:
