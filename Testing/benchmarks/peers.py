@@ -35,7 +35,7 @@ def print_tables(found):
         name: (rows, [row for row in found[OURS] if row["case"] in column(rows, "case")])
         for name, rows in found.items()
     }
-    sites = sorted(set(column(found[OURS], "site")))
+    sites = sorted(set.intersection(*(set(column(rows, "site")) for rows in found.values())))
     print_header(
         "Tool", "Scans", "Dice", "Worst", *sites, "Surface mm", "Volume error", "Bias", "Our Dice gain", "Wins"
     )
@@ -63,6 +63,7 @@ def main():
         help="a command with {scan}, {output} and perhaps {atlases}, a list of the nine as 'image<TAB>label' lines",
     )
     parser.add_argument("--slow", nargs="+", default=[], metavar="NAME", help="run these on every third scan only")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="run all tools on every Nth scan only")
     add_work_option(parser)
     arguments = parser.parse_args()
     tools = {OURS: [*COMMAND, "segment", "{scan}", "-o", "{output}"]}
@@ -71,7 +72,7 @@ def main():
     atlases.parent.mkdir(parents=True, exist_ok=True)
     atlases.write_text("".join(f"{case.image}\t{case.label}\n" for case in cases("radboud") if case.name[-2:] in NINE))
     found = defaultdict(list)
-    for number, case in enumerate(cases("other-sites")):
+    for number, case in enumerate(cases("other-sites")[:: arguments.every]):
         for name, words in tools.items():
             if name not in arguments.slow or number % 3 == 0:
                 found[name].append(observe(name, words, case, atlases))
