@@ -5,7 +5,7 @@ from importlib import metadata
 import slicer
 
 #: The name to install, by the name that is imported.
-OPTIONAL = {"highdicom": "highdicom", "sklearn": "scikit-learn"}
+OPTIONAL = {"highdicom": "highdicom"}
 _SLICERS_OWN = {"numpy", "scipy", "pydicom", "pillow"}
 
 

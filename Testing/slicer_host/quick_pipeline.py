@@ -53,7 +53,7 @@ def behave(progress, **arguments):
         raise NoGlandError
     elif behaviour == "missing":
         CONTROL.write_text("")
-        raise ModuleNotFoundError(name="sklearn.cluster")
+        raise ModuleNotFoundError(name="highdicom.seg")
     return behaviour
 
 

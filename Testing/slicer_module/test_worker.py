@@ -172,10 +172,10 @@ def test_a_missing_package_is_installed_only_with_consent(user, quick, volume, a
 
     quick.behave("missing")
     user.press(user.panel.scan.segment, agreed)
-    assert "scikit-learn" in user.app.asked[0]
+    assert "highdicom" in user.app.asked[0]
     assert bool(user.panel.outline) == bool(user.app.installed) == agreed
     if agreed:
-        assert {"scikit-learn", f"numpy=={numpy.__version__}"} < set(user.app.installed[0])
+        assert {"highdicom", f"numpy=={numpy.__version__}"} < set(user.app.installed[0])
 
 
 def test_no_task_ends_inside_a_signal_of_its_process(user, volume):

@@ -183,7 +183,11 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[Path, zipfile.ZipInfo
     for number, member in enumerate(archive.infolist()[:MAX_FILES]):
         *folders, name = member.filename.replace("\\", "/").split("/")
         # A folder must not pass for a zip, nor lead out of this one.
-        parts = [folder + "_" * folder.lower().endswith(".zip") for folder in folders if folder not in (".", "..")]
+        parts = [
+            f"{folder}_" if folder.lower().endswith(".zip") else folder
+            for folder in folders
+            if folder not in (".", "..")
+        ]
         if name and not any(part.startswith(".") for part in (*parts, name)):
             inside = Path("/".join([str(path), *parts, name]))
             members[inside.with_name(f"{number}-{name}") if inside in members else inside] = member
