@@ -139,7 +139,7 @@ def test_parameters_follow_the_preset_reach_the_run_and_reset(user, quick, volum
     assert quick.received()["parameters"] == Parameters().as_dict() and advanced.widget.text == "Advanced"
 
 
-def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, outline, tmp_path):
+def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, slicer, scans, outline, tmp_path):
     export = user.panel.export
     user.expand(export)
     assert not export.formats["seg"].enabled and not export.formats["rtstruct"].enabled
@@ -149,7 +149,9 @@ def test_the_edited_outline_is_exported_and_nothing_is_overwritten(user, scans, 
     user.press(export.export, tmp_path)
     endings = (".html", ".json", ".seg.nrrd", "-zones.seg.nrrd", ".stl")
     assert {path.name for path in tmp_path.iterdir()} == {f"T2-prostate{ending}" for ending in endings}
-    written = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "T2-prostate.seg.nrrd"))
+    loaded = scans.load_segmentation(tmp_path / "T2-prostate.seg.nrrd")
+    gland = loaded.GetSegmentation().GetSegmentIdBySegmentName("Prostate")
+    written = slicer.util.arrayFromSegmentBinaryLabelmap(loaded, gland, outline.volume)
     assert np.array_equal(written, scans.segment_voxels(outline)) and not written[:8].any()
     report = json.loads((tmp_path / "T2-prostate.json").read_text())
     assert report["corrected"] and report["psa_density"] == pytest.approx(5 / outline.measurements["volume_ml"])
@@ -211,7 +213,8 @@ def test_added_segments_are_exported_under_a_case_name_and_leave_the_gland_alone
         written = sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"Case-7-prostate{ending}.nii.gz"))
         assert np.array_equal(written, scans.segment_voxels(outline, name))
     loaded = scans.load_segmentation(tmp_path / "Case-7-prostate.seg.nrrd").GetSegmentation()
-    assert [loaded.GetNthSegment(n).GetName() for n in range(3)] == ["Prostate", "Lesion 1", "Margin 5 mm"]
+    names = {loaded.GetNthSegment(n).GetName() for n in range(loaded.GetNumberOfSegments())}
+    assert names == {"Prostate", "Peripheral zone", "Transition zone", "Lesion 1", "Margin 5 mm"}
 
 
 def test_a_term_from_slicers_picker_codes_a_segment_whose_name_says_nothing(outline):
