@@ -47,7 +47,7 @@ class Request:
         _check_companions(arguments)
         self._arguments = arguments
         self._psa, self._reader = check_psa(arguments.psa), check_reader(arguments.reader)
-        marked = drawn_on(outline) or next(filter(None, map(drawn_on, arguments.lesions)), frozenset())
+        marked = drawn_on(outline) or next(filter(None, map(drawn_on, arguments.lesions)), set[str]())
         self.scan = read_scan(arguments.scan, series=arguments.series, frame=arguments.frame, drawn_on=marked)
         paths = {keyword: getattr(arguments, keyword) for keyword in OUTPUTS}
         self.outputs = Outputs(**paths, case=arguments.case_name, show_patient=arguments.show_patient)

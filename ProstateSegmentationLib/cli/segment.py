@@ -38,6 +38,7 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
 
     from ..atlas.library import load_library
     from ..pipeline.automatic import segment
+    from ..pipeline.stage_maps import StageMaps
     from .request import Request
 
     request = Request(arguments)
@@ -62,7 +63,7 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
             **request.corrections,
         )
         result = request.completed(result)
-        if arguments.stages:
+        if isinstance(result.stages, StageMaps):
             result.stages.write(arguments.stages)
     request.write(result)
     return result

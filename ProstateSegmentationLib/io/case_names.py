@@ -67,7 +67,7 @@ def match_names(keys: Collection[str], cases: Mapping[str, str], kind: str, grou
         If a key fits several other cases equally well.
     """
     forms = {key: Forms.of(key) for key in keys}
-    shapes = {_shape(part) for form in forms.values() for part in form.plain}
+    shapes = {_shape(part) for form in forms.values() for part in form.plain[-1:]}
 
     def could_be_patient(folder: str, last: Parts) -> bool:
         return _shape(folder) in shapes or (last[0].isdigit() and "0" in _shape(folder))

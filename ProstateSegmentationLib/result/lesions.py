@@ -137,6 +137,8 @@ def _read(
             lesions = [Region(LESION._replace(name=name), read_mask(label, scan, to_label=place.find))]
         warnings += place.warnings
         for lesion in lesions:
+            if name is None and any(_same_voxels(lesion.mask, other.mask) for other in regions):
+                continue
             _check_extent(lesion, result.gland if result and name is None and not labels else None)
             regions.append(replace(named_apart(lesion, regions), source_grid=place.grid, shift_mm=place.shift_mm))
     return _with_categories(regions, categories), tuple(warnings)

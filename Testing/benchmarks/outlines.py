@@ -121,7 +121,7 @@ def report_corrected(arguments):
         for path, true_ml, quality, histories in corrected_cases(name, arguments):
             scan = read_scan(path)
             for user, count, history in histories:
-                gland, zones = history.outline.images()
+                gland = history.outline.gland.image()
                 began = time.process_time()
                 judged = reassess(quality, scan, history)
                 seconds.append(time.process_time() - began)

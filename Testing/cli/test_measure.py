@@ -140,7 +140,8 @@ def test_zones_that_are_still_to_be_estimated_are_never_approved(command, refusa
 def test_every_file_of_lesions_counts_with_the_readers_name_and_words(command):
     for value in (1, 2):
         sitk.WriteImage(sitk.ReadImage("lesions.nii") == value, f"{value}.nii")
-    options = "--lesions 1.nii --categories 4 --lesions 2.nii --categories 3 --approve --report r.json --report r.txt"
+    options = "--lesions 1.nii --categories 4 --lesions 2.nii --lesions 1.nii --categories 3"
+    options += " --approve --report r.json --report r.txt"
     assert command(*ZONED, *options.split(), "--reader", "Dr Ito", "--comment", "Lesion 1", "Abuts the capsule")[0] == 0
     assert [lesion["category"] for lesion in facts()["lesions"]] == [4, 3]
     assert facts()["reader"] == "Dr Ito" and facts()["approved_at"]

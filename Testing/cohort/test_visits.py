@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -10,7 +11,7 @@ from ProstateSegmentationLib.cohort.intake import Intake
 from ProstateSegmentationLib.cohort.review import open_batch
 from ProstateSegmentationLib.cohort.store import folder as store_folder
 from ProstateSegmentationLib.cohort.store.folder import Store
-from Testing.cohort.phantom_cases import PHANTOM, rerun, with_lesion
+from Testing.cohort.phantom_cases import PHANTOM, rerun, with_lesion, without_base
 from Testing.cohort.stand_ins import read_table
 from Testing.dicom_series import write_series
 
@@ -66,6 +67,20 @@ def test_a_reviewed_study_is_compared_but_never_segmented_again_and_an_approved_
     rows = rerun(out)
     assert priors(rows) == {"c": None, "a": "c", "b": None} and len(segmented) == 3
     assert (rows["a"]["lesion_count"], rows["b"]["review"]) == (1, "approved")
+
+
+def test_an_approved_study_is_compared_again_if_its_prior_is_corrected_but_not_if_it_is_only_approved_again(out):
+    rerun(out)
+    approve(out, "c")
+    rerun(out)
+    approve(out, "a")
+    approve(out, "c", lambda result: psl.approve(result, "A. Second"))
+    assert rerun(out)["a"]["review"] == "approved"
+    approve(out, "c", lambda result: replace(result, gland=without_base(result.gland)))
+    rows = rerun(out)
+    change = 100 * (rows["a"]["volume_ml"] / rows["c"]["volume_ml"] - 1)
+    assert change > 2 and rows["a"]["volume_change_percent"] == pytest.approx(change)
+    assert rows["a"]["review"] != "approved" and "its prior was corrected" in rows["a"]["message"]
 
 
 def test_a_prior_that_the_reviewer_chose_stays(out):

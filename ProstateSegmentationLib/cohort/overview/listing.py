@@ -24,6 +24,7 @@ from .table import Additions, Line, find_additions, read_lines, table
 
 LISTING = ".listing.json"
 _LOCK = ".listing-lock"
+_SCAN_GONE = "Its scan is gone, so it is in no mean or export; put the scan back under its old name."
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ def _missing_rows(earlier: Listing, listing: Listing, additions: Additions, stor
         return bool(additions.cells.get(name) or (record and record.is_reviewed) or store.is_changed(name))
 
     rows = with_latest_rows(Listing([row for name, row in dropped.items() if has_work(name)]), store).rows
-    return [row | {"status": "missing"} for row in rows]
+    return [row | {"status": "missing", "message": _SCAN_GONE} for row in rows]
 
 
 def _publish(store: Store, listing: Listing, lines: list[Line] | None, additions: Additions) -> list[str]:

@@ -86,10 +86,11 @@ def plan_case(case: Case, request: Request, store: Store, prior: CaseState | Non
         if not (is_whole and job.keeps_scores and record.row["dice"] is not None and not case.reference):
             return Plan(job, notes=tuple(notes))
         notes.append(f"{case.name} keeps its outline and its scores; give its reference to segment it again.")
-    if state.review == "approved" and record.prior and not has_prior:
-        notes.append(f"{case.name} stays as it was approved, though its prior has changed since.")
+    is_prior_revised = bool(record.prior) and prior is not None and prior.name == record.row["prior"]
+    if state.review == "approved" and record.prior and not (has_prior or is_prior_revised):
+        notes.append(f"{case.name} stays compared with {record.row['prior']}, as that was when it was approved.")
     has_own_prior = not record.prior and record.row["volume_change_percent"] is not None
-    keeps_prior = has_prior or has_own_prior or state.review == "approved"
+    keeps_prior = has_prior or has_own_prior or (state.review == "approved" and not is_prior_revised)
     job = replace(job, keeps_outline=True, prior=None if keeps_prior else prior)
     is_done = is_same and not (state.is_changed or lost or job.prior) and _has_files_for(job, request)
     return Plan(job, is_done, tuple(notes))

@@ -85,6 +85,10 @@ class Run:
             raise
         for note in dict.fromkeys(notes + update_listing(self._store, self._listed)):
             self._notify(note)
+        if gone := [row["case"] for row in read_listing(output).rows if row["status"] == "missing"]:
+            self._notify(f"The scans of {some(gone)} are gone; to use the work on them, restore their old names.")
+        if odd := [name for name, row in self._rows.items() if "reference_mismatch" in (row["warnings"] or "")]:
+            self._notify(f"The references of {some(odd)} hardly overlap their outlines; check whose they are.")
         return [self._rows[case.name] for case in cases]
 
     def one_case(self, case: Case) -> Row:

@@ -11,6 +11,7 @@ from ...io.reading import read_scan
 from ...pipeline import automatic
 from ...result.case import Result
 from ...result.editing import with_psa
+from ...result.prior import Prior
 from ..store.exports import DATASET_EXPORT
 from ..store.job import Job
 from ..store.loading import find_scan, read_own_scan, read_result, restoration_notes
@@ -59,7 +60,9 @@ def rewrite_case(job: Job) -> Row:
     if result.prior and not state.record.prior:
         prior = None
     if prior:
-        result = _with_new_prior(result, prior)
+        was_approved, result = result.is_approved, _with_new_prior(result, prior)
+        if was_approved and not result.is_approved:
+            messages.append("Its approval was withdrawn, as its prior was corrected since.")
     else:
         job = replace(job, prior=None)
     cells = write_case(result, job, found.frame, [*messages, *restoration_notes(state)])
@@ -68,11 +71,18 @@ def rewrite_case(job: Job) -> Row:
 
 
 def _with_new_prior(result: Result, prior: Result) -> Result:
-    """The reader's PRECISE score stays."""
+    """The reader's PRECISE score stays, and so does an approval if the prior's figures are still the same."""
     compared = with_prior(result, prior)
-    if result.prior and compared.prior:
-        return replace(compared, prior=replace(compared.prior, precise=result.prior.precise))
-    return compared
+    if not (result.prior and compared.prior):
+        return compared
+    if result.is_approved and _figures(compared.prior) == _figures(result.prior):
+        return result
+    return replace(compared, prior=replace(compared.prior, precise=result.prior.precise))
+
+
+def _figures(prior: Prior) -> list[object]:
+    lesions = [(one.name, one.category, one.diameter_mm, one.volume_ml, one.adc_mean) for one in prior.lesions]
+    return [prior.volume_ml, prior.psa_density, lesions]
 
 
 def _read_prior(job: Job) -> tuple[Result | None, list[str]]:

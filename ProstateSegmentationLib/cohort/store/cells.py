@@ -17,6 +17,9 @@ from ..layout import AUTOMATIC, GLAND, ZONES
 from .job import Job
 from .rows import SCORES, Row
 
+#: Under this, a reference is more often another scan's than the outline is so wrong.
+_LEAST_LIKELY_DICE = 0.65
+
 
 def case_cells(findings: Findings, job: Job, messages: list[str]) -> Row:
     """The cells of a case whose masks are in the job's folder. ``messages`` follow those of its flags and warnings."""
@@ -29,6 +32,10 @@ def case_cells(findings: Findings, job: Job, messages: list[str]) -> Row:
         # The automatic outline never changes, so neither does its score.
         scores = {"automatic_dice": earlier.get("automatic_dice") if job.keeps_scores else None}
         messages = [f"Not scored: {refusal}", *messages]
+    warnings = [flag.code for flag in (*result.warnings, *findings.warnings)]
+    if (overlap := scores.get("dice")) is not None and overlap < _LEAST_LIKELY_DICE:
+        warnings.append("reference_mismatch")
+        messages = ["Its reference hardly overlaps it, and still counts; check that it is this scan's.", *messages]
     volume_low, volume_high = sizes.volume_range_ml or (None, None)
     density_low, density_high = sizes.psa_density_range or (None, None)
     approval = result.approval if review == "approved" else None
@@ -48,7 +55,7 @@ def case_cells(findings: Findings, job: Job, messages: list[str]) -> Row:
         "psa_density_high": density_high,
         "estimated_dice": result.quality.estimated_dice,
         "flags": " ".join(flag.code for flag in result.flags),
-        "warnings": " ".join(dict.fromkeys(flag.code for flag in (*result.warnings, *findings.warnings))),
+        "warnings": " ".join(dict.fromkeys(warnings)),
         "message": " ".join([*(flag.message for flag in (*result.flags, *result.warnings)), *messages]),
         "note": " ".join(result.scan.notes),
         "study_date": result.scan.study_date or None,

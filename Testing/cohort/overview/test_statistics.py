@@ -107,3 +107,18 @@ def test_each_lesion_has_a_line_and_a_persons_notes_on_them_are_kept(out):
     (out / "lesions.csv").write_text("Gleason 3+4")
     rerun(out)
     assert [path.read_text() for path in out.glob("edited-*lesions.csv")] == ["Gleason 3+4"]
+
+
+def test_a_reference_that_lies_elsewhere_and_a_reviewed_case_without_its_scan_are_named(out, tmp_path):
+    (tmp_path / "truth").mkdir()
+    sitk.WriteImage(
+        sitk.CyclicShift(PHANTOM.zones != 0, (PHANTOM.zones.GetWidth() // 5, 0, 0)), tmp_path / "truth/a.nii"
+    )
+    notes = []
+    assert "reference_mismatch" in rerun(out, references=tmp_path / "truth", notify=notes.append)["a"]["warnings"]
+    assert any("hardly overlap" in note for note in notes)
+    batch = open_batch(out)
+    batch.save("a", psl.approve(batch.load("a").result))
+    (out.parent / "scans/a.nii").rename(out.parent / "scans/b.nii")
+    rerun(out, notify=notes.append)
+    assert any("old names" in note for note in notes) and "old name" in read_table(out)["a"]["message"]
