@@ -11,8 +11,8 @@ from Testing.images import assert_same
 from Testing.shapes import ellipsoid, scan_of, usual_zones
 
 ZONED = ("measure", "t2.nii", "zones.nii", "--labels", "pz=1,tz=2")
-#: The map shows no anatomy to align it by.
-ADC = ("--adc", "adc.nii", "--adc-shift", 0, 0, 0)
+#: The map is known by its tags, and shows no anatomy to align it by.
+ADC = ("--adc", "map", "--adc-shift", 0, 0, 0)
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +35,8 @@ def test_an_outline_is_measured_as_it_is_with_no_output_asked_for(command):
 
 
 def test_a_whole_case_is_approved_exported_and_read_back(command):
+    flat = sitk.Cast(usual_zones(), sitk.sitkInt16) * 0 + 1250
+    write_series(flat, "map", ImageType=["DERIVED", "PRIMARY", "DIFFUSION", "ADC"], SeriesDescription="Ward 3 ADC")
     options = "--lesions lesions.nii --categories 4,none --approve --psa 6 --report r.json --report r.txt"
     status, out, errors = command(
         *ZONED, *ADC, *options.split(), "-o", "g.nii", "--zones", "z.seg.nrrd", "--sectors", "s.nii"
@@ -46,7 +48,7 @@ def test_a_whole_case_is_approved_exported_and_read_back(command):
         (None, 1250, "right"),
     ]
     assert "left mid PZpl" in out and "left mid PZpl" in Path("r.txt").read_text() and "g-Lesion_2.nii" in errors
-    assert "adc.nii" in errors and "adc.nii" not in Path("r.json").read_text() + Path("r.txt").read_text()
+    assert "Ward 3" in errors and "Ward 3" not in Path("r.json").read_text() + Path("r.txt").read_text()
     assert_same(sitk.ReadImage("g.nii"), sitk.ReadImage("zones.nii") != 0)
     assert len(np.unique(sitk.GetArrayFromImage(sitk.ReadImage("s.nii")))) == 39
     for again in ((), ("--lesions", "z.seg.nrrd")):
