@@ -1,5 +1,7 @@
 """Giving a case the same patient's earlier one."""
 
+import hashlib
+import json
 from dataclasses import replace
 from datetime import date
 
@@ -9,6 +11,7 @@ import SimpleITK as sitk
 from .._shared.arrays import Array
 from ..corrections.history import History
 from ..errors import Flag, InputError
+from ..imaging.compressed import voxel_digest
 from ..imaging.geometry import box_around, image_like, spacing_mm, upright_crop, volume_ml
 from ..io.reading import Scan
 from ..measurement.gland import measure
@@ -32,7 +35,7 @@ _UNLIKE = Flag(
     "The prior scan's anatomy does not match this scan's, so its outline was not carried over, and its lesions are "
     "placed only roughly.",
 )
-_DOUBTFUL = Flag("prior_doubtful", "The outline was carried over from a prior outline that is doubtful; check both.")
+_DOUBTFUL = Flag("prior_doubtful", "The prior outline is doubtful, and so is what follows from it; check both.")
 _CHANGED = Flag(
     "prior_changed",
     "Part of the gland no longer looks as on the prior scan, as after a resection; check the outline there.",
@@ -65,6 +68,8 @@ def check_prior(scan: Scan, prior: Result, same_patient: bool = False) -> None:
 def with_prior(result: Result, prior: Result | None, same_patient: bool = False) -> Result:
     """A copy of a result that is compared with the patient's earlier one. Its outline stays, but not its approval.
 
+    Its PRECISE score stays if it was compared with the same scan before.
+
     Parameters
     ----------
     result
@@ -80,12 +85,23 @@ def with_prior(result: Result, prior: Result | None, same_patient: bool = False)
     OtherPatientError
         If their DICOM patient identifiers differ.
     """
-    result = _without_prior(reconcile(result))
+    earlier, result = result.prior, _without_prior(reconcile(result))
     if prior is None:
         return reconcile(result)
     check_prior(result.scan, prior, same_patient)
     prior = reconcile(prior)
-    return reconcile(_compared(result, prior, Carrier(result, prior), same_patient))
+    result = _compared(result, prior, Carrier(result, prior), same_patient)
+    if earlier and result.prior and earlier.scan_digest == result.prior.scan_digest:
+        result = replace(result, prior=replace(result.prior, precise=earlier.precise))
+    return reconcile(result)
+
+
+def figures_digest(result: Result) -> str:
+    """Changes with whatever a later visit takes from a result: its gland, lesions and PSA."""
+    lesions = [(one.structure.name, one.category, voxel_digest(one.mask)) for one in result.lesions]
+    shift_mm = result.adc.shift_mm if lesions and result.adc else None
+    content = [voxel_digest(result.gland), result.psa and result.psa.ng_per_ml, lesions, shift_mm]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def with_prior_outline(result: Result, prior: Result, same_patient: bool = False) -> Result:
@@ -102,20 +118,28 @@ def with_prior_outline(result: Result, prior: Result, same_patient: bool = False
         result,
         gland=gland,
         zones=zones,
-        quality=_carried_quality(result, prior, gland, carrier.blend),
+        quality=_carried_quality(result, gland, carrier.blend),
         prior=replace(result.prior, carried_share=carrier.blend.share, registered_ml=volume_ml(gland)),
         history=History.starting(start),
     )
 
 
 def _without_prior(result: Result) -> Result:
-    flags = tuple(flag for flag in result.flags if flag.code != _MISMATCH.code)
-    quality = result.quality if flags == result.flags else replace(result.quality, flags=flags, doubtful=bool(flags))
+    is_carried = bool(result.prior and result.prior.carried_share)
+    outdated = {_MISMATCH.code} if is_carried else {_MISMATCH.code, _DOUBTFUL.code}
+    quality = result.quality
+    flags, cleared = (
+        tuple(one for one in some if one.code not in outdated) for some in (quality.flags, quality.cleared)
+    )
+    quality = replace(quality, flags=flags, cleared=cleared, doubtful=quality.doubtful and bool(flags))
     warnings = tuple(flag for flag in result.warnings if flag.code != _UNLIKE.code)
     return replace(result, prior=None, quality=quality, warnings=warnings)
 
 
 def _compared(result: Result, prior: Result, carrier: Carrier, same_patient: bool) -> Result:
+    is_doubtful = prior.quality.doubtful and not prior.is_cut_off
+    if is_doubtful and (carrier.is_alike or same_patient) and _DOUBTFUL not in result.flags:
+        result = replace(result, quality=replace(result.quality, doubtful=True, flags=(*result.flags, _DOUBTFUL)))
     if carrier.is_alike:
         return replace(result, prior=_summary(result.scan, prior, carrier))
     if same_patient:
@@ -123,14 +147,12 @@ def _compared(result: Result, prior: Result, carrier: Carrier, same_patient: boo
     return replace(result, quality=replace(result.quality, doubtful=True, flags=(*result.flags, _MISMATCH)))
 
 
-def _carried_quality(automatic: Result, prior: Result, gland: sitk.Image, blend: Blend) -> Quality:
+def _carried_quality(automatic: Result, gland: sitk.Image, blend: Blend) -> Quality:
     quality = automatic.quality
     outdated = {"implausible_volume", *(() if quality.may_continue else MASK_FLAGS)}
     if blend.share >= _MOSTLY:
         outdated.add("uncertain")
     found = [*(flag for flag in quality.flags if flag.code not in outdated), *mask_flags(gland, automatic.scan.image)]
-    if prior.quality.doubtful and not prior.is_cut_off:
-        found.append(_DOUBTFUL)
     if blend.changed_share >= _MUCH_CHANGED:
         found.append(_CHANGED)
     flags = tuple({flag.code: flag for flag in found}.values())
@@ -161,6 +183,8 @@ def _summary(scan: Scan, prior: Result, carrier: Carrier) -> Prior:
         registered_ml=carrier.blend.volume_ml,
         matched_share=carrier.blend.share,
         changed_share=carrier.blend.changed_share,
+        scan_digest=prior.scan.digest,
+        figures_digest=figures_digest(prior),
         image=image,
         gland=gland,
         to_today=tuple(carrier.rigid.ravel().tolist()),

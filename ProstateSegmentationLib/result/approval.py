@@ -33,6 +33,9 @@ def approve(result: Result, reader: str | None = None) -> Result:
         return result
     if not result.volume_ml:
         raise InputError("The outline is empty; segment the scan or draw the gland first.")
+    for region in result.regions:
+        if (region.category or region.comment) and region.is_empty:
+            raise InputError(f"'{region.structure.name}' has your assessment but no outline; draw it, or delete it.")
     now = datetime.now().astimezone().isoformat(timespec="seconds")
     return with_approval(replace(result, named_reader=None), name or result.named_reader, now)
 

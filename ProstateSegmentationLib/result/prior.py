@@ -52,6 +52,9 @@ class Prior:
     matched_share: float = 0.0
     #: The share of the earlier gland's place in which today's scan shows something else, such as a surgical cavity.
     changed_share: float = 0.0
+    #: Its `Scan.digest` and its `figures_digest`, which tell whether that case has been corrected since.
+    scan_digest: str = field(default="", repr=False)
+    figures_digest: str = field(default="", repr=False)
     #: The earlier T2 around the gland, in 8 bits, and its outline. Both are turned and moved to today's place.
     image: sitk.Image | None = field(default=None, repr=False)
     gland: sitk.Image | None = field(default=None, repr=False)

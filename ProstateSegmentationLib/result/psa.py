@@ -21,6 +21,8 @@ def check_psa(value: float | str | None) -> float | None:
     """A PSA in ng/mL from a number or typed text, with a decimal point or comma. None stays None."""
     if value is None:
         return None
+    if isinstance(value, str):
+        value = re.sub(r"(?i)(?<=\d)\s*ng/ml\s*$", "", value)
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2},\d{3}", value.strip()):
         raise InputError(f"The comma in the PSA {value!r} may mark thousands; give ng/mL without a comma.")
     try:

@@ -166,3 +166,11 @@ def test_a_real_repeat_shows_no_change_and_another_patient_is_not_used():
     assert abs(psl.compare(repeat).volume_change_percent) < 2 and repeat.prior.carried_share > 0.95
     other = psl.segment(DATA / "radboud" / "images" / "radboud34.nii.gz", prior=first)
     assert other.prior is None and "prior_mismatch" in codes(other.flags)
+
+
+def test_comparing_again_keeps_the_score_and_takes_on_and_drops_the_priors_doubt(visit, prior):
+    scored = psl.with_precise(psl.with_prior(result_of(visit.labels, visit.image), prior), 3)
+    quality = replace(prior.quality, doubtful=True, flags=(Flag("uncertain", "Weak."),))
+    again = psl.with_prior(scored, replace(prior, quality=quality, approval=None))
+    assert (again.prior.precise, [flag.code for flag in again.flags]) == (3, ["prior_doubtful"])
+    assert not psl.with_prior(again, prior).quality.doubtful

@@ -140,3 +140,13 @@ def test_a_stored_case_refuses_another_scan_a_later_version_and_damage():
     stored["result"]["history"]["steps"][0]["outline"]["gland"]["deflated"] = "AAAA"
     with pytest.raises(psl.InputError, match="damaged"):
         psl.from_stored(stored, result.scan)
+
+
+def test_a_psa_may_be_typed_with_its_unit():
+    assert psl.with_psa(outline(), "12,5 ng/ml").psa.ng_per_ml == 12.5
+
+
+def test_a_graded_lesion_without_an_outline_is_not_approved():
+    graded = replace(outline(), regions=(psl.Region(LESION, outline().gland * 0, 5),))
+    with pytest.raises(psl.InputError, match="no outline"):
+        psl.approve(graded)

@@ -11,6 +11,7 @@ import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.imaging.geometry import image_like
 from ProstateSegmentationLib.measurement.metrics import dice
 from Testing.dicom_series import write_series
+from Testing.images import voxels
 from Testing.slicer_module.series import add_lesion, save_and_reload
 from Testing.visits import later_visit
 
@@ -58,6 +59,13 @@ def test_an_outline_in_the_scene_is_carried_over_and_its_lesion_is_a_guide_until
     assert outline.review == "automatic" and not user.logic.measureLesions(outline) and section.guides.checked
     assert user.logic.compare(outline).volume_change_percent == pytest.approx(15, abs=5)
     assert "366 days" in section.change.text and user.rows(section.table)["Lesion 1"].text(2) == "not marked"
+
+    earlier.change(lambda result: psl.refine(result, base_slice=int(np.argwhere(voxels(result.gland))[:, 0].max()) - 1))
+    section.redraw()
+    assert "has been edited since" in section.hint.text
+    earlier.undo()
+    section.redraw()
+    assert not section.hint.text
 
     user.press(section.take_over)
     user.pick(section.precise, "PRECISE 4")

@@ -36,8 +36,8 @@ class CorrectionSection:
         }
         self.undo = button(
             "Undo",
-            "Take back the last point, curve, end, line or level set. Brush edits stay.",
-            partial(self._do, Outline.undo),
+            "Take back the last point, curve, end, line, level set or lesion curve. Brush edits and categories stay.",
+            partial(self._do, self._undo),
         )
         self.redo = button("Redo", "Apply again what Undo took back.", partial(self._do, Outline.redo))
         self.draw = button(
@@ -121,6 +121,14 @@ class CorrectionSection:
         """Act on the result, after any clicks that are still waiting."""
         if outline := self._state.outline:
             self.activity.attempt(lambda: (outline.follow_marks(), action(outline)))
+
+    def _undo(self, outline: Outline) -> None:
+        """A lesion's curve may lie on another slice, so its loss is said."""
+        before = {region.key: region.curves for region in outline.last_result.regions}
+        outline.undo()
+        for region in outline.last_result.regions:
+            if region.curves != before.get(region.key):
+                self.activity.say(f"Undo changed the curves of {region.structure.name}. Redo restores them.", "warning")
 
     def _toggle_points(self) -> None:
         if self._is_placing_points:

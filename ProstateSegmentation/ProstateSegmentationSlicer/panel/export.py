@@ -61,12 +61,17 @@ class ExportSection:
         self.widget.connect("contentsCollapsed(bool)", state.changed)
         #: The volume for which naming the patient was asked.
         self._volume = None
+        #: The approval under which the case on show was last exported.
+        self._delivered: object = None
 
     def redraw(self) -> None:
         outline = self._state.outline
         self.widget.visible = bool(outline)
         if self._settings.volume is not self._volume:
-            self._volume, self.show_patient.checked = self._settings.volume, False
+            self._volume, self.show_patient.checked, self._delivered = self._settings.volume, False, None
+        if outline and self._delivered and self._delivered != outline.last_result.approval:
+            self._delivered = None
+            self.activity.say("The case has changed since it was delivered. Approve and export it again.", "warning")
         if not outline or self.widget.collapsed:
             return
         from_dicom = bool(nodes.dicom_files(outline.volume))
@@ -139,6 +144,7 @@ class ExportSection:
         )
 
     def _say(self, text: str, written: Exported) -> None:
+        self._delivered = self._state.outline.last_result.approval if self._state.outline else None
         self.activity.say("\n".join([text, *written.warnings]), "warning" if written.warnings else "good")
 
     def _export(self) -> None:

@@ -1,13 +1,16 @@
 """Following a patient from one scan to the next: choosing the prior, what changed, and the reader's choices."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.comparison.change import Change
+from ProstateSegmentationLib.comparison.prior import figures_digest
 from ProstateSegmentationLib.export.report.follow_up import summary_rows
+from ProstateSegmentationLib.result.prior import Prior
 
 from .. import tasks
 from ..background.worker import Task
@@ -35,12 +38,23 @@ _NONE_FOUND = (
     "No earlier outline was found. Load the earlier scan and give it a result, or import its study with a SEG or an "
     "RTSTRUCT into the DICOM database."
 )
+_OUTDATED = "The prior has been edited since these figures were made. Press Compare only to bring them up to date."
 _PRECISE = ["No score", *(f"PRECISE {score}" for score in range(1, 6))]
 _UNPAIRED = "None of today's"
 #: Slicer resizes the views of a new layout over several turns of the event loop.
 _LAYOUT_MS = 100
 #: The earlier image shows only the gland's surroundings, so the two views are zoomed closer than usual.
 _SIDE_BY_SIDE_ZOOM = 0.7
+
+
+def _is_outdated(prior: Prior) -> bool:
+    """Whether the scene has results of the prior's scan, and none has the figures that were compared."""
+    results = []
+    for outline in Outline.all():
+        with suppress(psl.InputError):
+            results.append(outline.last_result)
+    digests = [figures_digest(result) for result in results if result.scan.digest == prior.scan_digest]
+    return bool(digests) and prior.figures_digest not in digests
 
 
 class FollowUpSection:
@@ -105,7 +119,10 @@ class FollowUpSection:
         self._choosing.visible = bool(self._candidates)
         self.segment.enabled = self._state.idle
         self.compare.enabled = self._state.idle and bool(outline)
-        say(self.hint, "" if self._candidates or prior else _NONE_FOUND)
+        if prior and _is_outdated(prior):
+            say(self.hint, _OUTDATED, "warning")
+        else:
+            say(self.hint, "" if self._candidates or prior else _NONE_FOUND)
         self._comparing.visible = bool(prior and outline and outline.measurements)
         if prior and outline and outline.measurements:
             self._show_change(outline)

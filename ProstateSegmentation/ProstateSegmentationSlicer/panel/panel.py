@@ -13,7 +13,7 @@ from ProstateSegmentationLib.structures import RESEARCH_NOTICE
 
 from .. import tasks
 from ..logic import ProstateSegmentationLogic
-from ..scene import adc, editor, nodes, study, views
+from ..scene import adc, editor, framing, nodes, study, views
 from ..scene.nodes import Node
 from ..scene.outline import Outline
 from .advanced import AdvancedSection
@@ -311,6 +311,7 @@ class Panel:
                 views.show_companions(outline.volume)
         self._searched = study.scans()
         views.smooth_across_slices(outline, True)
+        framing.reset_clipping()
 
     def _watch(self) -> None:
         self._node_events.removeObservers()

@@ -44,6 +44,12 @@ def aim_cameras(centre_ras: ArrayLike, diameter_mm: float) -> None:
             view.SetOrientationMarkerType(view.OrientationMarkerTypeCube)
 
 
+def reset_clipping() -> None:
+    """A loaded scene's cameras may clip away all that they are aimed at."""
+    for node in nodes.nodes_of_class("vtkMRMLCameraNode"):
+        node.ResetClippingRange()
+
+
 def set_window(volume: Node, centre_lps: Array, diameter_mm: float) -> None:
     """Window a volume on the gland, unless the user has set its window.
 

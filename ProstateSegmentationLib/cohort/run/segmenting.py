@@ -5,13 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...atlas.library import Library, load_library
-from ...comparison.prior import with_prior
+from ...comparison.prior import figures_digest, with_prior
 from ...errors import InputError
 from ...io.reading import read_scan
 from ...pipeline import automatic
 from ...result.case import Result
 from ...result.editing import with_psa
-from ...result.prior import Prior
 from ..store.exports import DATASET_EXPORT
 from ..store.job import Job
 from ..store.loading import find_scan, read_own_scan, read_result, restoration_notes
@@ -59,30 +58,15 @@ def rewrite_case(job: Job) -> Row:
     # A prior that the reviewer chose stays.
     if result.prior and not state.record.prior:
         prior = None
-    if prior:
-        was_approved, result = result.is_approved, _with_new_prior(result, prior)
-        if was_approved and not result.is_approved:
-            messages.append("Its approval was withdrawn, as its prior was corrected since.")
-    else:
+    if prior is None:
         job = replace(job, prior=None)
+    elif not (result.is_approved and result.prior and result.prior.figures_digest == figures_digest(prior)):
+        if result.is_approved:
+            messages.append("Its approval was withdrawn, as its prior was corrected since.")
+        result = with_prior(result, prior)
     cells = write_case(result, job, found.frame, [*messages, *restoration_notes(state)])
     revision = None if result is stored else revision_of([state.revision, cells["digest"]])
     return cells | {"revision": revision, "has_read_prior": prior is not None}
-
-
-def _with_new_prior(result: Result, prior: Result) -> Result:
-    """The reader's PRECISE score stays, and so does an approval if the prior's figures are still the same."""
-    compared = with_prior(result, prior)
-    if not (result.prior and compared.prior):
-        return compared
-    if result.is_approved and _figures(compared.prior) == _figures(result.prior):
-        return result
-    return replace(compared, prior=replace(compared.prior, precise=result.prior.precise))
-
-
-def _figures(prior: Prior) -> list[object]:
-    lesions = [(one.name, one.category, one.diameter_mm, one.volume_ml, one.adc_mean) for one in prior.lesions]
-    return [prior.volume_ml, prior.psa_density, lesions]
 
 
 def _read_prior(job: Job) -> tuple[Result | None, list[str]]:
