@@ -94,7 +94,7 @@ def measure(
     sizes = _measure(result.gland, parts, box, psa, result.lines)
     if any(flag.code in VOLUME_FLAGS for flag in result.flags):
         return replace(sizes, psa_density=None)
-    limits = result.volume_range_ml
+    limits = None if result.approval else result.quality.volume_range_ml
     densities = None if limits is None or psa is None else (psa / limits[1], psa / limits[0])
     return replace(sizes, volume_range_ml=limits, psa_density_range=densities)
 

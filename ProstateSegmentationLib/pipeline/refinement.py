@@ -96,32 +96,33 @@ def with_corrections(
     result: Result, corrections: Corrections, stages: Stages, *, has_new_curves: bool = True
 ) -> Result:
     """Add a step with all of ``corrections``. If curves show that the outline is misplaced, segment again first."""
-    start = result.history.start
-    if has_new_curves and corrections.curves and result.library_choice and not start.by_person:
-        # Where the atlases find nothing, the curves shape the outline alone.
-        with suppress(NoGlandError):
-            if again := _segmented_at_curves(result, Corrections(corrections.curves), stages):
-                start = again.history.start
-                result = replace(result, contributions=again.contributions)
+    start, curves = result.history.start, Corrections(corrections.curves)
+    may_segment = has_new_curves and bool(curves) and result.library_choice is not None and not start.by_person
+    is_elsewhere = may_segment and _is_elsewhere(result.scan.image, start, curves)
+    if not is_elsewhere:
+        corrected = with_step(result, start, corrections)
+        if not (may_segment and _is_far_off(result.scan.image, start, corrected.history.outline)):
+            return corrected
+    # Where the atlases find nothing, the curves shape the outline alone.
+    with suppress(NoGlandError):
+        if again := _segmented_at_curves(result, curves, stages, is_elsewhere):
+            start = again.history.start
+            result = replace(result, contributions=again.contributions)
     stages.begin("Applying the corrections", 0.97)
     return with_step(result, start, corrections)
 
 
-def _segmented_at_curves(result: Result, curves: Corrections, stages: Stages) -> Result | None:
-    """A new automatic result, or None if the curves lie where the outline that they correct does."""
+def _segmented_at_curves(result: Result, curves: Corrections, stages: Stages, is_elsewhere: bool) -> Result | None:
+    """A new automatic result, or None if it was not the curves that took the outline far away."""
     scan, start = result.scan.image, result.history.start
-    window = Window.around([start.outline.gland], 0, on=scan)
-    middle_lps = np.mean([curve.mean(axis=0) for curve in curves.curves], axis=0)
-    is_elsewhere = np.linalg.norm(window.from_lps(middle_lps) - window.grid.centre_mm) > _ELSEWHERE_MM
-    if not is_elsewhere and not _far_off_outline(scan, start, curves):
-        return None
     job = Job.of(result, result.parameters, stages)
     upright = job.upright
     location, again = job.locate(middle_of_curves(curves, upright)), None
     if is_elsewhere:
         again = automatic_result(job, job.estimate(location), marked=True)
         start = again.history.start
-    if outline := _far_off_outline(scan, start, curves):
+    outline = reshape(scan, start, curves)
+    if _is_far_off(scan, start, outline):
         drawn, grid = upright.from_image(outline.gland.image()) > 0, location.target.grid
         guide = smooth(resample(drawn, upright.grid, grid), 2.0, grid.spacing_mm)
         location = replace(location, centre_mm=moments(drawn, upright.grid)[0])
@@ -129,12 +130,16 @@ def _segmented_at_curves(result: Result, curves: Corrections, stages: Stages) ->
     return again
 
 
-def _far_off_outline(scan: sitk.Image, start: Start, curves: Corrections) -> Outline | None:
-    """What the curves make of an outline, if that has little in common with it."""
-    drawn = reshape(scan, start, curves)
-    window = Window.around([drawn.gland, start.outline.gland], 0, on=scan)
-    overlap = dice(window.read(drawn.gland) > 0, window.read(start.outline.gland) > 0)
-    return drawn if overlap < _FAR_OFF_DICE else None
+def _is_elsewhere(scan: sitk.Image, start: Start, curves: Corrections) -> bool:
+    window = Window.around([start.outline.gland], 0, on=scan)
+    middle_lps = np.mean([curve.mean(axis=0) for curve in curves.curves], axis=0)
+    return bool(np.linalg.norm(window.from_lps(middle_lps) - window.grid.centre_mm) > _ELSEWHERE_MM)
+
+
+def _is_far_off(scan: sitk.Image, start: Start, outline: Outline) -> bool:
+    """Whether a corrected outline has little in common with its start."""
+    window = Window.around([outline.gland, start.outline.gland], 0, on=scan)
+    return dice(window.read(outline.gland) > 0, window.read(start.outline.gland) > 0) < _FAR_OFF_DICE
 
 
 def middle_of_curves(corrections: Corrections, upright: UprightScan) -> Array | None:

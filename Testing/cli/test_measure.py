@@ -76,8 +76,8 @@ def test_the_ends_are_counted_from_one(command):
 def test_zones_that_an_outline_lacks_are_estimated_for_the_sectors_and_said_to_be(command, phantom, phantom_files):
     sitk.WriteImage(phantom.gland, "gland.nii")
     scan = phantom_files / "images/case.nii"
-    status, _, errors = command("measure", scan, "gland.nii", "--sectors", "s.nii", "--report", "r.txt")
-    assert status == 0 and "estimated from the scan" in errors and "estimated from" in Path("r.txt").read_text()
+    status, _, errors = command("measure", scan, "gland.nii", "--sectors", "s.nii", "--report", "r.html")
+    assert status == 0 and "estimated from the scan" in errors and "estimated from" in Path("r.html").read_text("utf-8")
     assert_same(sitk.ReadImage("s.nii") != 0, sitk.ReadImage("gland.nii"))
 
 
