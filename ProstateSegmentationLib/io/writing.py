@@ -101,6 +101,7 @@ def _for_file(image: sitk.Image, kind: str) -> sitk.Image:
     """The image with no metadata but Slicer's segments, and with square axes for NIfTI. Only a change copies voxels."""
     stored, bare = from_image(image), sitk.Image(image)
     for key in set(image.GetMetaDataKeys()) - stored.fields.keys():
+        bare.MakeUnique()  # EraseMetaData does not do so itself, and would change the caller's image.
         bare.EraseMetaData(key)
     is_skewed = shear_degrees(stored.steps_mm) > nifti.ACCEPTED_SHEAR_DEGREES
     if kind in nifti.SUFFIXES and image.GetDimension() <= 3 and is_skewed:
