@@ -65,6 +65,7 @@ def with_segments(
         segments.append(segment)
 
     image = _layered(layers, box, first) if len(layers) > 1 else sitk.Image(first)
+    image.MakeUnique()  # EraseMetaData does not do so itself, and would change the result's own mask.
     for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
     image.SetMetaData(FINGERPRINT_FIELD, scan_fingerprint(scan, first))

@@ -135,3 +135,11 @@ def test_a_further_structure_comes_back_as_one_whatever_its_name(result, tmp_pat
     labels, _ = read_labels(tmp_path / "a.seg.nrrd", result.scan)
     assert_same(labels, result.zones)
     assert [found.structure.name for found in regions_beside(tmp_path / "a.seg.nrrd", result.scan)] == [name]
+
+
+def test_writing_a_segmentation_leaves_the_results_mask_its_metadata(tmp_path):
+    result = result_of(usual_zones())
+    result.zones.SetMetaData("descrip", "Doe^John")
+    Outputs(zones=tmp_path / "a.seg.nrrd").write(result)
+    assert result.zones.GetMetaData("descrip") == "Doe^John"
+    assert b"Doe" not in (tmp_path / "a.seg.nrrd").read_bytes()
