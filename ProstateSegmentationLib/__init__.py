@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from .result.editing import undo as undo
     from .result.editing import with_lesion_curves as with_lesion_curves
     from .result.editing import with_lines as with_lines
+    from .result.editing import with_margin as with_margin
     from .result.editing import with_outline as with_outline
     from .result.editing import with_psa as with_psa
     from .result.lesions import with_lesions as with_lesions
@@ -94,6 +95,7 @@ _PUBLIC = {
     "with_outline": "result.editing",
     "with_lines": "result.editing",
     "with_lesion_curves": "result.editing",
+    "with_margin": "result.editing",
     "with_psa": "result.editing",
     "with_adc": "result.adc",
     "to_stored": "result.stored",

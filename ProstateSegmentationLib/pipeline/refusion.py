@@ -15,6 +15,7 @@ from ..imaging.window import Window
 from ..parameters import Parameters
 from ..result.case import Result
 from ..result.editing import reconcile, with_step
+from ..result.margins import regrown
 from ..stages.locate import Location, NoGlandError
 from .job import Job, automatic_result
 from .level_set import grown_start
@@ -109,6 +110,7 @@ def _with_automatic(result: Result, automatic: Result) -> Result:
         result,
         gland=present.gland,
         zones=present.zones,
+        regions=regrown(result.regions, old.outline, present.history.outline),
         quality=present.quality,
         corrected=present.corrected,
         contributions=automatic.contributions,

@@ -17,6 +17,7 @@ from ..imaging.masks import check_grid, fit_zones
 from ..io.markups import read_control_points, read_curves
 from ..quality.assessment import reassess, without_approval
 from .case import Result
+from .margins import margin, regrown
 from .psa import Psa, check_psa
 from .region import Region
 
@@ -142,6 +143,23 @@ def with_lesion_curves(result: Result, key: str, curves: Any) -> Result:
     return reconcile(_with_shapes(_with_same_outline(result, [region]), {key: shape}))
 
 
+def with_margin(result: Result, margin_mm: float) -> Result:
+    """Add the gland with a margin, as the last region. It follows the gland until it is edited or renamed.
+
+    Parameters
+    ----------
+    result
+        Any result.
+    margin_mm
+        The distance from the gland's surface, from 0.1 to 30 mm.
+    """
+    result = reconcile(result)
+    added = margin(result.gland, margin_mm)
+    if any(region.structure.name == added.structure.name for region in result.regions):
+        raise InputError(f"There is a {added.structure.name} already; give another size.")
+    return reconcile(replace(result, regions=(*result.regions, added)))
+
+
 def with_psa(result: Result, psa: float | str | None, source: str = "typed") -> Result:
     """A copy of a result with a PSA. Another value than it had withdraws any approval.
 
@@ -200,13 +218,14 @@ def _with_shapes(result: Result, shapes: Mapping[str, LesionShape]) -> Result:
 
 
 def _following(result: Result, history: History) -> Result:
-    """The result with the outline of a history's present step, and the doubts about that outline."""
+    """The result with the outline of a history's present step, and with that outline's doubts and margins."""
     gland, zones = history.outline.images()
     quality = reassess(result.quality, result.scan, history)
     return replace(
         result,
         gland=gland,
         zones=zones,
+        regions=regrown(result.regions, result.history.outline, history.outline),
         quality=quality,
         history=history,
         corrected=history.is_corrected,

@@ -137,3 +137,10 @@ def test_an_outline_that_the_fusion_does_not_draw_is_refused(result):
         psl.fuse_again(replace(result, library=result.library | {"fingerprint": "another"}))
     with pytest.raises(psl.InputError, match="from the prior"):
         psl.fuse_again(psl.segment(CASE.image, prior=psl.from_outline(CASE.image, CASE.gland)), CHANGE)
+
+
+def test_a_margin_follows_another_fusion(result):
+    again = psl.fuse_again(psl.with_margin(result, 3), CHANGE)
+    expected = psl.with_margin(replace(again, regions=()), 3)
+    assert not same(again, result)
+    assert np.array_equal(voxels(again.regions[0].mask), voxels(expected.regions[0].mask))

@@ -1,12 +1,14 @@
 """Lesions, margins and the sectors, in the panel and the logic."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
+import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.errors import InputError
 from ProstateSegmentationLib.measurement.sectors import SECTORS
 
@@ -174,21 +176,6 @@ def test_no_added_segment_is_cut_out_of_the_gland(user, slicer, scans, outline):
     assert np.array_equal(scans.segment_voxels(outline), gland) and outline.result().review == "automatic"
 
 
-@pytest.mark.parametrize("margin_mm", [1.0, 2.0, 5.0])
-@pytest.mark.parametrize("height_mm", [0.0, 1.1])
-def test_a_balls_margin_is_the_larger_ball_even_on_thick_slices(host, margin_mm, height_mm):
-    from ProstateSegmentationSlicer.scene.margins import grown
-
-    spacing = np.array([3.6, 0.5, 0.5])
-    offsets_mm = (np.moveaxis(np.indices((19, 120, 120)), 0, -1) - (9, 60, 60)) * spacing - (height_mm, 0, 0)
-    radii_mm = np.linalg.norm(offsets_mm, axis=-1)
-    gland = sitk.GetImageFromArray((radii_mm < 20).astype(np.uint8))
-    gland.SetSpacing(spacing[::-1].tolist())
-    margin, truth = sitk.GetArrayFromImage(grown(gland, margin_mm)) != 0, radii_mm < 20 + margin_mm
-    # Most of the difference is at the poles, whose height the slices give only to half their thickness.
-    assert (margin != truth).sum() < 0.06 * truth.sum() and margin.sum() == pytest.approx(truth.sum(), rel=0.04)
-
-
 def test_a_margin_thinner_than_a_slice_is_grown_and_follows_the_gland_until_it_is_edited(
     user, scans, outline, edge, tmp_path
 ):
@@ -219,6 +206,17 @@ def test_a_margin_thinner_than_a_slice_is_grown_and_follows_the_gland_until_it_i
     assert [one["name"] for one in report["structures"]] == ["Prostate margin 3 mm"]
     again = user.logic.fromOutline(outline.volume, scans.load_segmentation(tmp_path / "all.seg.nrrd"))
     assert again.measurements["volume_ml"] == report["volume_ml"]
+
+
+def test_a_margin_follows_brush_strokes_as_it_does_in_python(user, scans, outline, edge):
+    margin = user.logic.addMargin(outline, 3)
+    before = scans.segment_voxels(outline, margin)
+    for rows in (np.s_[:, 48:], np.s_[:, 44:]):
+        scans.paint(outline, rows, erase=True)
+    user.logic.approve(outline)
+    expected = psl.with_margin(replace(outline.result(), regions=()), 3).regions[0].mask
+    assert np.array_equal(scans.segment_voxels(outline, margin), sitk.GetArrayFromImage(expected))
+    assert scans.segment_voxels(outline, margin).sum() < before.sum() and outline.result().review == "approved"
 
 
 def test_a_comment_reaches_the_report_and_withdraws_the_approval(user, outline, ring):

@@ -11,8 +11,9 @@ from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.export.findings import Findings
 from ProstateSegmentationLib.export.report import wording
 from ProstateSegmentationLib.imaging.geometry import volume_ml
+from ProstateSegmentationLib.result import margins
 
-from ..scene import editor, lesions, margins, nodes, views
+from ..scene import editor, lesions, nodes, views
 from ..scene.outline import Outline
 from .diffusion import DiffusionControls
 from .state import PanelState

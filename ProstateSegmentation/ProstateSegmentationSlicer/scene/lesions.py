@@ -8,9 +8,10 @@ from typing import Any
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.result.editing import reconcile
+from ProstateSegmentationLib.result.margins import is_margin
 from ProstateSegmentationLib.structures import LESION
 
-from . import margins, markups, segments
+from . import markups, segments
 from .outline import Outline
 from .synced import new_segment_id
 
@@ -40,10 +41,8 @@ def add_margin(outline: Outline, margin_mm: float) -> str:
     segment = new_segment_id()
 
     def added(result: psl.Result) -> psl.Result:
-        margin = replace(margins.margin(result, margin_mm), identifier=segment)
-        if any(region.structure.name == margin.structure.name for region in result.regions):
-            raise psl.InputError(f"There is a {margin.structure.name} already; give another size.")
-        return _with(result, margin)
+        margin = psl.with_margin(result, margin_mm).regions[-1]
+        return _with(result, replace(margin, identifier=segment))
 
     outline.change(added)
     return segment
@@ -74,7 +73,7 @@ def carry_over(earlier: Outline, outline: Outline) -> list[str]:
     """
     earlier.update()
     source = earlier.last_result
-    regions = () if outline.regions else tuple(one for one in source.regions if not margins.is_margin(one))
+    regions = () if outline.regions else tuple(one for one in source.regions if not is_margin(one))
     if regions or source.adc:
         outline.change(lambda new: reconcile(replace(new, regions=new.regions or regions, adc=new.adc or source.adc)))
     return [region.structure.name for region in regions]

@@ -22,9 +22,10 @@ from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid
 from ProstateSegmentationLib.imaging.masks import fit_zones
 from ProstateSegmentationLib.quality.assessment import without_approval
 from ProstateSegmentationLib.result.editing import reconcile
+from ProstateSegmentationLib.result.margins import regrown
 from ProstateSegmentationLib.structures import GLAND, ZONES
 
-from . import adc, attributes, drawing, margins, markups, nodes, segments, storage, study, typed_psa
+from . import adc, attributes, drawing, markups, nodes, segments, storage, study, typed_psa
 from .result_nodes import ResultNodes
 from .segments import Mask
 from .storage import OpenCase
@@ -147,7 +148,9 @@ class SyncedNodes(ResultNodes):
         case.is_erased = not masks[_GLAND]
         if not case.is_erased and any(masks[name] != case.masks.get(name) for name in segments.OWN_IDS):
             painted = segments.combine(masks, segments.own_masks(case.written.history.outline), result.scan.image)
-            result = psl.with_outline(case.before_strokes(result), *painted)
+            # Margins wait for `_commit`, since no segment may be written while the user paints.
+            alone = replace(case.before_strokes(result), regions=())
+            result = replace(psl.with_outline(alone, *painted), regions=result.regions)
             case.is_tidy = False
         self._note_masks(masks)
         return result
@@ -192,8 +195,9 @@ class SyncedNodes(ResultNodes):
         is_new = not case.masks
         if result.adc and not case.result.adc:
             case.adc_source = adc.source_revision(self.volume)
-        if result.history.outline.gland != case.written.history.outline.gland:
-            result = margins.following(result, case.written.gland)
+        if not case.is_tidy:
+            regions = regrown(result.regions, case.written.history.outline, result.history.outline)
+            result = replace(result, regions=regions)
         self._write_segments(result)
         earlier, case.written, case.is_tidy = case.result, result, True
         # Strokes alone leave the nodes as they are, since those may hold a click that is still to be applied.

@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-import ProstateSegmentationLib as psl
-from ProstateSegmentationLib._shared.arrays import Array
-from ProstateSegmentationLib.imaging.compressed import voxel_digest
-from ProstateSegmentationLib.imaging.geometry import box_around, image_around, spacing_mm
-from ProstateSegmentationLib.structures import GLAND, structure_named
+from .._shared.arrays import Array
+from ..corrections.outline import Outline
+from ..errors import InputError
+from ..imaging.compressed import voxel_digest
+from ..imaging.geometry import box_around, image_around, spacing_mm
+from ..structures import GLAND, structure_named
+from .region import Region
 
 #: Begins the name of every margin.
 NAME = f"{GLAND.name} margin"
@@ -19,21 +22,32 @@ SMALLEST_MM, LARGEST_MM = 0.1, 30.0
 _SECTIONS = 5
 
 
-def is_margin(region: psl.Region) -> bool:
+def is_margin(region: Region) -> bool:
     return region.structure.name.startswith(NAME)
 
 
-def margin(result: psl.Result, margin_mm: float) -> psl.Region:
+def margin(gland: sitk.Image, margin_mm: float) -> Region:
     """The gland with all that lies within a distance of it, as a structure that is named after that distance."""
-    if not (isinstance(margin_mm, int | float) and SMALLEST_MM <= margin_mm <= LARGEST_MM):
-        raise psl.InputError(f"The margin is {margin_mm!r}; give {SMALLEST_MM:g} to {LARGEST_MM:g} mm.")
-    mask = grown(result.gland, margin_mm)
-    if voxel_digest(mask) == result.history.outline.gland.digest:
-        least_mm = min(result.gland.GetSpacing()) / 2
-        raise psl.InputError(
-            f"A margin of {margin_mm:g} mm adds no voxel to this scan; give {least_mm:.2f} mm or more."
-        )
-    return psl.Region(structure_named(f"{NAME} {margin_mm:g} mm"), mask)
+    if not (isinstance(margin_mm, Real) and SMALLEST_MM <= margin_mm <= LARGEST_MM):
+        raise InputError(f"The margin is {margin_mm!r}; give {SMALLEST_MM:g} to {LARGEST_MM:g} mm.")
+    size = f"{margin_mm:g}"
+    mask = grown(gland, float(size))
+    if voxel_digest(mask) == voxel_digest(gland):
+        least_mm = min(gland.GetSpacing()) / 2
+        raise InputError(f"A margin of {size} mm adds no voxel to this scan; give {least_mm:.2f} mm or more.")
+    return Region(structure_named(f"{NAME} {size} mm"), mask)
+
+
+def regrown(regions: tuple[Region, ...], earlier: Outline, outline: Outline) -> tuple[Region, ...]:
+    """The regions, with each margin of the ``earlier`` gland grown from the new one. An edited margin stays."""
+
+    def following(region: Region) -> Region:
+        size = re.fullmatch(rf"{NAME} (\d+(?:\.\d+)?) mm", region.structure.name)
+        if size and voxel_digest(region.mask) == voxel_digest(grown(earlier.gland.image(), float(size[1]))):
+            return replace(region, mask=grown(outline.gland.image(), float(size[1])))
+        return region
+
+    return regions if outline.gland == earlier.gland else tuple(map(following, regions))
 
 
 def grown(gland: sitk.Image, margin_mm: float) -> sitk.Image:
@@ -42,6 +56,8 @@ def grown(gland: sitk.Image, margin_mm: float) -> sitk.Image:
     That surface goes smoothly from each slice's contour to the next, and ends half a slice beyond the last. So a
     margin that is thinner than a slice still has its true volume.
     """
+    if not sitk.GetArrayViewFromImage(gland).max():
+        return gland
     box, spacing = box_around(gland, margin_mm + max(gland.GetSpacing())), spacing_mm(gland)
     axis = int(spacing.argmax())
     slices = np.moveaxis(sitk.GetArrayViewFromImage(gland)[box] != 0, axis, 0)
@@ -65,20 +81,3 @@ def _distance_mm(inside: Array, pixel_mm: Array) -> Array:
     """From each pixel's centre to a slice's contour, negative inside."""
     depth, gap = (ndimage.distance_transform_edt(side, pixel_mm) - pixel_mm.min() / 2 for side in (inside, ~inside))
     return np.where(inside, -depth, gap).astype(np.float32)
-
-
-def following(result: psl.Result, earlier_gland: sitk.Image) -> psl.Result:
-    """A result whose margins are grown again, but for those that were edited since the earlier gland's were."""
-
-    def regrown(region: psl.Region) -> psl.Region:
-        size = re.fullmatch(rf"{NAME} (\d+(?:\.\d+)?) mm", region.structure.name)
-        if size and voxel_digest(region.mask) == voxel_digest(grown(earlier_gland, float(size[1]))):
-            return replace(region, mask=grown(result.gland, float(size[1])))
-        return region
-
-    regions = tuple(map(regrown, result.regions))
-    return (
-        result
-        if all(new is old for new, old in zip(regions, result.regions, strict=True))
-        else replace(result, regions=regions)
-    )
