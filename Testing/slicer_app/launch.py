@@ -39,7 +39,7 @@ def run(function, folder):
     # Those of the test host, and of the Python that runs this.
     others = ("QT_QPA_PLATFORM", "VTK_DEFAULT_OPENGL_WINDOW", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if name not in others} | homes
-    log = Path(folder) / "slicer.log"
+    log, stack = Path(folder) / "slicer.log", Path(folder) / "hang.log"
     with log.open("wb") as output:
         process = subprocess.Popen(command, env=environment, stdout=output, stderr=subprocess.STDOUT)
         try:
@@ -48,7 +48,7 @@ def run(function, folder):
             if process.poll() is None:
                 for one in (*psutil.Process(process.pid).children(recursive=True), process):
                     one.kill()
-    return process.returncode, log.read_text("utf-8", "replace")
+    return process.returncode, "".join(one.read_text("utf-8", "replace") for one in (log, stack) if one.exists())
 
 
 if __name__ == "__main__":

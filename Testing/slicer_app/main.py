@@ -23,8 +23,10 @@ def main(name, parent):
     folder = Path(tempfile.mkdtemp(prefix="run-", dir=parent))
     # Add to my library writes into the home folder.
     os.environ["HOME"] = os.environ["USERPROFILE"] = str(folder)
+    # Slicer passes its error stream through a thread, which may not get to print the stack before the process ends.
+    stack = (parent / "hang.log").open("w")
     heartbeat = qt.QTimer()
-    heartbeat.connect("timeout()", lambda: faulthandler.dump_traceback_later(HANG_S, exit=True, file=sys.__stderr__))
+    heartbeat.connect("timeout()", lambda: faulthandler.dump_traceback_later(HANG_S, exit=True, file=stack))
     heartbeat.start(500)
     user = None
     try:

@@ -34,6 +34,8 @@ def test_the_stages_are_shown_and_follow_lambda(user):
     panel, fusion = user.panel, user.panel.fusion
     outline = steps.segment_demo(user)
     nodes.write_volume(nodes.add_node("vtkMRMLLabelMapVolumeNode", "Truth"), nodes.Volume.of(make_phantom().gland))
+    # The panel now offers that outline in a new row, which moves all below it.
+    user.wait()
     layers = slicer.app.layoutManager().sliceWidget("Red").sliceLogic().GetSliceCompositeNode()
     user.press(fusion.run)
     assert all(name in fusion.dice.text for name in ("network", "vote", "propagation", "refinement"))
