@@ -1,7 +1,12 @@
 """What the module does from Slicer's start, whether or not it is ever opened. It imports nothing heavy."""
 
+from contextlib import suppress
+
+import qt
 import slicer
 import vtk
+
+from ProstateSegmentationLib.errors import InputError
 
 from .scene import attributes
 from .scene.attributes import Node
@@ -50,3 +55,20 @@ def _open_results(*_: object) -> None:
         visits.leave_saved_layout()
         for outline in Outline.all():
             views.smooth_across_slices(outline, False)
+        # The 3D view has the scene's models only once the loading has ended.
+        qt.QTimer.singleShot(0, _fill_views)
+
+
+def _fill_views() -> None:
+    """Show a loaded scene's result, whichever module is open."""
+    from .scene import framing, views
+    from .scene.outline import Outline
+
+    # A scene that was saved without a window has nothing in its views.
+    outlines = [one for one in Outline.all() if one.volume] if slicer.app.layoutManager() else []
+    if outlines and not views.backgrounds():
+        # The panel says why, once it is opened.
+        with suppress(InputError):
+            views.show(outlines[-1].volume, outlines[-1])
+            views.jump_to_gland(outlines[-1])
+    framing.reset_clipping()

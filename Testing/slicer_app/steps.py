@@ -3,7 +3,9 @@
 import numpy as np
 import SimpleITK as sitk
 import slicer
+import vtk
 from DICOMLib import DICOMUtils
+from vtk.util import numpy_support
 
 from ProstateSegmentationLib.data.phantom import make_phantom
 from Testing.dicom_series import write_series
@@ -64,6 +66,16 @@ def load_study(user, folder):
     DICOMUtils.importDicom(str(folder))
     DICOMUtils.loadPatientByUID(slicer.dicomDatabase.patients()[0])
     user.open_module()
+
+
+def gland_share_of_3d_view():
+    """The share of the 3D view's pixels, as it is rendered, that are more red than the blue background."""
+    view, grab = slicer.app.layoutManager().threeDWidget(0).threeDView(), vtk.vtkWindowToImageFilter()
+    view.forceRender()
+    grab.SetInput(view.renderWindow())
+    grab.Update()
+    red, _green, blue = numpy_support.vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars()).T
+    return np.mean(red > blue)
 
 
 def check_layout(user, *in_sight):

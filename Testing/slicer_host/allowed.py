@@ -7,7 +7,7 @@ adding it here. A class also has the names of its bases.
 QT = {
     "Qt": "Checked Horizontal PlainText ScrollBarAlwaysOn Unchecked",
     "QObject": "blockSignals",
-    "QTimer": "active setSingleShot start stop timeout",
+    "QTimer": "active setSingleShot singleShot start stop timeout",
     "QProcess": "NotRunning closeWriteChannel errorString finished readAllStandardError readAllStandardOutput "
     "readyReadStandardError readyReadStandardOutput start state waitForFinished waitForReadyRead waitForStarted write",
     "QByteArray": "data",
