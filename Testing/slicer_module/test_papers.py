@@ -32,6 +32,7 @@ def test_a_seed_grows_in_sight_and_can_be_stepped_back_undone_and_approved(
     assert len(sizes) > 3 and sizes[-1] > 10 * sizes[0] and not outline.aid("level set")
     grown, iterations = scans.segment_voxels(outline), outline.result().level_set["iterations"]
     assert outline.review == "automatic" and f"settled after {iterations} iterations" in seed.hint.text
+    assert not seed._seed.GetDisplayVisibility()
     points = scans.FLIP * slicer.util.arrayFromMarkupsControlPoints(seed._seed)
     in_python = psl.segment(small_scan.path, level_set_seed=points)
     assert (
@@ -41,7 +42,9 @@ def test_a_seed_grows_in_sight_and_can_be_stepped_back_undone_and_approved(
     seed.steps.value = 2
     user.wait()
     assert outline.aid("level set") and np.array_equal(scans.segment_voxels(outline), grown)
+    assert seed._seed.GetDisplayVisibility()
     user.press(seed.use)
+    assert not seed._seed.GetDisplayVisibility()
     assert scans.segment_voxels(outline).sum() < 0.7 * grown.sum() and outline.review == "corrected"
     user.press(user.panel.correction.undo)
     assert np.array_equal(scans.segment_voxels(outline), grown)

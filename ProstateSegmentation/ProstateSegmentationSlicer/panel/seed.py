@@ -63,7 +63,10 @@ class SeedSection:
         if growth and growth.steps:
             self.steps.setRange(0, len(growth.steps) - 1)
             self.steps.value, self.steps.enabled = self._shown, not self.timer.active
-            self.use.enabled = not (growth.is_taken(self._shown) or self.timer.active)
+            is_taken = growth.is_taken(self._shown)
+            self.use.enabled = not (is_taken or self.timer.active)
+            if seed and not is_placing:
+                seed.SetDisplayVisibility(not (is_taken or self.widget.collapsed))
 
     def end(self) -> None:
         """Stop any level set, and take its surface out of the views."""
