@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from Testing.adc_maps import LESION_ADC
 from Testing.dicom_series import write_series
+from Testing.images import voxels
 from Testing.slicer_module.series import ADC_TAGS, adc_map, add_lesion, save_and_reload, shift
 
 pytestmark = pytest.mark.slow
@@ -83,6 +84,53 @@ def test_a_transform_on_the_map_overrules_the_fit_and_is_approved_and_saved(user
     user.logic.approve(user.panel.outline)
     assert save_and_reload(user, slicer, tmp_path / "scene.mrb").review == "approved"
     assert mean_adc(user, tmp_path) == pytest.approx(turned) and turned > 1.2 * LESION_ADC
+
+
+def draw_lesion(user, points_ras):
+    """With the mouse. Returns its figures."""
+    user.draw_curve(points_ras, button=user.panel.lesions.add)
+    return user.logic.measureLesions(user.panel.outline)[-1]
+
+
+def test_a_lesion_drawn_over_the_map_is_measured_there_and_moves_with_it(user, slicer, scans, controls, ring, tmp_path):
+    assert draw_lesion(user, ring(5, index=9)).drawn_on == "T2"
+    user.press(controls.show_high_b)
+    assert draw_lesion(user, ring(5, index=11)).drawn_on == "ADC"
+    user.press(controls.show_adc)
+    outline, node, drawn = user.panel.outline, foreground(user), draw_lesion(user, ring(5))
+    assert (drawn.drawn_on, drawn.adc_mean) == ("ADC", ON_THE_LESION)
+    assert "as outlined on T2" not in user.panel.lesions.details.text
+
+    def check(outline, moved_ras):
+        """The segment and the curve lie where the case has them, to a voxel, and cover what they did."""
+        user.wait()
+        lesion = user.logic.measureLesions(outline)[-1]
+        assert (lesion.drawn_on, lesion.adc_mean) == ("ADC", pytest.approx(drawn.adc_mean))
+        assert np.array_equal(scans.segment_voxels(outline, lesion.region.key), voxels(lesion.region.mask) != 0)
+        (curve,) = outline.curves_of(lesion.region.key)
+        assert slicer.util.arrayFromMarkupsControlPoints(curve) == pytest.approx(ring(5) + moved_ras, abs=2)
+
+    user.press(controls.automatic)
+    check(outline, scans.FLIP * DISPLACED)
+    user.press(controls.automatic)
+    check(outline, 0)
+    shift(slicer, node, 9, 0, 0)
+    check(outline, (9, 0, 0))
+    check(save_and_reload(user, slicer, tmp_path / "scene.mrb"), (9, 0, 0))
+
+
+def test_a_view_of_the_map_as_acquired_is_aligned_before_a_lesion_is_drawn(
+    user, slicer, scans, small_scan, outline, ring, tmp_path
+):
+    sitk.WriteImage(adc_map(small_scan, 1e-3, DISPLACED), tmp_path / "map.nrrd")
+    node = scans.load_volume(tmp_path / "map.nrrd", "Diffusion")
+    user.logic.setAdc(outline.volume, node)
+    user.app.layout.logics["Red"].GetSliceCompositeNode().SetBackgroundVolumeID(node.GetID())
+    lesion = draw_lesion(user, ring(5))
+    assert (lesion.drawn_on, lesion.adc_mean) == (
+        "ADC",
+        ON_THE_LESION,
+    ) and user.panel.lesions.diffusion.show_adc.checked
 
 
 def test_the_high_b_series_is_shown_where_the_map_is(user, controls):

@@ -172,7 +172,7 @@ class LesionSection:
     def _add(self) -> None:
         def add(outline: Outline) -> None:
             self._selected = lesions.add(outline)
-            views.place_in(outline.add_lesion_curve(self._selected))
+            self._place_curve(outline)
 
         self._do(add)
 
@@ -183,7 +183,11 @@ class LesionSection:
         self._do(add)
 
     def _draw(self) -> None:
-        self._do(lambda outline: views.place_in(outline.add_lesion_curve(self._selected)))
+        self._do(self._place_curve)
+
+    def _place_curve(self, outline: Outline) -> None:
+        views.align_adc(outline)
+        views.place_in(outline.add_lesion_curve(self._selected))
 
     def _brush(self) -> None:
         self._do(lambda outline: editor.open_on(outline, self._selected, "Paint"))

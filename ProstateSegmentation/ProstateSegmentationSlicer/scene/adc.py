@@ -13,7 +13,7 @@ import SimpleITK as sitk
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.imaging.geometry import Geometry, same_grid, spacing_mm, to_lps
 from ProstateSegmentationLib.io.adc import Adc, find_adc, read_adc
-from ProstateSegmentationLib.registration.series import NO_SHIFT
+from ProstateSegmentationLib.registration.series import NO_SHIFT, shares_voxels
 
 from ..background.sources import lie_together
 from . import attributes, framing, nodes, study
@@ -23,6 +23,8 @@ from .result_nodes import ResultNodes
 #: In 10^-6 mm²/s. The same for every patient, so that equal values look alike.
 _WINDOW = (0, 2400)
 _SAME_SHIFT_MM = 0.01
+#: The correlation from which two series on one grid are the same.
+_SAME_VALUES = 0.99
 #: The purpose of the aid that shows the high-b series.
 HIGH_B = "high b"
 
@@ -141,6 +143,41 @@ def high_b(outline: ResultNodes, result: psl.Result) -> Node:
         framing.set_window(node, centre_lps, float(np.max(gland.shape * spacing_mm(result.gland))))
     attributes.set_text(node, "warning", found.warning.message if found.warning else None)
     return node
+
+
+def is_unaligned(node: Node, volume: Node, adc: Adc | None) -> bool:
+    """Whether a node shows a map where it was acquired, and it is measured elsewhere."""
+    if adc is None or adc.image is None or not any(adc.shift_mm or NO_SHIFT):
+        return False
+    return _is_copy(node, volume, adc.image)
+
+
+def drawn_over(node: Node, outline: ResultNodes, region: psl.Region, adc: Adc | None) -> psl.Region:
+    """A region that is about to be outlined over a volume node, which may be None.
+
+    Over the map, it is measured in the very voxels that it covers, and moves with them. As in the library, so it does
+    over a high-b series that has the map's voxels.
+    """
+    if node and node is not outline.volume and adc and adc.image is not None:
+        measured = _as_measured(adc)
+        if node is outline.aid(HIGH_B):
+            is_on_map = shares_voxels(nodes.read_volume(node).geometry, Geometry.of(measured))
+        else:
+            is_on_map = _is_copy(node, outline.volume, measured)
+        if is_on_map:
+            return replace(region, source_grid=Geometry.of(adc.image), shift_mm=adc.shift_mm or NO_SHIFT)
+    return replace(region, source_grid=None, shift_mm=NO_SHIFT)
+
+
+def _is_copy(node: Node, volume: Node, image: sitk.Image) -> bool:
+    """Whether a node displays a map in that place, in any units and voxel order."""
+    if node not in study.scans():
+        return False
+    displayed = nodes.read_as_displayed(node, volume).image()
+    if not lie_together(displayed, image):
+        return False
+    values = [np.nan_to_num(sitk.GetArrayFromImage(sitk.DICOMOrient(one, "LPS"))).ravel() for one in (displayed, image)]
+    return all(map(np.ptp, values)) and bool(np.corrcoef(*values)[0, 1] > _SAME_VALUES)
 
 
 def _as_measured(adc: Adc) -> sitk.Image:

@@ -13,7 +13,7 @@ from ProstateSegmentationLib._shared.arrays import Array
 from ProstateSegmentationLib.corrections.corrections import is_among, is_redrawn
 from ProstateSegmentationLib.corrections.history import Lines
 
-from . import attributes, nodes
+from . import adc, attributes, nodes, slices
 from .nodes import Node
 from .result_nodes import ResultNodes
 
@@ -64,12 +64,21 @@ def lesion_edits(outline: ResultNodes, result: psl.Result) -> list[Edit]:
         own = outline.curves_of(region.key)
         if placing in own or not every.GetSegment(region.key):
             continue
-        drawn = list(_finished(own, outline.volume).values())
+        finished = _finished(own, outline.volume)
+        drawn = list(finished.values())
         new = _missing(drawn, region.curves)
-        if new or len(drawn) != len(region.curves):
+        if new and not region.curves and region.is_empty:
+            edits.append(partial(_begun, outline, region.key, drawn, slices.seen_under(next(iter(finished)))))
+        elif new or len(drawn) != len(region.curves):
             stay = [curve for curve in _missing(drawn, new) if not any(is_redrawn(curve, other) for other in new)]
             edits.append(partial(with_lesion_curves, key=region.key, curves=stay + new))
     return edits
+
+
+def _begun(outline: ResultNodes, key: str, curves: list[Array], seen: Node, result: psl.Result) -> psl.Result:
+    """A lesion's first curve says which series it is drawn on. ``seen`` is the volume that lay under it."""
+    regions = tuple(adc.drawn_over(seen, outline, one, result.adc) if one.key == key else one for one in result.regions)
+    return with_lesion_curves(replace(result, regions=regions), key, curves)
 
 
 def with_lesion_curves(result: psl.Result, key: str, curves: list[Array]) -> psl.Result:

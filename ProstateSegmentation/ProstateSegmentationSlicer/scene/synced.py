@@ -183,11 +183,22 @@ class SyncedNodes(ResultNodes):
         else:
             is_sought_again = is_wanted and result.adc.image is None
             is_stale = source != case.adc_source or is_sought_again
+        regions = result.regions
         if is_stale:
             result, case.adc_source = psl.with_adc(result, adc.read_source(self.volume)), source
         elif case.adc_place and (place := adc.place_revision(self)) and place != case.adc_place:
             result, case.adc_place = adc.with_map_as_displayed(self, result), place
+        self._write_moved([new for new, old in zip(result.regions, regions, strict=True) if new.mask is not old.mask])
         return result
+
+    def _write_moved(self, regions: list[psl.Region]) -> None:
+        """Take the segments and the curves of lesions to where their map has moved them."""
+        for region in regions:
+            mask = Mask.of_image(region.mask)
+            segments.bring_onto(self.segmentation, self.volume)
+            segments.write(self.segmentation, self.volume, region.key, mask)
+            self._note_masks(self._case.masks | {region.key: mask})
+        markups.show_lesion_curves(self, regions)
 
     def _commit(self, result: psl.Result) -> None:
         """Make a result the case, and write it to the segments, the points and the curves."""

@@ -11,16 +11,15 @@ from ProstateSegmentationLib.structures import GLAND, PERIPHERAL, TRANSITION, ZO
 from . import adc, attributes, framing, nodes, segments, study
 from .nodes import Node
 from .outline import Outline
+from .slices import column_of, seen_in, slice_views
 
 #: Of the gland in the 3D view, through which its lesions show; and of the peripheral zone in Segment Editor.
 _GLAND_OPACITY, _ZONE_FILL_OPACITY = 0.35, 0.3
-#: The layout name of the slice view that shows an earlier scan.
-PRIOR_VIEW = "Prior"
 
 
 def backgrounds() -> set[str]:
     """The IDs of the volumes that the slice views show."""
-    return {layers.GetBackgroundVolumeID() for _, layers in _slice_views()} - {None, ""}
+    return {layers.GetBackgroundVolumeID() for _, layers in slice_views()} - {None, ""}
 
 
 def shown_instead_of(volume: Node) -> list[str]:
@@ -43,7 +42,7 @@ def hide(node: Node) -> None:
     """Take a node out of the views, unless it is a background volume."""
     if not node.IsA("vtkMRMLVolumeNode"):
         node.SetDisplayVisibility(False)
-    for _, layers in _slice_views():
+    for _, layers in slice_views():
         if layers.GetLabelVolumeID() == node.GetID():
             layers.SetLabelVolumeID(None)
         if layers.GetForegroundVolumeID() == node.GetID():
@@ -74,7 +73,7 @@ def show(volume: Node, outline: Outline | None) -> None:
 def show_companions(volume: Node) -> None:
     """In the sagittal and coronal views, put the study's own T2 of that plane in the place of the volume's reformat."""
     companions = study.companions(volume)
-    for view, layers in _slice_views():
+    for view, layers in slice_views():
         companion = companions.get(_plane(view))
         if companion and layers.GetBackgroundVolumeID() == volume.GetID():
             layers.SetBackgroundVolumeID(companion.GetID())
@@ -83,12 +82,12 @@ def show_companions(volume: Node) -> None:
 
 def is_over(node: Node) -> bool:
     """Whether a volume, which may be None, lies over the scan in a view."""
-    return bool(node) and any(layers.GetForegroundVolumeID() == node.GetID() for _, layers in _slice_views())
+    return bool(node) and any(layers.GetForegroundVolumeID() == node.GetID() for _, layers in slice_views())
 
 
 def show_over(node: Node, visible: bool) -> None:
     """Lay a volume, such as the ADC map, over the scan in the axial views, or take it away. None changes nothing."""
-    for view, layers in _slice_views() if node else ():
+    for view, layers in slice_views() if node else ():
         if visible and _plane(view) == "axial":
             layers.SetForegroundVolumeID(node.GetID())
             layers.SetForegroundOpacity(1)
@@ -104,16 +103,30 @@ def show_adc(volume: Node, visible: bool) -> None:
     show_over(adc.node_of(volume), visible)
 
 
+def align_adc(outline: Outline) -> None:
+    """Where a view shows the ADC map as it was acquired, show it where it is measured, over the scan."""
+    volume = outline.volume
+    in_place = (None, volume, *study.added_series(volume), *study.companions(volume).values())
+    others = [layers for _, layers in slice_views() if seen_in(layers) not in in_place]
+    if others and not outline.last_result.adc:
+        outline.load_adc()
+    for layers in others:
+        if adc.is_unaligned(seen_in(layers), volume, outline.last_result.adc):
+            layers.SetBackgroundVolumeID(volume.GetID())
+            layers.SetForegroundVolumeID(adc.node_of(volume).GetID())
+            layers.SetForegroundOpacity(1)
+
+
 def shows_sectors(outline: Outline) -> bool:
     node = outline.sectors
-    return bool(node) and any(layers.GetLabelVolumeID() == node.GetID() for _, layers in _slice_views())
+    return bool(node) and any(layers.GetLabelVolumeID() == node.GetID() for _, layers in slice_views())
 
 
 def show_sectors(outline: Outline, visible: bool) -> None:
     """Draw the borders of the sectors in the axial views, or take them away."""
     if outline.sectors:
         hide(outline.sectors)
-    for view, layers in _slice_views() if visible else ():
+    for view, layers in slice_views() if visible else ():
         if _plane(view) == "axial":
             layers.SetLabelVolumeID(outline.sector_map().GetID())
             view.SetUseLabelOutline(True)
@@ -125,9 +138,9 @@ def smooth_across_slices(outline: Outline, smooth: bool) -> None:
     The axial views always show the voxels, which are what is measured.
     """
     _style_zones(outline.segmentation, is_editing=not smooth)
-    across = [view.GetID() for view, _ in _slice_views() if smooth and outline.model and _plane(view) != "axial"]
+    across = [view.GetID() for view, _ in slice_views() if smooth and outline.model and _plane(view) != "axial"]
     solid = [view.GetID() for view in nodes.nodes_of_class("vtkMRMLViewNode")]
-    every = [view.GetID() for view, _ in _slice_views()] + solid
+    every = [view.GetID() for view, _ in slice_views()] + solid
     _limit(outline.segmentation.GetDisplayNode(), [view for view in every if view not in across] if across else [])
     if outline.model:
         surface = outline.model.GetDisplayNode()
@@ -172,13 +185,13 @@ def _style_zones(segmentation: Node, *, is_editing: bool) -> None:
 def slice_on_show(outline: Outline) -> int:
     """The index of the scan's slice in the first axial view that shows it."""
     volume = outline.volume
-    for view, layers in _slice_views():
+    for view, layers in slice_views():
         if _plane(view) == "axial" and layers.GetBackgroundVolumeID() == volume.GetID():
             centre = outline.centre_index
             grid, axis = nodes.read_volume(volume), outline.last_result.quality.slice_axis
             # Where the view's plane crosses the gland's own axis, so that a view which is tilted gives the same.
             ends = [nodes.to_world(volume, _position_lps(outline, centre + n * np.eye(3)[axis])) for n in (0, 1)]
-            heights = (np.array(ends) - _column(view, 3)) @ _column(view, 2)
+            heights = (np.array(ends) - column_of(view, 3)) @ column_of(view, 2)
             index = round(centre[axis] + heights[0] / (heights[0] - heights[1]))
             if 0 <= index < grid.voxels.shape[2 - axis]:
                 return int(index)
@@ -190,12 +203,18 @@ def show_lines(outline: Outline, visible: bool) -> None:
         line.SetDisplayVisibility(visible)
 
 
+def gland_extent(outline: Outline) -> tuple[Array, float]:
+    """The centre in LPS and the largest diameter, of a gland that has not been erased."""
+    sizes = outline.measurements
+    assert sizes
+    return _position_lps(outline, outline.centre_index), max(sizes[f"{name}_mm"] for name in sizes["lines"])
+
+
 def jump_to_gland(outline: Outline) -> None:
     """Turn the views to the scan's own planes, and centre, zoom and window them on the gland."""
     if not outline.measurements:
         return
-    diameter_mm = max(outline.measurements[f"{name}_mm"] for name in outline.measurements["lines"])
-    centre_lps = _position_lps(outline, outline.centre_index)
+    centre_lps, diameter_mm = gland_extent(outline)
     framing.zoom_slice_views(diameter_mm)
     jump_to_point(outline, centre_lps)
     for volume in (outline.volume, *study.companions(outline.volume).values()):
@@ -240,7 +259,7 @@ def _position_lps(outline: Outline, voxel: ArrayLike) -> Array:
 
 def jump_to_point(outline: Outline, point_lps: Array) -> None:
     companions = {node.GetID(): node for node in study.companions(outline.volume).values()}
-    for view, layers in _slice_views():
+    for view, layers in slice_views():
         _turn(view, companions.get(layers.GetBackgroundVolumeID(), outline.volume))
         view.JumpSliceByCentering(*nodes.to_world(outline.volume, point_lps))
 
@@ -251,20 +270,8 @@ def _turn(view: Node, volume: Node) -> None:
         view.RotateToVolumePlane(volume)
 
 
-def _slice_views() -> list[tuple[Node, Node]]:
-    """Each slice node, with the node that says which volumes it shows. The prior's view is left out."""
-    layers = {node.GetLayoutName(): node for node in nodes.nodes_of_class("vtkMRMLSliceCompositeNode")}
-    views = [view for view in nodes.nodes_of_class("vtkMRMLSliceNode") if view.GetLayoutName() != PRIOR_VIEW]
-    return [(view, layers[view.GetLayoutName()]) for view in views if view.GetLayoutName() in layers]
-
-
-def _column(view: Node, column: int) -> Array:
-    """Column 2 is a view's normal, and 3 a point of its plane, in RAS."""
-    return np.array([view.GetSliceToRAS().GetElement(row, column) for row in range(3)])
-
-
 def _plane(view: Node) -> str:
-    return study.PLANES[np.abs(_column(view, 2)).argmax()]
+    return study.PLANES[np.abs(column_of(view, 2)).argmax()]
 
 
 def _limit(display: Node, view_ids: list[str]) -> None:

@@ -9,7 +9,7 @@ from ProstateSegmentationLib.structures import GLAND, LESION
 from . import drawing, nodes, segments
 from .nodes import Node, Volume
 from .outline import Outline
-from .views import PRIOR_VIEW
+from .slices import PRIOR_VIEW
 
 _GUIDES, _IMAGE, _GLAND, _LESIONS = "prior guides", "prior image", "prior gland", "prior lesions"
 _GUIDE_COLOUR = (1.0, 0.65, 0.1)
