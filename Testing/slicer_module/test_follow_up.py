@@ -44,6 +44,12 @@ def second_visit(user, scans, image, folder, **tags):
     user.wait()
 
 
+def median_grey(slicer, node, mask):
+    """From 0 for black to 1 for white."""
+    display, median = node.GetDisplayNode(), np.median(slicer.util.arrayFromVolume(node)[voxels(mask) != 0])
+    return (median - display.GetWindowLevelMin()) / display.GetWindow()
+
+
 def test_an_outline_in_the_scene_is_carried_over_and_its_lesion_is_a_guide_until_taken_over(
     real_user, slicer, scans, small_scan, visits, ring, tmp_path
 ):
@@ -117,6 +123,12 @@ def test_a_seg_in_the_database_is_offered_and_the_visits_are_shown_in_linked_vie
             leader.SetSliceOffset(leader.GetSliceOffset() + 3.5)
             assert follower.GetSliceOffset() == pytest.approx(leader.GetSliceOffset())
         assert layers.GetBackgroundVolumeID() == outline.aid("prior image").GetID()
+        display = outline.volume.GetDisplayNode()
+        for window in (display.GetWindow(), display.GetWindow() / 2):
+            display.AutoWindowLevelOff()
+            display.SetWindow(window)
+            then = median_grey(slicer, outline.aid("prior image"), outline.result().prior.gland)
+            assert then == pytest.approx(median_grey(slicer, outline.volume, outline.result().gland), abs=0.03)
         for node in (outline.segmentation, outline.aid("prior guides")):
             assert not node.GetDisplayNode().IsDisplayableInView(view.GetID())
         assert outline.aid("prior gland").GetDisplayNode().GetViewNodeIDs() == (view.GetID(),)

@@ -68,6 +68,20 @@ def set_window(volume: Node, centre_lps: Array, diameter_mm: float) -> None:
         display.SetWindowLevelMinMax(darkest, brightest)
 
 
+def window_alike(volume: Node, model: Node, centre_lps: Array, diameter_mm: float) -> None:
+    """Window a scan so that its gland is as grey as that of another scan, which lies in the same place."""
+    levels = []
+    for grid in map(nodes.read_volume, (model, volume)):
+        around, core = (_voxels_near(grid, centre_lps, reach * diameter_mm) for reach in (_WINDOW_REACH, _CORE_REACH))
+        levels.append((np.nanpercentile(around, 0.5), np.nanmedian(core)) if core.size else (0, 0))
+    (dark, middle), (own_dark, own_middle) = levels
+    if dark < middle and own_dark < own_middle and (shown := model.GetDisplayNode()):
+        ends = np.array([shown.GetWindowLevelMin(), shown.GetWindowLevelMax()])
+        volume.GetDisplayNode().SetWindowLevelMinMax(
+            *own_dark + (ends - dark) / (middle - dark) * (own_middle - own_dark)
+        )
+
+
 def _voxels_near(grid: Volume, centre_lps: Array, reach_mm: float) -> Array:
     centre, reach = np.linalg.solve(grid.steps_mm, centre_lps - grid.origin), reach_mm / np.array(grid.spacing)
     low, high = (np.maximum(np.round(end), 0).astype(int)[::-1] for end in (centre - reach, centre + reach + 1))

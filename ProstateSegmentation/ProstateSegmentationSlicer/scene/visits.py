@@ -6,7 +6,7 @@ import vtk
 from ProstateSegmentationLib.result.prior import Prior
 from ProstateSegmentationLib.structures import GLAND, LESION
 
-from . import drawing, nodes, segments
+from . import drawing, framing, nodes, segments, views
 from .nodes import Node, Volume
 from .outline import Outline
 from .slices import PRIOR_VIEW
@@ -67,6 +67,7 @@ class LinkedVisits:
         image = outline.add_aid(_IMAGE, nodes.add_volume(Volume.of(prior.image), f"{outline.volume.GetName()} prior"))
         image.GetDisplayNode().AutoWindowLevelOff()
         image.GetDisplayNode().SetWindowLevelMinMax(0, 255)
+        self._follow_window()
         drawing.draw_contour(outline, _GLAND, [prior.gland], segments.colour(GLAND))
         drawing.draw_contour(outline, _LESIONS, [lesion.outline for lesion in prior.lesions], segments.colour(LESION))
         for purpose in (_GLAND, _LESIONS):
@@ -87,6 +88,10 @@ class LinkedVisits:
             self._observers = [
                 (one, one.AddObserver(vtk.vtkCommand.ModifiedEvent, self._follow)) for one in self._views
             ]
+            if display := self.outline.volume.GetDisplayNode():
+                self._observers.append(
+                    (display, display.AddObserver(vtk.vtkCommand.ModifiedEvent, self._follow_window))
+                )
 
     @property
     def is_on_show(self) -> bool:
@@ -96,12 +101,17 @@ class LinkedVisits:
 
     def end(self) -> None:
         """Go back to the layout from before."""
-        for view, observer in self._observers:
-            view.RemoveObserver(observer)
+        for node, observer in self._observers:
+            node.RemoveObserver(observer)
         for purpose in (_IMAGE, _GLAND, _LESIONS):
             self.outline.remove_aid(purpose)
         if self._layout.GetViewArrangement() == _LAYOUT_ID:
             self._layout.SetViewArrangement(self._arrangement)
+
+    def _follow_window(self, *_: object) -> None:
+        """A gland that merely looks darker than today's would pass for a change."""
+        if self.is_on_show and self.outline.measurements:
+            framing.window_alike(self.outline.aid(_IMAGE), self.outline.volume, *views.gland_extent(self.outline))
 
     def _follow(self, leader: Node, *_: object) -> None:
         if self._is_following:
@@ -125,7 +135,7 @@ def _named(kind: str, layout_name: str) -> Node:
 
 def _keep_to(model: Node, *, is_prior: bool) -> None:
     """Show a model in the prior's view alone, or in every other."""
-    views = nodes.nodes_of_class("vtkMRMLAbstractViewNode")
-    ids = [view.GetID() for view in views if (view.GetLayoutName() == PRIOR_VIEW) == is_prior]
+    every = nodes.nodes_of_class("vtkMRMLAbstractViewNode")
+    ids = [view.GetID() for view in every if (view.GetLayoutName() == PRIOR_VIEW) == is_prior]
     model.GetDisplayNode().SetViewNodeIDs(ids)
     model.SetDisplayVisibility(bool(ids))
