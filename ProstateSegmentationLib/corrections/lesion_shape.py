@@ -5,7 +5,8 @@ import SimpleITK as sitk
 from scipy.interpolate import PchipInterpolator
 
 from .._shared.arrays import Array, sample
-from ..imaging.geometry import image_like, spacing_mm, to_index, to_lps
+from ..imaging.compressed import CompressedImage
+from ..imaging.geometry import Geometry, spacing_mm, to_index, to_lps
 from ..imaging.planes import SAME_PLANE_MM, Plane, polygon_distance
 from .constraints import Constraints
 from .curves import interpolate_curves
@@ -16,7 +17,7 @@ _PARALLEL = 0.966
 _GLAND_MM, _MARGIN_MM, _CELL_MM = 45.0, 10.0, 1.5
 
 
-def enclosed(curves: list[Array], scan: sitk.Image) -> sitk.Image:
+def enclosed(curves: list[Array], scan: sitk.Image) -> CompressedImage:
     """Fill curves, and add no depth that they do not show.
 
     One curve gives one slice. Parallel curves give the slices from the first to the last. Curves that cross give a
@@ -33,27 +34,27 @@ def enclosed(curves: list[Array], scan: sitk.Image) -> sitk.Image:
     -------
     0 and 1, on that grid.
     """
-    inside = np.zeros(scan.GetSize()[::-1], np.uint8)
+    geometry = Geometry.of(scan)
     if not curves:
-        return image_like(inside, scan)
-    index = _voxels_around(np.concatenate(curves), scan)
-    points = to_lps(scan, index)
+        return CompressedImage.of_voxels(np.zeros((1, 1, 1), np.uint8), geometry)
+    first, shape = _box_around(np.concatenate(curves), scan)
+    points = to_lps(scan, np.indices(shape).reshape(3, -1).T + first)
     planes = [Plane.through(curve) for curve in curves]
     if all(abs(plane.axes[2] @ planes[0].axes[2]) > _PARALLEL for plane in planes):
         within = _in_stack(points, curves, planes[0], max(scan.GetSpacing()))
     else:
         within = _in_body(points, curves)
-    inside[tuple(index[within].T)] = 1
-    return image_like(inside, scan)
+    return CompressedImage.of_voxels(within.reshape(shape).astype(np.uint8), geometry, first)
 
 
-def _voxels_around(points_lps: Array, scan: sitk.Image) -> Array:
-    """The (n, 3) array indices of a box around some points, as far as it lies in the grid."""
+def _box_around(points_lps: Array, scan: sitk.Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The first array index and the shape of a box around some points. It lies in the grid, and is never empty."""
     index = to_index(scan, points_lps)
     margin = (max(scan.GetSpacing()) + np.ptp(points_lps, axis=0).max() * _MARGIN_MM / _GLAND_MM) / spacing_mm(scan)
-    size = scan.GetSize()[::-1]
-    low, high = (np.clip(np.ceil(end), 0, size).astype(int) for end in (index.min(0) - margin, index.max(0) + margin))
-    return np.asarray(np.indices(high - low).reshape(3, -1).T + low)
+    size = np.array(scan.GetSize()[::-1])
+    low = np.clip(np.ceil(index.min(0) - margin), 0, size - 1).astype(int)
+    high = np.clip(np.ceil(index.max(0) + margin), low + 1, size).astype(int)
+    return tuple(low.tolist()), tuple((high - low).tolist())
 
 
 def _in_stack(points: Array, curves: list[Array], plane: Plane, slice_mm: float) -> Array:

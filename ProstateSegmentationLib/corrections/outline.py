@@ -30,11 +30,9 @@ class Outline:
         return gland, zones
 
     def has_voxels_of(self, gland: sitk.Image, zones: sitk.Image | None) -> bool:
-        if self.gland.digest != voxel_digest(gland):
-            return False
         if self.zones is None or zones is None:
-            return self.zones is None and zones is None
-        return self.zones.digest == voxel_digest(zones)
+            return self.zones is None and zones is None and self.gland.digest == voxel_digest(gland)
+        return map_threads(voxel_digest, (gland, zones)) == [self.gland.digest, self.zones.digest]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from .._shared.arrays import Array, bounding_box, fill_from_nearest
+from .._shared.threads import map_threads
 from ..errors import InputError
 from ..imaging.compressed import CompressedImage
 from ..imaging.grid import IN_PLANE_MM
@@ -64,7 +65,9 @@ def reshape(scan: sitk.Image, base: Start, corrections: Corrections) -> Outline:
         _paint(gland, zones, window.read(corrections.strokes), window.grid.spacing_mm)
     if not gland.any():
         raise InputError("The corrections leave nothing of the outline; undo the last one.")
-    return Outline(window.compressed(gland), window.compressed(zones) if zones.any() else None)
+    if not zones.any():
+        return Outline(window.compressed(gland), None)
+    return Outline(*map_threads(window.compressed, (gland, zones)))
 
 
 def _moved(gland: Array, zones: Array, window: Window, base: Start, corrections: Corrections) -> tuple[Array, Array]:

@@ -84,9 +84,14 @@ def image_around(part: Array, box: Box, reference: sitk.Image) -> sitk.Image:
 def box_around(mask: sitk.Image, margin_mm: float = 0.0) -> Box:
     """Array slices around the non-zero voxels, widened by ``margin_mm``. An empty mask is refused."""
     voxels = sitk.GetArrayViewFromImage(mask)
-    if not voxels.any():
+    box = nonzero_box(voxels)
+    if not box[0].stop:
         raise InputError("The outline is empty; segment the scan or draw the gland first.")
-    return bounding_box(voxels, margin_mm, spacing_mm(mask).tolist())
+    margins = np.ceil(margin_mm / spacing_mm(mask)).astype(int).tolist()
+    return tuple(
+        slice(max(side.start - margin, 0), min(side.stop + margin, length))
+        for side, margin, length in zip(box, margins, voxels.shape, strict=True)
+    )
 
 
 def upright_crop(image: sitk.Image, box: Box) -> sitk.Image:

@@ -6,6 +6,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
+from .._shared.threads import side_by_side
 from ..corrections.corrections import Corrections
 from ..corrections.history import History, LesionShape, Lines
 from ..corrections.outline import Outline, Start
@@ -14,6 +15,7 @@ from ..errors import InputError
 from ..imaging.compressed import CompressedImage
 from ..imaging.geometry import Geometry, volume_ml
 from ..imaging.masks import check_grid, fit_zones
+from ..imaging.window import Window
 from ..io.markups import read_control_points, read_curves
 from ..quality.assessment import reassess, without_approval
 from .case import Result
@@ -52,7 +54,8 @@ def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) ->
         On the same grid. They are cut or extended to fill the gland.
     """
     check_grid(gland, result.scan.image, "The gland and the scan")
-    gland = gland != 0
+    is_binary = gland.GetPixelID() == sitk.sitkUInt8 and sitk.GetArrayViewFromImage(gland).max() <= 1
+    gland = sitk.Image(gland) if is_binary else gland != 0
     zones = fit_zones(gland, zones) if volume_ml(gland) else None
     history, outline = result.history, Outline.of(gland, zones)
     before = history.outline
@@ -135,11 +138,12 @@ def with_lesion_curves(result: Result, key: str, curves: Any) -> Result:
     region = next((region for region in result.regions if region.key == key), None)
     if region is None:
         raise InputError(f"The outline has no lesion {key!r}; add it to its regions first.")
-    before, after = (enclosed(read_curves(some), result.scan.image) for some in (region.curves, curves))
-    now = region.mask != 0
-    painted, erased = now > before, before > now
+    old, new = (enclosed(read_curves(some), result.scan.image) for some in (region.curves, curves))
+    window = Window.around([region.mask, old, new], 0)
+    now, before, after = window.read(region.mask) != 0, window.read(old) != 0, window.read(new) != 0
+    painted, erased = now & ~before, before & ~now
     points = tuple(tuple(map(tuple, curve.tolist())) for curve in read_control_points(curves))
-    shape = LesionShape(points, CompressedImage.of((after | painted) > erased))
+    shape = LesionShape(points, window.compressed((after | painted) & ~erased))
     return reconcile(_with_shapes(_with_same_outline(result, [region]), {key: shape}))
 
 
@@ -219,8 +223,8 @@ def _with_shapes(result: Result, shapes: Mapping[str, LesionShape]) -> Result:
 
 def _following(result: Result, history: History) -> Result:
     """The result with the outline of a history's present step, and with that outline's doubts and margins."""
-    gland, zones = history.outline.images()
-    quality = reassess(result.quality, result.scan, history)
+    images, quality = side_by_side(history.outline.images, lambda: reassess(result.quality, result.scan, history))
+    gland, zones = images
     return replace(
         result,
         gland=gland,

@@ -9,7 +9,7 @@ from Testing.slicer_module.series import ellipse
 
 
 def inside(curves, scan):
-    return sitk.GetArrayFromImage(enclosed(curves, scan)) != 0
+    return sitk.GetArrayFromImage(enclosed(curves, scan).image()) != 0
 
 
 @pytest.mark.parametrize("tilt_degrees", [0, 25])
