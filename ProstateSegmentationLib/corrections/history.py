@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..imaging.compressed import CompressedImage
+from ..imaging.geometry import Geometry
 from .corrections import Corrections
 from .outline import Outline, Start
 
@@ -24,6 +25,9 @@ class LesionShape:
 
     curves: tuple[Curve, ...]
     mask: CompressedImage
+    #: The series that they were drawn on, and how far they had moved with it, as in `Region`.
+    source_grid: Geometry | None
+    shift_mm: tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from ..corrections.history import Point
 from ..imaging.geometry import box_around, spacing_mm, to_index, to_lps, upright_crop
 from ..imaging.grid import turning
 from ..io.adc import Adc
-from ..result.adc import AdcSource, is_drawn_on, with_adc, with_study_adc
+from ..result.adc import AdcSource, with_adc, with_study_adc
 from ..result.case import Result
 from ..result.editing import reconcile
 from ..result.region import Region
@@ -204,7 +204,7 @@ def measure_region(region: Region, result: Result, sectors: sitk.Image, adc: Adc
         outside_share=float(by_sector[0]),
         adc_mean=adc_mean,
         adc_share=adc_share,
-        drawn_on="ADC" if is_drawn_on(region, adc) else "another series" if region.source_grid else "T2",
+        drawn_on="ADC" if region.is_drawn_on(adc) else "another series" if region.source_grid else "T2",
         size_series="ADC" if is_sized_on_map else "T2",
         size_image=_map_image(region, axial, adc) if adc and is_sized_on_map else t2_image,
     )
@@ -231,7 +231,7 @@ def _is_lone_slice(pieces: Array, spacing: Array, diameters: list[Diameter]) -> 
 
 def _on_map(region: Region, points_lps: Array, adc: Adc) -> Array | None:
     """Where points of a region lie on a map as it was acquired; None if that is not known."""
-    shift_mm = region.shift_mm if is_drawn_on(region, adc) else adc.shift_mm
+    shift_mm = region.shift_mm if region.is_drawn_on(adc) else adc.shift_mm
     return None if shift_mm is None else points_lps - shift_mm
 
 
@@ -254,7 +254,7 @@ def adc_mean_in(region: Region, adc: Adc | None) -> tuple[float | None, float]:
         return None, 0.0
     # A voxel that was drawn on the map lies in one of its voxels. Any other stands for the middle half of its own box.
     steps = to_index(adc.image, to_lps(region.mask, np.eye(3))) - to_index(adc.image, region.mask.GetOrigin())
-    widths = np.zeros(3) if is_drawn_on(region, adc) else np.abs(steps).max(axis=0) / 2
+    widths = np.zeros(3) if region.is_drawn_on(adc) else np.abs(steps).max(axis=0) / 2
     return _mean_at(adc.image, points_lps, np.clip(widths, _NARROWEST, 1))
 
 

@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from ..errors import InputError
-from ..imaging.geometry import Geometry
 from ..io.adc import Adc, align_adc, find_adc, read_adc
 from ..io.reading import Scan, Source
-from ..registration.series import NO_SHIFT, Shift, as_shift, moved_by_voxels, shares_voxels
+from ..registration.series import Shift, as_shift
 from .case import Result
 from .editing import reconcile
-from .region import Region
 
 AdcSource = Adc | Source
 _LONGEST_SHIFT_MM = 50
@@ -84,20 +80,5 @@ def _checked(shift_mm: Sequence[float]) -> Shift:
     )
 
 
-def is_drawn_on(region: Region, adc: Adc | None) -> bool:
-    """Whether a region was drawn on an ADC map, or on another series with its voxels, such as the high-b images."""
-    if region.source_grid is None or adc is None or adc.image is None:
-        return False
-    return shares_voxels(region.source_grid, Geometry.of(adc.image))
-
-
 def _with_map(result: Result, adc: Adc) -> Result:
-    regions = tuple(_following(region, adc) if is_drawn_on(region, adc) else region for region in result.regions)
-    return reconcile(replace(result, adc=adc, regions=regions))
-
-
-def _following(region: Region, adc: Adc) -> Region:
-    """A region moved with the map that it was drawn on. Whole voxels keep its size, and can be moved back."""
-    mask, step_mm = moved_by_voxels(region.mask, np.subtract(adc.shift_mm or NO_SHIFT, region.shift_mm))
-    curves = tuple(tuple(as_shift(point + step_mm) for point in curve) for curve in region.curves)
-    return replace(region, mask=mask, curves=curves, shift_mm=as_shift(region.shift_mm + step_mm))
+    return reconcile(replace(result, adc=adc, regions=tuple(region.moved_with(adc) for region in result.regions)))

@@ -12,7 +12,6 @@ from ..corrections.history import History, LesionShape, Lines
 from ..corrections.outline import Outline, Start
 from ..corrections.reshape import is_another_outline, reshape
 from ..errors import InputError
-from ..imaging.compressed import CompressedImage
 from ..imaging.geometry import Geometry, volume_ml
 from ..imaging.masks import check_grid, fit_zones
 from ..imaging.window import Window
@@ -143,7 +142,7 @@ def with_lesion_curves(result: Result, key: str, curves: Any) -> Result:
     now, before, after = window.read(region.mask) != 0, window.read(old) != 0, window.read(new) != 0
     painted, erased = now & ~before, before & ~now
     points = tuple(tuple(map(tuple, curve.tolist())) for curve in read_control_points(curves))
-    shape = LesionShape(points, window.compressed((after | painted) & ~erased))
+    shape = LesionShape(points, window.compressed((after | painted) & ~erased), region.source_grid, region.shift_mm)
     return reconcile(_with_shapes(_with_same_outline(result, [region]), {key: shape}))
 
 
@@ -203,7 +202,7 @@ def _moved(result: Result, by: int, refusal: str) -> Result:
 
 def _leaving(result: Result, changing: Sequence[Region] = ()) -> History:
     """The history, whose present step now holds what a return to it must restore."""
-    shapes = {region.key: LesionShape(region.curves, CompressedImage.of(region.mask)) for region in changing}
+    shapes = {region.key: region.shape for region in changing}
     return result.history.with_present(replace(result.history.step, lines=result.lines, lesions=shapes))
 
 
@@ -216,7 +215,7 @@ def _with_same_outline(result: Result, changing: Sequence[Region] = ()) -> Resul
 def _with_shapes(result: Result, shapes: Mapping[str, LesionShape]) -> Result:
     def reshaped(region: Region) -> Region:
         shape = shapes.get(region.key)
-        return replace(region, curves=shape.curves, mask=shape.mask.image()) if shape else region
+        return region.with_shape(shape).moved_with(result.adc) if shape else region
 
     return replace(result, regions=tuple(map(reshaped, result.regions)))
 

@@ -1,6 +1,7 @@
 """A map is aligned, and proves what it is, before it gives a number."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,6 +77,38 @@ def test_a_lesion_drawn_on_the_map_is_measured_where_it_was_drawn(result, lesion
     overruled = psl.with_adc_shift(marked, (0, 0, 0))
     assert only(overruled).adc_mean == pytest.approx(only(marked).adc_mean)
     np.testing.assert_allclose(centre_of(overruled.lesions[0].mask), centre_of(drawn), atol=2.5)
+
+
+def circle(centre_lps, radius_mm):
+    angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    return [centre_lps + radius_mm * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)]
+
+
+def test_undo_and_redo_keep_a_lesion_on_the_map_that_was_shifted_meanwhile(result, lesion, adc):
+    displaced = moved(adc, DISPLACED_MM)
+    small = psl.with_lesions(psl.with_adc(result, displaced), ball(displaced, centre_of(lesion) + DISPLACED_MM, 5))
+    large = psl.with_lesion_curves(small, small.lesions[0].key, circle(centre_of(lesion), 11))
+    assert only(large).adc_mean > 1.1 * only(small).adc_mean
+
+    def check(found, expected):
+        assert only(found).adc_mean == pytest.approx(only(expected).adc_mean)
+        np.testing.assert_allclose(centre_of(found.lesions[0].mask), centre_of(expected.lesions[0].mask))
+        np.testing.assert_allclose(found.lesions[0].curves, expected.lesions[0].curves, atol=1e-6)
+
+    shifted = psl.with_adc_shift(large, (0, 0, 0))
+    undone = psl.undo(psl.from_stored(json.loads(json.dumps(psl.to_stored(shifted))), shifted.scan))
+    check(undone, psl.with_adc_shift(small, (0, 0, 0)))
+    check(psl.redo(psl.with_adc_shift(undone, None)), large)
+
+
+def test_undo_returns_a_lesion_to_the_series_that_it_was_drawn_on(result, lesion, adc):
+    displaced = moved(adc, DISPLACED_MM)
+    on_map = psl.with_lesions(psl.with_adc(result, displaced), ball(displaced, centre_of(lesion) + DISPLACED_MM, 5))
+    changed = psl.with_lesion_curves(on_map, on_map.lesions[0].key, circle(centre_of(lesion), 11))
+    on_t2 = replace(changed, regions=(replace(changed.lesions[0], source_grid=None, shift_mm=(0, 0, 0)),))
+    undone = psl.undo(on_t2)
+    assert (only(undone).drawn_on, only(undone).adc_mean) == ("ADC", only(on_map).adc_mean)
+    assert only(psl.redo(undone)).drawn_on == "T2"
 
 
 def test_the_reader_can_overrule_the_fit_and_that_is_stored_and_withdraws_an_approval(result, lesion, adc, true_mean):
