@@ -190,8 +190,10 @@ def test_a_failure_or_cancel_in_the_last_file_leaves_all_earlier_files(result, t
     [("gland", "a.nii"), ("zones", "a.seg.nrrd"), ("surface", "a.stl"), ("dicom_seg", "a.dcm"), ("rtstruct", "a.dcm"),
      ("reports", "a.json"), ("reports", "a.html"), ("reports", "a.pdf")],
 )  # fmt: skip
-def test_a_disk_that_fills_mid_file_leaves_the_earlier_file(result, tmp_path, kind, name):
+def test_a_disk_that_fills_mid_file_leaves_the_earlier_file(result, tmp_path, monkeypatch, kind, name):
     resource = pytest.importorskip("resource")
+    # A module that is first imported under the limit would leave a truncated .pyc.
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     path, limits = tmp_path / name, resource.getrlimit(resource.RLIMIT_FSIZE)
     path.write_bytes(b"earlier")
     resource.setrlimit(resource.RLIMIT_FSIZE, (1200, limits[1]))
