@@ -13,7 +13,7 @@ from ProstateSegmentationLib.export.formats import DICOM_FORMATS, FORMATS, OUTPU
 
 from .background.jobs import Exported, Fused, SentCase, Stored
 from .background.process import python_slicer
-from .background.worker import Task
+from .background.worker import Handover, Task
 from .scene import database, nodes, stages, study
 from .scene.nodes import Node
 from .scene.outline import Outline
@@ -50,22 +50,26 @@ def warm_up(library: PathLike | None) -> Task:
 
 def segment(volume: Node, curves: Node | Iterable[Node], options: dict[str, Any], likelihood: bool = False) -> Task:
     """``options`` are keywords of the library's `segment`. The task's value is the new `Outline`."""
-    source, revision = nodes.read_source(volume), nodes.revision_of(volume)
+    source = replace(nodes.read_source(volume), volume=None)
+    # A script may have changed the voxels without telling Slicer.
+    handover = replace(_handover(volume), renewed=True)
     if options.get("prior"):
         options = options | {"prior": _prior(options["prior"])}
 
     def finish(stored: Stored) -> Outline:
-        if nodes.revision_of(volume) != revision:
+        if nodes.revision_of(volume) != handover.revision:
             raise psl.InputError("The volume was moved or resampled during the run; segment it again.")
         return Outline.create(volume, psl.from_stored(stored, study.scan_of(volume)), likelihood=likelihood)
 
     arguments = {"source": source, "seed_curves": read_curves(curves, volume) or None} | options
-    return Task("segment", arguments, finish, needs=(volume,), meanwhile=lambda: study.scan_of(volume).digest)
+    return Task(
+        "segment", arguments, finish, needs=(volume,), meanwhile=lambda: study.scan_of(volume).digest, handover=handover
+    )
 
 
 def fuse_again(outline: Outline, parameters: GivenParameters = None) -> Task:
     """Run the fusion with other parameters, or only fetch its stages. The task's value is the same outline."""
-    case, revision = _sent(outline, with_study=False), outline.revision
+    task, revision = _on_case("fuse_again", outline, with_study=False), outline.revision
 
     def finish(fused: Fused) -> Outline:
         earlier = outline.shown_result()
@@ -74,26 +78,27 @@ def fuse_again(outline: Outline, parameters: GivenParameters = None) -> Task:
         stages.hold(outline, fused, earlier if fused.stored else None)
         return outline
 
-    arguments = {"case": case, "parameters": parameters, "known_atlases": stages.atlases_code(outline)}
-    return Task("fuse_again", arguments, finish, needs=(outline.volume, outline.segmentation))
+    arguments = task.arguments | {"parameters": parameters, "known_atlases": stages.atlases_code(outline)}
+    return replace(task, arguments=arguments, finish=finish, needs=(outline.volume, outline.segmentation))
 
 
 def compare(outline: Outline, prior: Outline | StoredPrior, same_patient: bool = False) -> Task:
     """Compare an outline, which stays as it is, with the patient's earlier one. The task's value is that outline."""
-    arguments = {"case": _sent(outline, with_study=False), "prior": _prior(prior), "same_patient": same_patient}
-    revision = outline.revision
-    needs = outline.volume, outline.segmentation
-    return Task("compare", arguments, lambda stored: _take(outline, stored, revision), needs=needs)
+    task = _on_case("compare", outline, with_study=False, prior=_prior(prior), same_patient=same_patient)
+    revision, needs = outline.revision, (outline.volume, outline.segmentation)
+    return replace(task, finish=lambda stored: _take(outline, stored, revision), needs=needs)
 
 
 def export(outline: Outline, outputs: Mapping[str, Any]) -> Task:
     """``outputs`` holds keywords of the library's `Outputs`. The task's value is an `Exported`."""
     if "likelihood" in outputs:
         raise psl.InputError("The likelihood is not exported from a scene; save its node with Slicer's Save instead.")
-    case, choice = _sent(outline), outline.shown_result().library_choice
+    task, choice = _on_case("export", outline), outline.shown_result().library_choice
     paths = {name: _absolute_paths(given) for name, given in outputs.items() if given and name in (*OUTPUTS, "adc")}
     inputs = [path for path in (nodes.stored_file(outline.volume), choice and choice.path) if path]
-    return Task("export", {"case": case, "inputs": inputs, "outputs": {**outputs, **paths}}, cancellable=False)
+    return replace(
+        task, arguments=task.arguments | {"inputs": inputs, "outputs": {**outputs, **paths}}, cancellable=False
+    )
 
 
 def add_to_database(outline: Outline, objects: Iterable[str], cleanup: ExitStack, **keywords: Any) -> Task:
@@ -111,12 +116,11 @@ def add_to_database(outline: Outline, objects: Iterable[str], cleanup: ExitStack
 
 def report_text(outline: Outline, **keywords: Any) -> Task:
     """``keywords`` are the ``psa``, the ``case`` and ``show_patient``, as for the library's `Outputs`."""
-    return Task("report_text", {"sent": _sent(outline), "keywords": keywords})
+    return _on_case("report_text", outline, keywords=keywords)
 
 
 def add_atlas(outline: Outline, library: PathLike, *, replace: bool = False, note: str = "") -> Task:
-    case = _sent(outline, with_study=False)
-    return Task("add_atlas", {"path": absolute(library), "case": case, "replace": replace, "note": note})
+    return _on_case("add_atlas", outline, with_study=False, path=absolute(library), replace=replace, note=note)
 
 
 def segment_folder(folder: PathLike, output: PathLike, options: dict[str, Any], **files: PathLike | None) -> Task:
@@ -129,6 +133,17 @@ def read_curves(curves: Node | Iterable[Node], volume: Node) -> list[Array]:
     """The control points of one closed curve node or several, in LPS in the volume's own coordinates."""
     given = [] if curves is None else curves if isinstance(curves, Iterable) else [curves]
     return [nodes.read_curve(curve, volume) for curve in given]
+
+
+def _handover(volume: Node) -> Handover:
+    return Handover(nodes.read_volume(volume), nodes.revision_of(volume))
+
+
+def _on_case(job: str, outline: Outline, *, with_study: bool = True, **arguments: Any) -> Task:
+    """A job whose ``case`` is an outline as it is now."""
+    sent = _sent(outline, with_study=with_study)
+    case = replace(sent, source=replace(sent.source, volume=None))
+    return Task(job, {"case": case} | arguments, handover=_handover(outline.volume))
 
 
 def _sent(outline: Outline, *, with_study: bool = True) -> SentCase:

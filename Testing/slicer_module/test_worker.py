@@ -188,3 +188,40 @@ def test_no_task_ends_inside_a_signal_of_its_process(user, volume):
     user.wait_until(lambda: callers)
     assert Process._deliver.__code__ in callers
     assert Process._read.__code__ not in callers and Process._finished.__code__ not in callers
+
+
+@pytest.fixture
+def handed_over(monkeypatch):
+    """The volumes that are sent to a child process from now on."""
+    from ProstateSegmentationSlicer.background.process import Process
+
+    volumes, send = [], Process.send
+
+    def noting(process, job, arguments, listener):
+        volumes.extend([arguments["volume"]] if job == "hold" else [])
+        send(process, job, arguments, listener)
+
+    monkeypatch.setattr(Process, "send", noting)
+    return volumes
+
+
+def test_a_scan_is_sent_again_only_to_a_process_that_does_not_hold_it(user, scans, small_scan, outline, handed_over):
+    text = user.logic.reportText(outline)
+    assert not handed_over
+    other = scans.load_volume(small_scan.path, "Other")
+    other.SetSpacing([1.1 * step for step in other.GetSpacing()])
+    assert user.logic.reportText(user.logic.process(other)) != text and len(handed_over) == 1
+    assert user.logic.reportText(outline) == text and len(handed_over) == 2
+    user.logic.worker.close()
+    assert user.logic.reportText(outline) == text and len(handed_over) == 3
+
+
+def test_changed_voxels_reach_the_process(user, slicer, volume, outline, handed_over):
+    slicer.util.updateVolumeFromArray(volume, slicer.util.arrayFromVolume(volume) + 1)
+    assert "voxels have changed" in user.logic.reportText(outline) and len(handed_over) == 1
+    # Slicer is not told of this change.
+    slicer.util.arrayFromVolume(volume)[:] = 7
+    with pytest.raises(InputError, match="is blank"):
+        user.logic.process(volume)
+    with pytest.raises(InputError, match="is blank"):
+        user.logic.reportText(outline)

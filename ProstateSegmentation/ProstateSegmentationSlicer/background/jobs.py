@@ -23,7 +23,7 @@ from ProstateSegmentationLib.result.adc import with_study_adc
 from ProstateSegmentationLib.result.approval import with_approval
 from ProstateSegmentationLib.result.stored import is_of_scan
 
-from .sources import Source, Volume
+from .sources import Source, Volume, held
 
 #: A case in the library's stored form.
 Stored = dict[str, Any]
@@ -87,6 +87,11 @@ def demo(progress: Progress) -> Volume:
 def warm_up(library: str | None, progress: Progress) -> None:
     """Segment a small synthetic scan, so that the library and all the code are loaded before the user's first."""
     psl.segment(make_phantom(shape=(20, 64, 64), spacing_mm=(3.5, 1.75, 1.75)).image, library=library)
+
+
+def hold(volume: Volume, progress: Progress) -> None:
+    """Keep a volume for the next jobs. None of them can take it for another: a stored case knows its scan's digest."""
+    held["volume"] = volume
 
 
 def segment(source: Source, progress: Progress, prior: SentCase | StoredPrior | None = None, **options: Any) -> Stored:
@@ -162,9 +167,9 @@ def _in_voxel_order_of(series: psl.Scan, result: psl.Result) -> psl.Result:
     return with_approval(turned, result.reader, result.approved_at) if result.is_approved else turned
 
 
-def report_text(sent: SentCase, keywords: dict[str, Any], progress: Progress) -> str:
+def report_text(case: SentCase, keywords: dict[str, Any], progress: Progress) -> str:
     # With no file named, this writes nothing.
-    return Report(psl.Outputs(**keywords).write(sent.result())).text()
+    return Report(psl.Outputs(**keywords).write(case.result())).text()
 
 
 def new_library(path: str, progress: Progress) -> None:

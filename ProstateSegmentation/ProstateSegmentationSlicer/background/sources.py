@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -31,6 +32,10 @@ class Volume:
         image.SetDirection(self.direction)
         return image
 
+    @cached_property
+    def scan(self) -> psl.Scan:
+        return psl.read_scan(self.image())
+
     @property
     def geometry(self) -> Geometry:
         return Geometry(self.voxels.shape[::-1], self.origin, self.spacing, self.direction)
@@ -41,18 +46,27 @@ class Volume:
         return np.asarray(np.reshape(self.direction, (3, 3)) * self.spacing)
 
 
+#: In the child process, the "volume" that Slicer last handed over.
+held: dict[str, Volume] = {}
+
+
 @dataclass(frozen=True)
 class Source:
     """A scan, and the DICOM files that Slicer loaded it from, if any."""
 
-    volume: Volume
+    #: None for the one that the child process holds.
+    volume: Volume | None
     dicom_files: tuple[str, ...] = ()
     #: Those and the files of the study's other series, if they are needed.
     study_files: tuple[str, ...] = ()
 
+    @property
+    def _scan(self) -> psl.Scan:
+        return (self.volume or held["volume"]).scan
+
     def scan(self) -> psl.Scan:
         """The volume as it is in Slicer, with its DICOM series and any doubts that the header raises."""
-        scan = psl.read_scan(self.volume.image())
+        scan = self._scan
         if not self.dicom_files:
             return scan
         try:
@@ -66,7 +80,7 @@ class Source:
         """The series that the volume came from, or a refusal if the two no longer lie in the same place."""
         files = self.dicom_files
         series = psl.read_scan(files if len(files) > 1 else files[0])
-        if not lie_together(series.image, self.volume.image()):
+        if not lie_together(series.image, self._scan.image):
             raise psl.InputError(
                 "The volume was moved, cropped or resampled since it came from DICOM; load the series again."
             )

@@ -17,6 +17,7 @@ from ProstateSegmentationLib._shared.protocol import WorkerError
 from ProstateSegmentationLib.errors import InputError
 
 from .process import SCRIPT, Process
+from .sources import Volume
 
 _LONGEST_WRITE_S = 30
 
@@ -26,6 +27,16 @@ Finished = Callable[[Any, Exception | None], None]
 
 class Cancelled(WorkerError):
     """The task was stopped before its end."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    """A volume for the child process to hold. Sending and checking a large one takes longer than most jobs."""
+
+    volume: Volume
+    #: It is not sent again while this stays the same, unless it is ``renewed``.
+    revision: object
+    renewed: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,8 @@ class Task:
     cancellable: bool = True
     #: Work of Slicer's own that `finish` needs. It is done at the first report of progress, beside the child's.
     meanwhile: Callable[[], object] = lambda: None
+    #: The volume of the task's `Source`.
+    handover: Handover | None = None
 
 
 class Worker:
@@ -57,6 +70,7 @@ class Worker:
         #: How many tasks the helper has yet to answer.
         self._unanswered = 0
         self._warmed: object = None
+        self._held: object = None
         self._prepared: Task | None = None
         #: The task in progress.
         self.task: Task | None = None
@@ -84,7 +98,10 @@ class Worker:
         """Returns at once; the callbacks come from Slicer's event loop."""
         if self.task:
             raise InputError("Prostate Segmentation is busy; wait for it to finish, or press Cancel.")
-        self._started().send(task.job, task.arguments, partial(self._heard, task, progress))
+        process = self._started()
+        if task.handover:
+            self._hand_over(process, task.handover)
+        process.send(task.job, task.arguments, partial(self._heard, task, progress))
         self.task, self._finished = task, finished
         self.changed()
 
@@ -158,6 +175,16 @@ class Worker:
             self._retire()
             self._process = Process(self._script)
         return self._process
+
+    def _hand_over(self, process: Process, handover: Handover) -> None:
+        def heard(kind: str, content: Any) -> None:
+            if kind == "error":
+                self._retire()
+                self._end(None, content)
+
+        if handover.renewed or self._held != (process, handover.revision):
+            process.send("hold", {"volume": handover.volume}, heard)
+            self._held = process, handover.revision
 
     def _retire(self) -> None:
         if self._process:

@@ -170,7 +170,7 @@ def add_volume(volume: Volume, name: str) -> Node:
 
 def revision_of(node: Node) -> tuple[object, ...]:
     """Changes with a volume node's voxels or grid."""
-    return node, node.GetImageData().GetMTime(), read_volume(node).geometry
+    return node.GetID(), node.GetImageData().GetMTime(), read_volume(node).geometry
 
 
 def stored_file(node: Node) -> str:
