@@ -229,9 +229,12 @@ def _descend(fixed: _Textures, moving: _Textures, warp: Warp, level: _Level) -> 
             normal = _normal_matrix(slopes, weight, bases, free)
             unit = np.trace(normal) / len(normal) + 1e-6
             normal += unit * np.kron(penalty + 1e-3 * np.eye(len(free)), np.eye(3)).astype("f4")
-            factor = linalg.cho_factor(normal, check_finite=False)
+            # SciPy has BLAS threads of its own. Once woken, they would spin beside NumPy's.
+            factor = np.asfortranarray(np.linalg.cholesky(normal))
         right = force.reshape(-1, 3)[free] - unit * penalty @ knots_mm[free]
-        knots_mm[free] += linalg.cho_solve(factor, right.ravel().astype("f4"), check_finite=False).reshape(-1, 3)
+        knots_mm[free] += linalg.cho_solve((factor, True), right.ravel().astype("f4"), check_finite=False).reshape(
+            -1, 3
+        )
     if level.knot_spacing_mm is not None:
         added_mm = apply_matrices(knots_mm.reshape(shape), bases)
         return replace(warp, grid=grid, displacement_mm=warp.displacement_on(grid) + added_mm)
