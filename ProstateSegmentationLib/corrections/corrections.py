@@ -11,10 +11,10 @@ import SimpleITK as sitk
 from .._shared.arrays import Array
 from ..errors import InputError
 from ..imaging.compressed import CompressedImage
-from ..imaging.masks import fit_zones
 from ..imaging.planes import SAME_PLANE_MM, Plane
 from ..imaging.window import Window
 from ..io.markups import read_control_points, read_points
+from .outline import Outline
 from .strokes import SHADOW_MM, join_strokes, painted_over, split_strokes, strokes_between
 
 #: A point up to so many slices beyond the middle of an end slice lies on that end.
@@ -84,10 +84,7 @@ class Corrections:
         zones
             The zones after the brush, if they were edited too.
         """
-        window = Window.around([gland, shown.gland], SHADOW_MM)
-        before = window.read(shown.gland) > 0, window.read(shown.zones)
-        after = window.read(gland) > 0, None if zones is None else window.read(fit_zones(gland, zones))
-        return self.with_strokes(window.compressed(strokes_between(before, after, window.grid.spacing_mm)), gland)
+        return self.with_strokes(brush_strokes(shown, Outline.fitted(gland != 0, zones), gland), gland)
 
     def with_strokes(self, strokes: CompressedImage | None, scan: sitk.Image) -> "Corrections":
         """Add the ``strokes`` of other corrections of the same scan."""
@@ -159,6 +156,14 @@ class Corrections:
 
     def _with_voxels(self, window: Window, strokes: Array) -> "Corrections":
         return replace(self, strokes=window.compressed(strokes) if strokes.any() else None)
+
+
+def brush_strokes(shown: _Outlined, edited: Outline, scan: sitk.Image) -> CompressedImage:
+    """The strokes that turn one outline of a scan into another. If that has no zones, they were not edited."""
+    window = Window.around([edited.gland, shown.gland], SHADOW_MM, on=scan)
+    before = window.read(shown.gland) > 0, window.read(shown.zones)
+    after = window.read(edited.gland) > 0, None if edited.zones is None else window.read(edited.zones)
+    return window.compressed(strokes_between(before, after, window.grid.spacing_mm))
 
 
 def is_among(points_lps: Any, others: Iterable[Any]) -> bool:

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from .._shared.threads import map_threads
 from ..imaging.compressed import CompressedImage, voxel_digest
 from ..imaging.geometry import Geometry, nonzero_box
+from ..imaging.masks import fitted_labels
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Outline:
     @classmethod
     def of(cls, gland: sitk.Image, zones: sitk.Image | None) -> "Outline":
         return cls(CompressedImage.of(gland), None if zones is None else CompressedImage.of(zones))
+
+    @classmethod
+    def fitted(cls, gland: sitk.Image, zones: sitk.Image | None) -> "Outline":
+        """As `of`, with the zones cut or extended to fill the gland. An empty gland has none."""
+        compressed = CompressedImage.of(gland)
+        fitted = None if compressed.is_empty else fitted_labels(gland, zones)
+        if fitted is None:
+            return cls(compressed, None)
+        return cls(compressed, CompressedImage.of_voxels(fitted[0], compressed.geometry, compressed.first))
 
     def images(self) -> tuple[sitk.Image, sitk.Image | None]:
         """The gland and the zones, on the scan's grid."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from .._shared.arrays import Array, bounding_box, fill_from_nearest
 from .._shared.threads import map_threads
@@ -41,13 +40,18 @@ def check_corrections(corrections: Corrections, scan: sitk.Image) -> None:
                 raise InputError(f"{name} lies beyond the {end} slice; delete it, or move the {end}.")
 
 
-def is_another_outline(gland: sitk.Image, earlier: CompressedImage) -> bool:
+def is_another_outline(gland: CompressedImage, earlier: CompressedImage, scan: sitk.Image) -> bool:
     """Whether a mask differs from an earlier one along most of its edge, which no brush edit does."""
-    window = Window.around([gland, earlier], 2.0)
+    window = Window.around([gland, earlier], 2.0, on=scan)
     new, old = (window.read(mask) > 0 for mask in (gland, earlier))
-    in_slice = ndimage.generate_binary_structure(2, 1)[None]
-    edge = old & ~ndimage.binary_erosion(old, in_slice)
-    return not edge.any() or bool(ndimage.binary_dilation(new != old, in_slice)[edge].mean() > 0.5)
+    edge = old & _or_beside(~old, beyond=True)
+    return not edge.any() or bool(_or_beside(new != old)[edge].mean() > 0.5)
+
+
+def _or_beside(mask: Array, beyond: bool = False) -> Array:
+    """A mask with its four neighbours in each slice, many times faster than SciPy's dilation."""
+    wide = np.pad(mask, [(0, 0), (1, 1), (1, 1)], constant_values=beyond)
+    return np.asarray(mask | wide[:, :-2, 1:-1] | wide[:, 2:, 1:-1] | wide[:, 1:-1, :-2] | wide[:, 1:-1, 2:])
 
 
 def reshape(scan: sitk.Image, base: Start, corrections: Corrections) -> Outline:

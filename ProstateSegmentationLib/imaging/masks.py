@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import fill_from_nearest
+from .._shared.arrays import Array, Box, fill_from_nearest
 from ..errors import InputError
 from ..structures import GLAND, ZONES, Structure
 from .geometry import box_around, image_around, same_grid, spacing_mm, volume_ml
@@ -30,6 +30,12 @@ def fit_zones(gland: sitk.Image, zones: sitk.Image | None) -> sitk.Image | None:
     SimpleITK.Image or None
         None if there are no zones, or none within the gland.
     """
+    fitted = fitted_labels(gland, zones)
+    return None if fitted is None else image_around(*fitted, gland)
+
+
+def fitted_labels(gland: sitk.Image, zones: sitk.Image | None) -> tuple[Array, Box] | None:
+    """As `fit_zones`, but only the (z, y, x) labels in the gland's box, and that box."""
     if zones is None:
         return None
     check_grid(zones, gland, "The zones and the gland")
@@ -40,7 +46,7 @@ def fit_zones(gland: sitk.Image, zones: sitk.Image | None) -> sitk.Image | None:
         return None
     if (known != inside).any():
         labels = fill_from_nearest(labels * known, spacing_mm(gland))
-    return image_around(np.where(inside, labels, 0).astype(np.uint8), box, gland)
+    return np.where(inside, labels, 0).astype(np.uint8), box
 
 
 def structures(gland: sitk.Image, zones: sitk.Image | None) -> dict[Structure, sitk.Image]:

@@ -7,13 +7,13 @@ from typing import Any
 import SimpleITK as sitk
 
 from .._shared.threads import side_by_side
-from ..corrections.corrections import Corrections
+from ..corrections.corrections import Corrections, brush_strokes
 from ..corrections.history import History, LesionShape, Lines
 from ..corrections.outline import Outline, Start
 from ..corrections.reshape import is_another_outline, reshape
 from ..errors import InputError
-from ..imaging.geometry import Geometry, volume_ml
-from ..imaging.masks import check_grid, fit_zones
+from ..imaging.geometry import Geometry
+from ..imaging.masks import check_grid
 from ..imaging.window import Window
 from ..io.markups import read_control_points, read_curves
 from ..quality.assessment import reassess, without_approval
@@ -54,18 +54,17 @@ def with_outline(result: Result, gland: sitk.Image, zones: sitk.Image | None) ->
     """
     check_grid(gland, result.scan.image, "The gland and the scan")
     is_binary = gland.GetPixelID() == sitk.sitkUInt8 and sitk.GetArrayViewFromImage(gland).max() <= 1
-    gland = sitk.Image(gland) if is_binary else gland != 0
-    zones = fit_zones(gland, zones) if volume_ml(gland) else None
-    history, outline = result.history, Outline.of(gland, zones)
+    history, outline = result.history, Outline.fitted(gland if is_binary else gland != 0, zones)
     before = history.outline
     if not before.gland.geometry.matches(outline.gland.geometry):
         history = History.starting(Start(outline, by_person=True))
     elif outline == before:
+        gland, zones = outline.images()
         return reconcile(replace(result, gland=gland, zones=zones))
-    elif (zones is None) != (before.zones is None) or is_another_outline(gland, before.gland):
+    elif (outline.zones is None) != (before.zones is None) or is_another_outline(outline.gland, before.gland, gland):
         history = _leaving(result).then(Start(outline, by_person=True), Corrections(), outline)
     else:
-        history = history.with_strokes(Corrections().with_edits(before, gland, zones).strokes, outline, gland)
+        history = history.with_strokes(brush_strokes(before, outline, gland), outline, gland)
     return _following(result, history)
 
 

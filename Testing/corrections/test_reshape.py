@@ -12,6 +12,7 @@ from skimage.morphology import convex_hull_image
 
 import ProstateSegmentationLib as psl
 from ProstateSegmentationLib.corrections.blocks import block_size
+from ProstateSegmentationLib.corrections.reshape import _or_beside
 from ProstateSegmentationLib.imaging.geometry import image_like, spacing_mm, to_index, to_lps
 from ProstateSegmentationLib.imaging.window import Window
 from ProstateSegmentationLib.measurement.metrics import dice
@@ -353,3 +354,10 @@ def test_fine_pixels_are_corrected_as_usual_ones_are_and_keep_their_voxels_far_f
     assert_whole(moved)
     far = np.s_[14:, :, : fine.gland.GetWidth() // 4]
     assert (voxels(moved.zones)[far] != voxels(fine.zones)[far]).mean() < 0.002
+
+
+@pytest.mark.parametrize("beyond", [False, True])
+def test_a_mask_with_its_neighbours_is_scipys_dilation(beyond):
+    mask = np.random.default_rng(0).random((3, 9, 11)) < 0.1
+    expected = ndimage.binary_dilation(mask, ndimage.generate_binary_structure(2, 1)[None], border_value=beyond)
+    assert np.array_equal(_or_beside(mask, beyond), expected)
