@@ -11,6 +11,10 @@ import SimpleITK as sitk
 from .._shared.arrays import Array, Box, bounding_box, millilitres
 from ..errors import InputError
 
+# A process's first filter enters ITK's globals in a map that has no lock, so two at once can crash it.
+# An import runs in one thread only.
+sitk.Cast(sitk.Image((1, 1, 1), sitk.sitkUInt8), sitk.sitkFloat32)
+
 
 class Geometry(NamedTuple):
     """An image's grid, in SimpleITK's (x, y, z) order."""
