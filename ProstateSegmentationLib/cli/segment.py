@@ -1,6 +1,7 @@
 """`prostate-seg segment`: outline one scan."""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,10 +42,12 @@ def segment_and_write(arguments: argparse.Namespace) -> "Result":
     from ..pipeline.stage_maps import StageMaps
     from .request import Request
 
-    request = Request(arguments)
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load_library, arguments.library)
+        request = Request(arguments)
     if arguments.stages and arguments.stages.is_file():
         raise InputError(f"{arguments.stages} is a file; give --stages a folder.")
-    library = load_library(arguments.library)
+    library = loading.result()
     chosen = library.only(arguments.atlases) if arguments.atlases else library
     if arguments.zones and not chosen.knows_zones:
         raise InputError("This library knows no zones; leave out --zones, or choose another library.")
