@@ -1,4 +1,7 @@
-"""Using the machine's cores. NumPy, SciPy and SimpleITK release the interpreter lock, so threads suffice."""
+"""Using the machine's cores. NumPy, SciPy and SimpleITK release the interpreter lock, so threads suffice.
+
+No two threads may use one SimpleITK image. While a filter reads it, taking its array view replaces its memory.
+"""
 
 import os
 from collections.abc import Callable, Iterable

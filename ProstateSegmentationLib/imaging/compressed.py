@@ -69,6 +69,15 @@ class CompressedImage:
             image[self.box[::-1]] = part
         return image
 
+    def cropped_image(self) -> sitk.Image:
+        """An image of `box` alone, which is not empty, in its place."""
+        image, grid = sitk.GetImageFromArray(self.cropped()), self.geometry
+        image.SetOrigin(grid.origin)
+        image.SetSpacing(grid.spacing)
+        image.SetDirection(grid.direction)
+        image.SetOrigin(image.TransformIndexToPhysicalPoint(self.first[::-1]))
+        return image
+
     def placed_on(self, geometry: Geometry) -> "CompressedImage":
         """The same voxels with exactly ``geometry``, if they have it but for the digits that files lose."""
         return replace(self, geometry=geometry) if self.geometry.matches(geometry) else self

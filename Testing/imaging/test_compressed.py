@@ -37,3 +37,12 @@ def test_a_window_reads_and_writes_a_compressed_image_as_it_does_a_plain_one(ord
     ):
         np.testing.assert_array_equal(other.read(compressed), other.read(zones))
     assert window.compressed(window.read(zones)) == compressed
+
+
+@pytest.mark.parametrize("order", VOXEL_ORDERS[::7])
+def test_a_cropped_image_is_itks_own_region(order):
+    zones = sitk.DICOMOrient(lopsided_zones(), order)
+    compressed = CompressedImage.of(zones)
+    region = sitk.RegionOfInterest(zones, compressed.shape[::-1], compressed.first[::-1])
+    assert same_grid(compressed.cropped_image(), region)
+    np.testing.assert_array_equal(voxels(compressed.cropped_image()), voxels(region))

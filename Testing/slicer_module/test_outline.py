@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import ProstateSegmentationLib as psl
 from ProstateSegmentationLib import structures as terminology
 
 pytestmark = pytest.mark.slow
@@ -280,3 +282,11 @@ def test_settings_and_results_survive_saving_and_loading(user, quick, slicer, sc
     user.press(panel.correction.redo)
     assert np.array_equal(scans.segment_voxels(panel.outline), curved) and not np.array_equal(curved, edited)
     assert panel.outline.record["parameters"]["lambda_"] == 0.25
+
+
+def test_the_surface_is_made_without_the_images_that_another_thread_measures(outline):
+    from ProstateSegmentationSlicer.scene.drawing import new_surface
+
+    result = outline.result()
+    vertices, _ = new_surface(SimpleNamespace(history=result.history), None)
+    np.testing.assert_allclose(vertices, psl.surface(result.gland)[0], atol=1e-3)

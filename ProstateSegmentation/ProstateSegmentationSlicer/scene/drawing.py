@@ -24,13 +24,13 @@ _NO_SURFACE = (np.zeros((0, 3)), np.zeros((0, 3), int))
 
 
 def new_surface(result: psl.Result | None, earlier: psl.Result | None) -> Surface | None:
-    """The gland's, unless an earlier result has the same. It touches no node, so any thread may work it out."""
+    """The gland's, unless an earlier result has the same. It uses no node or image, so any thread may run it."""
     if result is None:
         return _NO_SURFACE
     gland = result.history.outline.gland
     if earlier and (old := earlier.history.outline.gland) == gland and old.geometry == gland.geometry:
         return None
-    return psl.surface(sitk.RegionOfInterest(result.gland, gland.shape[::-1], gland.first[::-1]))
+    return psl.surface(gland.cropped_image())
 
 
 def draw(outline: ResultNodes, result: psl.Result | None, earlier: psl.Result | None, surface: Surface | None) -> None:

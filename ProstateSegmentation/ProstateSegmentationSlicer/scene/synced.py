@@ -4,16 +4,14 @@ What the user does to the nodes becomes an edit of the case, by the library's fu
 written back to the nodes.
 """
 
-import operator
 import re
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib._shared.threads import map_threads
+from ProstateSegmentationLib._shared.threads import side_by_side
 from ProstateSegmentationLib.corrections.history import History
 from ProstateSegmentationLib.corrections.outline import Outline as Voxels
 from ProstateSegmentationLib.corrections.outline import Start
@@ -254,13 +252,13 @@ class SyncedNodes(ResultNodes):
             case.adc_place = adc.place_revision(self)
         if shown is drawn and case.is_drawn:
             return
-        # The segments, which are saved beside the stored case, hold any strokes since they were last written.
-        work: list[Callable[[], Any]] = [
-            lambda: drawing.new_surface(shown, drawn),
-            lambda: psl.measure(shown).as_dict() if shown else None,
-            lambda: psl.to_stored(case.before_strokes(result)),
-        ]
-        surface, case.measurements, stored = map_threads(operator.call, work)
+
+        def measured_and_stored() -> tuple[dict[str, Any] | None, dict[str, Any]]:
+            # The segments, which are saved beside the stored case, hold any strokes since they were last written.
+            return psl.measure(shown).as_dict() if shown else None, psl.to_stored(case.before_strokes(result))
+
+        surface, found = side_by_side(lambda: drawing.new_surface(shown, drawn), measured_and_stored)
+        case.measurements, stored = found
         case.drawn, case.is_drawn, case.revision = shown, True, uuid.uuid4().hex
         storage.store(self.segmentation, stored)
         markups.show_lines(self, self._measured_lines)
