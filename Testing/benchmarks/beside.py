@@ -19,6 +19,8 @@ from Testing.real_scans import DATA
 
 HERE = Path(__file__).resolve().parents[2]
 RUNS = 3
+#: For each row of usual scans. They differ by little more than the machine's noise.
+COMMANDS = 30
 LARGE = (1024, 1024, 40)
 # It segments a scan, clicks 4 mm beside the gland's widest point, writes the file exports, and prints the seconds.
 WHOLE_JOB = """
@@ -69,9 +71,9 @@ def command(checkout, scan, folder):
         return measured([*COMMAND, "segment", scan, "-o", folder / "gland.nii.gz"])
 
 
-def in_turns(run, checkouts, scan, folder):
+def in_turns(run, checkouts, scan, folder, runs=RUNS):
     """(checkout, figure): the median of the runs."""
-    return np.median([[run(checkout, scan, folder) for checkout in checkouts] for _ in range(RUNS)], axis=0)
+    return np.median([[run(checkout, scan, folder) for checkout in checkouts] for _ in range(runs)], axis=0)
 
 
 def print_comparison(title, figures):
@@ -91,7 +93,9 @@ def compare(checkouts, folder):
     }
     print_header("Usual scans", "Whole command, s", "Times as fast", "Peak MB")
     for title, scans in usual.items():
-        print_comparison(title, np.mean([in_turns(command, checkouts, scan, folder) for scan in scans], axis=0))
+        runs = COMMANDS // len(scans)
+        figures = [in_turns(command, checkouts, scan, folder, runs) for scan in scans]
+        print_comparison(title, np.mean(figures, axis=0))
 
 
 def main():
