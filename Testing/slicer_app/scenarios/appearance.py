@@ -7,9 +7,11 @@ import slicer
 from .. import steps
 
 
-def set_theme(name):
+def set_theme(user, name):
     """As under Application Settings > Appearance."""
     slicer.app.settingsDialog().findChild("qSlicerSettingsStylesPanel").currentStyle = f"{name} Slicer"
+    # Qt 6 hands the palette to the windows through the event loop.
+    user.wait()
     assert (slicer.util.mainWindow().palette.color(qt.QPalette.Window).lightness() < 128) == (name == "Dark")
 
 
@@ -20,7 +22,7 @@ def contrast(user, label):
 
 
 def test_every_section_is_whole_and_readable_in_both_themes(user):
-    set_theme("Dark")
+    set_theme(user, "Dark")
     panel = user.panel
     steps.segment_demo(user)
     steps.add_lesion(user)
@@ -29,7 +31,7 @@ def test_every_section_is_whole_and_readable_in_both_themes(user):
     sections = {one.text.split()[0]: one for one in panel.frame.widget.findChildren("ctkCollapsibleButton")}
     width = user.view("Red").width
     for theme in ("Dark", "Light"):
-        set_theme(theme)
+        set_theme(user, theme)
         slicer.util.selectModule("Data")
         user.open_module()
         user.press(panel.approval.approve)
