@@ -20,8 +20,9 @@ def watch_scene() -> None:
         for settings in attributes.nodes_of_class("vtkMRMLSegmentEditorNode"):
             if settings not in observed:
                 observed.add(settings)
-                settings.AddObserver(vtk.vtkCommand.ModifiedEvent, _allow_overlap)
-            _allow_overlap(settings)
+                for event in (vtk.vtkCommand.ModifiedEvent, settings.EffectParameterModified):
+                    settings.AddObserver(event, _guard_results)
+            _guard_results(settings)
 
     scene = slicer.mrmlScene
     for event in (scene.NodeAddedEvent, scene.EndBatchProcessEvent):
@@ -29,13 +30,25 @@ def watch_scene() -> None:
     scene.AddObserver(scene.EndImportEvent, _open_results)
 
 
-def _allow_overlap(settings: Node, *_: object) -> None:
+def _guard_results(settings: Node, *_: object) -> None:
+    if not settings.GetScene() or settings.GetScene().IsBatchProcessing():
+        return
+    _allow_overlap(settings)
+    if _has_results():
+        from .scene import editor
+
+        editor.hide_overlapping_segments()
+
+
+def _has_results() -> bool:
+    return any(map(attributes.is_result, attributes.nodes_of_class("vtkMRMLSegmentationNode")))
+
+
+def _allow_overlap(settings: Node) -> None:
     """By Slicer's default, painting a lesion or a zone would cut it out of the gland, and change the gland's volume.
 
     The user's own choice comes back when the editor moves on to another segmentation.
     """
-    if not settings.GetScene() or settings.GetScene().IsBatchProcessing():
-        return
     own, mode = attributes.value(settings, "overwrite_mode"), settings.GetOverwriteMode()
     if attributes.is_result(settings.GetSegmentationNode()):
         if mode != settings.OverwriteNone:
@@ -48,7 +61,7 @@ def _allow_overlap(settings: Node, *_: object) -> None:
 
 def _open_results(*_: object) -> None:
     """A scene that was saved from the panel opens with its segments in every view, ready for editing."""
-    if any(map(attributes.is_result, attributes.nodes_of_class("vtkMRMLSegmentationNode"))):
+    if _has_results():
         from .scene import views, visits
         from .scene.outline import Outline
 

@@ -7,9 +7,11 @@ import slicer
 
 from ProstateSegmentationLib.structures import GLAND
 
-from . import segments, views
+from . import attributes, segments, views
 from .nodes import Node
 from .outline import Outline
+
+_ZONES = segments.OWN_IDS[1:]
 
 
 def open_on(outline: Outline, segment: str = segments.segment_id(GLAND), effect: str = "") -> None:
@@ -39,6 +41,47 @@ def forget_strokes(outline: Outline) -> None:
         # Enabling Undo is the widget's only way to clear it.
         with suppress(RuntimeError):
             _widget().setUndoEnabled(True)
+
+
+def hide_overlapping_segments() -> None:
+    """Some effects give each voxel to just one of the visible segments, so the zones would take the whole gland.
+
+    While such an effect is active on a result, only segments that lie apart are visible. Then the others come back.
+    """
+    editors = filter(_merges_visible_segments, attributes.nodes_of_class("vtkMRMLSegmentEditorNode"))
+    selected = {settings.GetSegmentationNode(): settings.GetSelectedSegmentID() for settings in editors}
+    for outline in Outline.all():
+        node, display = outline.segmentation, outline.segmentation.GetDisplayNode()
+        before = attributes.value(node, "hidden_segments") or []
+        if not (before or node in selected):
+            continue
+        names = node.GetSegmentation().GetSegmentIDs()
+        shown = [name for name in names if name in before or display.GetSegmentVisibility(name)]
+        hidden = _overlapping(outline, shown, selected[node]) if node in selected and outline.volume else []
+        attributes.set_value(node, "hidden_segments", hidden or None)
+        for name in shown:
+            display.SetSegmentVisibility(name, name not in hidden)
+
+
+def _merges_visible_segments(settings: Node) -> bool:
+    effect = settings.GetActiveEffectName()
+    if effect == "Smoothing":
+        return bool(settings.GetAttribute("Smoothing.SmoothingMethod") == "JOINT_TAUBIN")
+    # Watershed comes with the extension SegmentEditorExtraEffects.
+    return effect in ("Fill between slices", "Grow from seeds", "Watershed")
+
+
+def _overlapping(outline: Outline, names: list[str], selected: str) -> list[str]:
+    """The segments to leave out, so that the rest lie apart. The selected one stays, and the zones only together."""
+    first = _ZONES if selected in _ZONES else (selected,)
+    kept, left_out = list[segments.Mask](), []
+    for name in sorted(names, key=lambda name: name not in first):
+        mask = segments.read(outline.segmentation, outline.volume, name)
+        if name in first or not (name in _ZONES or any(map(mask.overlaps, kept))):
+            kept.append(mask)
+        else:
+            left_out.append(name)
+    return left_out
 
 
 def _widget() -> Any:

@@ -68,12 +68,21 @@ class Mask:
             voxels[tuple(slice(own.start - side.start, own.stop - side.start) for own, side in sides)] = self.inside
         return voxels
 
+    def overlaps(self, other: "Mask") -> bool:
+        box = _box_around([self, other])
+        return bool((self.within(box) & other.within(box)).any())
+
     def image(self, scan: sitk.Image) -> sitk.Image:
         """0 and 1, on the scan's whole grid."""
         return image_around(self.inside.astype(np.uint8), self.box, scan) if self else Geometry.of(scan).blank()
 
 
 NOTHING = Mask.of(np.zeros((0, 0, 0), bool))
+
+
+def _box_around(masks: Iterable[Mask]) -> Box:
+    boxes = [mask.box for mask in masks if mask] or [NOTHING.box]
+    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
 
 
 def segment_id(structure: Structure) -> str:
@@ -116,8 +125,7 @@ def combine(
     gland = masks[OWN_IDS[0]]
     if not all(masks[name] for name in OWN_IDS):
         return gland.image(scan), None
-    boxes = [mask.box for some in (masks, written) for name in OWN_IDS if (mask := some.get(name))]
-    box = tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+    box = _box_around(some.get(name, NOTHING) for some in (masks, written) for name in OWN_IDS)
     inside = gland.within(box)
     labels, zones = np.zeros(inside.shape, np.uint8), {zone: masks[segment_id(zone)].within(box) for zone in ZONES}
     for zone, voxels in zones.items():
