@@ -3,7 +3,7 @@
 Volumes are indexed (z, y, x). Channels, if any, come last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -219,6 +219,14 @@ def bounding_box(mask: Array, margin_mm: float, spacing_mm: Sequence[float] | Ar
         margin = int(np.ceil(margin_mm / step))
         box.append(slice(max(int(used[0]) - margin, 0), min(int(used[-1]) + 1 + margin, mask.shape[axis])))
     return tuple(box)
+
+
+def enclosing_box(boxes: Iterable[Box]) -> Box:
+    """The smallest box that holds one or more others. An empty one counts too, where it lies."""
+    return tuple(
+        slice(int(min(side.start for side in sides)), int(max(side.stop for side in sides)))
+        for sides in zip(*boxes, strict=True)
+    )
 
 
 def dice(a: Array, b: Array) -> float:

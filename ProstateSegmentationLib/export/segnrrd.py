@@ -6,7 +6,7 @@ from urllib.parse import quote
 import numpy as np
 import SimpleITK as sitk
 
-from .._shared.arrays import Array, Box, bounding_box
+from .._shared.arrays import Array, Box, bounding_box, enclosing_box
 from ..imaging.geometry import nonzero_box
 from ..io.labels.fingerprint import FINGERPRINT_FIELD, scan_fingerprint
 from ..result.region import Region
@@ -39,8 +39,7 @@ def with_segments(
     first, count = labelled[0][0], len(labelled)
     images = [*(labels for labels, _ in labelled), *(region.mask for region in regions)]
     whole = [sitk.GetArrayViewFromImage(image) for image in images]
-    sides = zip(*map(nonzero_box, whole), strict=True)
-    box = tuple(slice(min(side.start for side in some), max(side.stop for side in some)) for some in sides)
+    box = enclosing_box(map(nonzero_box, whole))
     layers = [voxels[box] for voxels in whole[:count]]
     segments = [
         _segment(structure, mask, box, layer, structure.label)

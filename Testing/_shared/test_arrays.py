@@ -57,3 +57,14 @@ def test_a_large_volume_is_shrunk_piece_by_piece_to_the_same_values(dtype, monke
     ]
     expected = np.einsum("az,by,cx,zyx->abc", *matrices, volume.astype(float), optimize=True)
     np.testing.assert_allclose(arrays.apply_matrices(volume, matrices), expected, rtol=1e-5)
+
+
+@quick
+@given(st.integers(1, 4), st.integers(0, 99))
+def test_the_enclosing_box_is_that_of_the_boxes_painted_together(count, seed):
+    rng, painted = np.random.default_rng(seed), np.zeros((12, 12, 12), np.uint8)
+    starts, lengths = rng.integers(0, 7, (count, 3)), rng.integers(1, 6, (count, 3))
+    boxes = [tuple(map(slice, first, last)) for first, last in zip(starts, starts + lengths, strict=True)]
+    for box in boxes:
+        painted[box] = 1
+    assert [arrays.enclosing_box(boxes)] == ndimage.find_objects(painted)

@@ -3,16 +3,17 @@
 import numpy as np
 import pytest
 
-from Testing.slicer_module.test_lesions import add_lesion
+from Testing.slicer_module.series import add_lesion
 
 pytestmark = pytest.mark.slow
 ZONES = ["Peripheral_zone", "Transition_zone"]
 
 
 @pytest.fixture
-def settings(user, outline, ring):
+def settings(user, slicer, outline, ring):
     """The editor, on a gland with zones, a lesion and a margin."""
-    add_lesion(user, ring())
+    add_lesion(user, slicer, ring())
+    user.expand(user.panel.lesions)
     user.press(user.panel.lesions.margin)
     user.click(user.panel.correction.edit)
     return user.app.editor.mrmlSegmentEditorNode()

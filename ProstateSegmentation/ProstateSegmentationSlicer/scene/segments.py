@@ -12,7 +12,7 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 
-from ProstateSegmentationLib._shared.arrays import Array, Box
+from ProstateSegmentationLib._shared.arrays import Array, Box, enclosing_box
 from ProstateSegmentationLib.corrections.outline import Outline
 from ProstateSegmentationLib.imaging.geometry import Geometry, image_around, nonzero_box
 from ProstateSegmentationLib.structures import (
@@ -81,8 +81,7 @@ NOTHING = Mask.of(np.zeros((0, 0, 0), bool))
 
 
 def _box_around(masks: Iterable[Mask]) -> Box:
-    boxes = [mask.box for mask in masks if mask] or [NOTHING.box]
-    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+    return enclosing_box([mask.box for mask in masks if mask] or [NOTHING.box])
 
 
 def segment_id(structure: Structure) -> str:

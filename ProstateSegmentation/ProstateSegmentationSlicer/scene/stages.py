@@ -8,7 +8,7 @@ import SimpleITK as sitk
 import slicer
 
 import ProstateSegmentationLib as psl
-from ProstateSegmentationLib._shared.arrays import millilitres
+from ProstateSegmentationLib._shared.arrays import enclosing_box, millilitres
 from ProstateSegmentationLib.imaging.geometry import box_around
 from ProstateSegmentationLib.measurement.metrics import dice as dice_of
 
@@ -111,8 +111,7 @@ def dice(outline: Outline, reference: Node) -> dict[str, float]:
 
 def _around_both(mask: sitk.Image, other: sitk.Image, margin_mm: float = 0.0) -> tuple[slice, ...]:
     """The box that holds two masks, in SimpleITK's (x, y, z) order."""
-    sides = zip(box_around(mask, margin_mm), box_around(other, margin_mm), strict=True)
-    return tuple(slice(int(min(one.start, two.start)), int(max(one.stop, two.stop))) for one, two in sides)[::-1]
+    return enclosing_box([box_around(mask, margin_mm), box_around(other, margin_mm)])[::-1]
 
 
 def _of(outline: Outline) -> _Stages | None:

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ... import structures
+from ..._shared.arrays import enclosing_box
 from ...imaging.geometry import image_like, nonzero_box, spacing_mm
 from ...io.writing import write_image
 from ...result.adc import with_adc
@@ -54,10 +55,10 @@ def _write_adc(result: Result, listed: list[_Structure], folder: Path) -> list[b
     adc = (result if result.adc else with_adc(result)).adc
     if adc is None or adc.aligned is None:
         return [False] * len(listed)
-    boxes = [nonzero_box(sitk.GetArrayViewFromImage(one.mask)) for one in listed]
+    box = enclosing_box(nonzero_box(sitk.GetArrayViewFromImage(one.mask)) for one in listed)
     margin = np.ceil(_MARGIN_MM / spacing_mm(result.gland)).astype(int)
-    first = np.maximum(np.min([[side.start for side in box] for box in boxes], axis=0) - margin, 0)
-    last = np.max([[side.stop for side in box] for box in boxes], axis=0) + margin
+    first = np.maximum(np.array([side.start for side in box]) - margin, 0)
+    last = np.array([side.stop for side in box]) + margin
     crop = tuple(map(slice, first.tolist(), last.tolist()))[::-1]
     # Each voxel takes the map's own value at its place, so that none is blended with a failed fit's zero.
     image = sitk.Resample(adc.aligned, result.gland[crop], interpolator=sitk.sitkNearestNeighbor)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import SimpleITK as sitk
 
-from ..._shared.arrays import Array, Box, fill_from_nearest
+from ..._shared.arrays import Array, Box, enclosing_box, fill_from_nearest
 from ...errors import InputError
 from ...imaging.geometry import Geometry, image_around, nonzero_box, spacing_mm, to_index, to_lps
 from ...structures import GLAND, PERIPHERAL, TRANSITION, ZONES
@@ -146,4 +146,4 @@ def _box_around(masks: list[Array], grid: sitk.Image) -> Box:
     boxes = [nonzero_box(mask.view(np.uint8)) for mask in masks if mask.ndim == 3]
     if not (boxes := [box for box in boxes if box[0].stop]):
         return tuple(slice(0, length) for length in grid.GetSize()[::-1])
-    return tuple(slice(min(s.start for s in sides), max(s.stop for s in sides)) for sides in zip(*boxes, strict=True))
+    return enclosing_box(boxes)
